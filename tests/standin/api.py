@@ -1,0 +1,97 @@
+"""The part of GitHub's GraphQL API that lists repositories, executed by graphql-core."""
+
+import bisect
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphql import GraphQLError, build_schema, graphql_sync
+
+SCHEMA = build_schema("""
+    scalar DateTime
+    enum Affiliation { OWNER COLLABORATOR }
+    enum Direction { ASC }
+    enum OrderField { CREATED_AT PUSHED_AT NAME }
+    input Order { field: OrderField!, direction: Direction! }
+    type Repository {
+        id: ID!, name: String!, pushedAt: DateTime, diskUsage: Int
+        isArchived: Boolean!, isFork: Boolean!, isEmpty: Boolean!
+    }
+    type PageInfo { hasNextPage: Boolean!, endCursor: String }
+    type Connection { totalCount: Int!, pageInfo: PageInfo!, nodes: [Repository] }
+    type Owner {
+        login: String!
+        repositories(
+            first: Int!, after: String, orderBy: Order
+            ownerAffiliations: [Affiliation] = [OWNER, COLLABORATOR]
+        ): Connection!
+    }
+    type Query { repositoryOwner(login: String!): Owner }
+""")
+
+ORDERS = {
+    "CREATED_AT": lambda repo: ["", repo.number],
+    "PUSHED_AT": lambda repo: [repo.pushed_at or "", repo.number],
+    "NAME": lambda repo: [repo.name, repo.number],
+}
+
+
+@dataclass(slots=True)
+class Repo:
+    number: int
+    name: str
+    path: Path
+    pushed_at: str | None = "2026-12-01T10:00:00Z"
+    disk_kb: int | None = 1024
+    archived: bool = False
+    fork: bool = False
+    empty: bool = False
+    affiliation: str = "OWNER"
+    null_node: bool = False
+
+    @property
+    def id(self):
+        return f"R_{self.number:010}"
+
+
+def node(repo):
+    if repo.null_node:
+        return GraphQLError("Resource not accessible by integration")
+    return {
+        "id": repo.id,
+        "name": repo.name,
+        "pushedAt": repo.pushed_at,
+        "diskUsage": repo.disk_kb,
+        "isArchived": repo.archived,
+        "isFork": repo.fork,
+        "isEmpty": repo.empty,
+    }
+
+
+def connection(repos, arguments):
+    if not 1 <= arguments["first"] <= 100:
+        raise GraphQLError("`first` must be between 1 and 100")
+    order = arguments.get("orderBy", {"field": "PUSHED_AT"})["field"]
+    key = ORDERS[order]
+    repos = [repo for repo in repos if repo.affiliation in arguments["ownerAffiliations"]]
+    if order != "CREATED_AT":  # They are kept in that order already.
+        repos.sort(key=key)
+    after = arguments.get("after")
+    start = bisect.bisect_right(repos, json.loads(after), key=key) if after else 0
+    page = repos[start : start + arguments["first"]]
+    return {
+        "totalCount": len(repos),
+        "pageInfo": {
+            "hasNextPage": start + len(page) < len(repos),
+            "endCursor": json.dumps(key(page[-1])) if page else None,
+        },
+        "nodes": [node(repo) for repo in page],
+    }
+
+
+def execute(organization, repos, payload):
+    owner = {"login": organization, "repositories": lambda _, **given: connection(repos, given)}
+    root = {"repositoryOwner": lambda _, login: owner if login.lower() == organization else None}
+    return graphql_sync(
+        SCHEMA, payload["query"], root, variable_values=payload.get("variables")
+    ).formatted

@@ -1,0 +1,110 @@
+"""One organization: GraphQL, refs from `git http-backend`, and a token that both demand."""
+
+import base64
+import json
+import ssl
+import subprocess
+import threading
+import time
+import urllib.parse
+
+import trustme
+
+from tests.standin import api, repos
+from tests.standin.wire import Reply, Server, json_reply
+
+TOKEN = "ghs_" + "Zq7.stand-In_k3V9" * 30
+
+BAD_TOKEN = Reply(
+    401, b"Invalid username or token.", headers={"WWW-Authenticate": 'Basic realm="GitHub"'}
+)
+BAD_CREDENTIALS = json_reply({"message": "Bad credentials"}, 401, {"x-ratelimit-remaining": 0})
+NOT_FOUND = Reply(404, b"Repository not found.")
+DISABLED = Reply(403, b"Access to this repository has been disabled by GitHub staff.")
+THROTTLED = Reply(429, b"This request was rate-limited due to too many requests.")
+
+
+def certificate(ca_path):
+    """A server context, whose new authority is written to `ca_path`."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(ca_path)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1", "localhost").configure_cert(context)
+    return context
+
+
+def http_backend(path, method, target, protocol, body):
+    route, _, query = target.partition("?")
+    env = {
+        **repos.GIT_ENV,
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "PATH_TRANSLATED": f"{path}/{route}",
+        "QUERY_STRING": query,
+        "REQUEST_METHOD": method,
+        "CONTENT_TYPE": "application/x-git-upload-pack-request",
+        "GIT_PROTOCOL": protocol,
+    }
+    done = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True)
+    head, _, content = done.stdout.partition(b"\r\n\r\n")
+    headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+    status = int(headers.get("Status", "200").split()[0])
+    return Reply(status, content, headers.get("Content-Type", "text/plain"))
+
+
+class GitHub(Server):
+    """`fault(request)` runs first and may return a reply of its own."""
+
+    def __init__(self, organization="acme", tls=None):
+        super().__init__(self.respond, tls)
+        self.organization = organization
+        self.repos = {}
+        self.requests = []
+        self.fault = lambda request: None
+        self.page_delay = 0
+        self._created = 0
+        self._replies = {}
+        self._backend = threading.Lock()
+        self._basic = "Basic " + base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
+
+    def add(self, name, path, **facts):
+        self._created += 1
+        self.repos[name] = api.Repo(self._created, name, path, **facts)
+        return self.repos[name]
+
+    def rename(self, name, new_name):
+        self.repos[name].name = new_name
+        self.repos = {repo.name: repo for repo in self.repos.values()}
+
+    def push(self, name, message="a new commit"):
+        with self._backend:
+            repos.push(self.repos[name].path, message)
+            self._replies.clear()
+        self.repos[name].pushed_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+    def remote(self, name):
+        return f"{self.url}/{self.organization}/{name}.git"
+
+    def has_token(self, request):
+        return request.headers.get("authorization") in (self._basic, f"Bearer {TOKEN}")
+
+    def respond(self, request):
+        self.requests.append(request)
+        return self.fault(request) or self.honest_reply(request)
+
+    def honest_reply(self, request):
+        if not self.has_token(request):
+            return BAD_CREDENTIALS if request.is_graphql else BAD_TOKEN
+        if request.is_graphql:
+            time.sleep(self.page_delay)
+            listed = list(self.repos.values())
+            return json_reply(api.execute(self.organization, listed, json.loads(request.body)))
+        repo = self.repos.get(urllib.parse.unquote(request.repository))
+        return self.refs_reply(request, repo.path) if repo else NOT_FOUND
+
+    def refs_reply(self, request, path):
+        route = request.target.split("/", 3)[3]
+        key = (path, request.method, route, request.headers.get("git-protocol", ""), request.body)
+        with self._backend:
+            if key not in self._replies:
+                self._replies[key] = http_backend(*key)
+            return self._replies[key]

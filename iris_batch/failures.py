@@ -1,0 +1,89 @@
+"""Why a read failed, judged from an HTTP status or from what git printed."""
+
+import re
+
+from iris_batch.errors import IrisError
+from iris_batch.model import Failure
+
+REFUSALS = ("auth", "forbidden", "not_found")
+
+ADVICE = {
+    "auth": "Use a token that is valid and has not expired.",
+    "forbidden": "Authorize the token or the runner's address, or exclude the repository.",
+    "not_found": "Give the token read access to the contents. A deleted repository needs nothing.",
+    "throttled": "Lower --parallelism and --fallback-parallelism, or run later.",
+    "timeout": "Raise --timeout, or check the network.",
+    "network": "Check the URL, the proxy variables and --ca-bundle.",
+    "server": "Run again. If it lasts, check GitHub's status and any proxy on the way.",
+    "unlisted": "Run again. If it lasts, check what the token may see.",
+    "unfinished": "Remove the cause that the snapshot's error names, and run again.",
+    "unknown": "Read the detail, and try iris-batch digest on the remote.",
+}
+
+TLS_HINT = "the certificate is not trusted; name its authority with --ca-bundle or SSL_CERT_FILE"
+
+REF_LIST_LIMIT = 32 * 2**20
+TOO_MANY_REFS = Failure(
+    "unknown",
+    f"the list of refs is over the limit of {REF_LIST_LIMIT // 2**20} MiB; exclude the repository",
+    final=True,
+)
+
+_STATUSES = {
+    401: "auth",
+    403: "forbidden",
+    404: "not_found",
+    407: "network",
+    408: "timeout",
+    410: "not_found",
+    429: "throttled",
+    451: "forbidden",
+}
+
+# Messages quote the repository's name. A name has no space, and so every phrase here has one.
+_THROTTLED = re.compile(r"rate-limited due|rate limit|too many requests|temporarily limiting", re.I)
+_STATUS = re.compile(r"(?:returned error:|RPC failed; HTTP) ([3-5]\d\d)")
+_UNTRUSTED = re.compile(r"SSL certificate |certificate (verif|subject|file)|trust anchors")
+_PHRASES = {
+    "auth": r"Authentication failed|could not read (Username|Password)|Permission denied \(",
+    "not_found": r"[Rr]epository ('.*' )?not found|does not appear to be a git repository",
+    "forbidden": r"has been disabled|DMCA takedown|SAML SSO|IP allow list",
+    "timeout": r"timed out|too slow",
+    "network": r"unable to access|RPC failed|not resolve host|Connection re(fused|set)",
+    "server": r"remote error|expected flush|line length|not valid:|invalid (server|ls-refs) "
+    r"|protocol error|hung up|unexpected disconnect|still expected|expected response",
+}
+
+
+class ReadError(IrisError):
+    """The detail of `failure` is raw: clean it before it is shown."""
+
+    def __init__(self, failure: Failure, http_status: int | None = None) -> None:
+        super().__init__(failure.reason)
+        self.failure = failure
+        self.http_status = http_status
+
+
+def status_error(status: int, message: str) -> ReadError:
+    reason = _STATUSES.get(status, "server" if status >= 500 else "unknown")
+    if _THROTTLED.search(message):
+        reason = "throttled"
+    return ReadError(Failure(reason, f"HTTP {status}: {message}".rstrip(": ")), status)
+
+
+def git_error(stderr: str, returncode: int) -> ReadError:
+    lines = [line for line in stderr.split("\n") if " packet: " not in line]
+    # The server chose the "remote:" lines, so git's own lines decide.
+    relayed = " ".join(line[7:] for line in lines if line.startswith("remote:")).strip()
+    own = "\n".join(line for line in lines if not line.startswith("remote:")).strip()
+    if status := _STATUS.search(own):
+        return status_error(int(status[1]), relayed)
+    if _UNTRUSTED.search(own):
+        return ReadError(Failure("network", f"{TLS_HINT}: {own}", final=True))
+    if re.search(r"[Oo]ut of memory", own):
+        return ReadError(TOO_MANY_REFS)
+    detail = f"{relayed} {own}".strip() or f"git ended with status {returncode} and no message"
+    if _THROTTLED.search(detail):
+        return ReadError(Failure("throttled", detail))
+    reason = next((name for name, text in _PHRASES.items() if re.search(text, own)), "unknown")
+    return ReadError(Failure(reason, detail))

@@ -1,0 +1,113 @@
+"""Runs `git ls-remote` so that nothing on the user's machine changes its result."""
+
+import contextlib
+import os
+import resource
+import selectors
+import subprocess
+from collections.abc import Iterator
+
+from iris_batch import network, urls
+from iris_batch.failures import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
+from iris_batch.settings import Settings
+from iris_batch.text import TOKEN_VARIABLES
+
+_STDERR_LIMIT = 65536
+_MEMORY_LIMIT = 16 * REF_LIST_LIMIT
+
+# git appends the action to this command; the comment sign drops it.
+_HELPER = r"""!printf 'username=x-access-token\npassword=%s\n' "$IRIS_GIT_TOKEN" #"""
+
+_DROPPED = ("GIT_", "SSH_ASKPASS", "XDG_CONFIG_HOME", "NETRC", "CURL_", *TOKEN_VARIABLES)
+_FIXED = {
+    "HOME": os.devnull,  # No .gitconfig and no .netrc.
+    "GIT_DIR": os.devnull,  # No surrounding repository.
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
+    "LC_ALL": "C",  # Failures are told apart by git's English messages.
+}
+
+
+def ls_remote(
+    url: str, settings: Settings, *options: str, trace: bool = False
+) -> tuple[list[bytes], str]:
+    """The lines of stdout, and the end of stderr. The caller bounds the time."""
+    command = ["git", *_config(url, settings), "ls-remote", *options, "--", url]
+    env = _environment(url, settings) | ({"GIT_TRACE_PACKET": "1"} if trace else {})
+    pipe = subprocess.PIPE
+    with _memory_limit():
+        git = subprocess.Popen(
+            command, env=env, cwd="/", stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        )
+    with git:
+        try:
+            stdout, stderr = _collect(git)
+            git.wait()
+        finally:
+            git.kill()
+    if git.returncode:
+        raise git_error(stderr, git.returncode)
+    return stdout.split(b"\n")[:-1], stderr
+
+
+def _config(url: str, settings: Settings) -> list[str]:
+    config = ["credential.helper="]  # Resets the list, so that no other helper stores the token.
+    if settings.token_for(url):
+        config += [
+            f"credential.{urls.origin(url)}.helper={_HELPER}",
+            "http.proactiveAuth=basic",  # Saves the round trip of a 401, from git 2.46.
+            "http.followRedirects=false",  # git would send the token on to the new host.
+        ]
+    # Ends a stalled git even if its worker and the parent are killed together.
+    config += ["http.lowSpeedLimit=1", f"http.lowSpeedTime={int(settings.timeout) + 2}"]
+    return [word for entry in config for word in ("-c", entry)]
+
+
+def _environment(url: str, settings: Settings) -> dict[str, str]:
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(_DROPPED) and not name.lower().endswith("_proxy")
+    }
+    env |= _FIXED | {"IRIS_GIT_TOKEN": settings.token_for(url)}
+    if urls.is_web(url) and (proxy := network.proxy_for(urls.origin(url))):
+        env["all_proxy"] = proxy
+    if bundle := settings.ca_bundle:
+        names = ["GIT_SSL_CAINFO", "GIT_PROXY_SSL_CAINFO"]
+        env |= dict.fromkeys(["GIT_SSL_CAPATH"] if os.path.isdir(bundle) else names, bundle)
+    return env
+
+
+@contextlib.contextmanager
+def _memory_limit() -> Iterator[None]:
+    """For git to inherit: it prints nothing until it holds the whole list, however long."""
+    before, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if before == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_LIMIT, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (before, hard))
+
+
+def _collect(git: "subprocess.Popen[bytes]") -> tuple[bytes, str]:
+    assert git.stdout and git.stderr
+    stdout, stderr = bytearray(), bytearray()
+    with selectors.PollSelector() as selector:
+        selector.register(git.stdout, selectors.EVENT_READ, stdout)
+        selector.register(git.stderr, selectors.EVENT_READ, stderr)
+        while selector.get_map():
+            for key, _ in selector.select():
+                if piece := os.read(key.fd, 65536):
+                    key.data.extend(piece)
+                else:
+                    selector.unregister(key.fileobj)
+            if len(stdout) > REF_LIST_LIMIT:
+                raise ReadError(TOO_MANY_REFS)
+            if (
+                len(stderr) > _STDERR_LIMIT
+            ):  # Whole lines go, so that "remote:" stays with its text.
+                del stderr[: stderr.find(b"\n", len(stderr) - _STDERR_LIMIT) + 1 or len(stderr)]
+    return bytes(stdout), stderr.decode(errors="replace")

@@ -1,0 +1,55 @@
+"""The opt-in reader: one `ls-refs` POST. Whatever it does not fully understand, git reads."""
+
+from dataclasses import replace
+
+import requests
+
+from iris_batch import git_reader, network, urls
+from iris_batch.digest import digest
+from iris_batch.failures import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error
+from iris_batch.model import Heads, Repository
+from iris_batch.pktline import LS_REFS, NotUnderstood, head_lines
+from iris_batch.settings import Settings
+from iris_batch.text import basic_credentials, clean
+
+_HEADERS = {
+    "Git-Protocol": "version=2",
+    "Content-Type": "application/x-git-upload-pack-request",
+    "Accept": "application/x-git-upload-pack-result",
+}
+
+# A server that answers so needs a pause. Any other error could be about the shortcut alone.
+_OVERLOADED = (502, 503, 504)
+
+
+def read_heads(repository: Repository, settings: Settings) -> Heads:
+    declined = None
+    if urls.is_web(repository.remote_url):
+        try:
+            lines = head_lines(_ls_refs(repository.remote_url, settings))
+        except (NotUnderstood, requests.RequestException) as error:
+            declined = clean(str(error), settings.token)
+        else:
+            if lines or repository.empty:  # Otherwise git tells "only tags" from "no refs".
+                return Heads(digest(lines), len(lines), "http")
+    return replace(git_reader.read_heads(repository, settings), declined=declined)
+
+
+def _ls_refs(url: str, settings: Settings) -> bytes:
+    token = settings.token_for(url)
+    headers = _HEADERS | ({"Authorization": f"Basic {basic_credentials(token)}"} if token else {})
+    session = network.worker_session(settings.ca_bundle)
+    with session.call("POST", f"{url}/git-upload-pack", data=LS_REFS, headers=headers) as response:
+        body = network.read_body(response, REF_LIST_LIMIT)
+    content_type = response.headers.get("Content-Type", "").partition(";")[0]
+    if response.status_code != 200:
+        message = body[:4096].decode(errors="replace") if content_type == "text/plain" else ""
+        error = status_error(response.status_code, message)
+        if error.failure.reason == "throttled" or response.status_code in _OVERLOADED:
+            raise error
+        raise NotUnderstood(f"HTTP {response.status_code}")
+    if content_type != _HEADERS["Accept"]:
+        raise NotUnderstood(f"a reply of type {content_type!r}")
+    if len(body) > REF_LIST_LIMIT:
+        raise ReadError(TOO_MANY_REFS)
+    return body

@@ -1,0 +1,75 @@
+"""`iris-batch snapshot`: prints a cycle, and judges how it went."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+
+from iris_batch.console import Console
+from iris_batch.cycle import Cycle
+from iris_batch.interruption import Interruption
+from iris_batch.model import Notice
+from iris_batch.outlet import Outlet
+from iris_batch.records import Record, Tally
+from iris_batch.retry import Waits
+from iris_batch.settings import Settings
+from iris_batch.text import json_line
+
+
+def print_snapshot(
+    organization: str, settings: Settings, waits: Waits, interruption: Interruption
+) -> int:
+    stdout = Outlet(1)
+    console = Console(organization, settings.progress)
+    outputs = Cycle(organization, settings, waits).run(interruption.cause)
+    with contextlib.closing(outputs), contextlib.ExitStack() as stack:
+        stack.callback(console.close_bar)
+        for output in outputs:
+            if isinstance(output, Notice):
+                console.say(output.text)
+            elif isinstance(output, Tally):
+                stdout.raise_if_closed()
+                stdout.flush()
+                console.show(tally := output)
+            else:
+                if output["type"] == "failures":
+                    console.show(tally, at_once=True)
+                    console.close_bar()
+                console.make_way_for_record()
+                stdout.write(json_line(last := output))
+    stdout.drain(interruption.cause)
+    status, verdict = _judge(last, settings.max_failures)
+    for line in (*_warnings(last), _summary(last, verdict)):
+        console.say(line)
+    console.drain(interruption.cause)
+    return interruption.status or status
+
+
+def _judge(last: Record, max_failures: int | None) -> tuple[int, str]:
+    if not last["complete"]:
+        return 1, f"incomplete: {last['error']}"
+    if last["failed"] and not last["digested"]:
+        return 1, f"every read failed, the first with: {last['failures'][0]['detail']}"
+    if max_failures is not None and last["failed"] > max_failures:
+        return 3, f"complete, but with more failures than --max-failures {max_failures}"
+    return 0, "complete"
+
+
+def _warnings(last: Record) -> Iterator[str]:
+    if not last["complete"]:
+        return
+    if last["listed"] != last["expected"]:
+        yield f"warning: GitHub counts {last['expected']} repositories but listed {last['listed']}"
+    elif not last["listed"]:
+        yield f"warning: {last['organization']} is empty: no repositories that this token can see"
+    if last["listed"] and last["excluded"] == last["listed"]:
+        yield "warning: the filters leave out every repository"
+
+
+def _summary(last: Record, verdict: str) -> str:
+    reasons = Counter(failure["reason"] for failure in last["failures"]).most_common()
+    by_reason = f" ({', '.join(f'{count} {reason}' for reason, count in reasons)})" * bool(reasons)
+    return (
+        f"{last['organization']}: {last['listed']} listed, {last['digested']} digested, "
+        f"{last['excluded']} excluded, {last['failed']} failed{by_reason} "
+        f"in {last['seconds']} s; {verdict}"
+    )

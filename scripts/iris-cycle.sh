@@ -1,0 +1,9 @@
+#!/bin/sh
+# `iris-batch snapshot` from this checkout. exec, so that a signal reaches the runner itself.
+set -eu
+script=$0
+[ ! -L "$script" ] || script=$(readlink -f "$script")
+case $script in */*) root=${script%/*}/.. ;; *) root=.. ;; esac
+python=$root/.venv/bin/python
+[ -x "$python" ] || python=python3
+PYTHONSAFEPATH=1 PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} exec "$python" -m iris_batch snapshot "$@"

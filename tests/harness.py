@@ -1,0 +1,127 @@
+"""Runs the real program in a clean environment, and checks what every run promises."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+import psutil
+
+from tests.standin.github import TOKEN
+
+ROOT = Path(__file__).parent.parent
+SCRIPT = [str(ROOT / "scripts" / "iris-cycle.sh")]
+QUICK = [sys.executable, "-m", "tests.quick"]
+REAL = [sys.executable, "-m", "iris_batch"]
+PATIENCE = 60  # Only a hang takes this long.
+
+SCHEMA = json.loads((ROOT / "docs" / "records.schema.json").read_text())
+VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
+
+
+def environment(url, **variables):
+    """`None` removes a variable. The server is always named, so that no default URL is used."""
+    env = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(ROOT),
+        "GH_TOKEN": TOKEN,
+        "GITHUB_SERVER_URL": url,
+        "IRIS_TEST_RUN": uuid.uuid4().hex,
+        **variables,
+    }
+    return {name: str(value) for name, value in env.items() if value is not None}
+
+
+def wait_for(condition, seconds=PATIENCE):
+    limit = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < limit, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.stdout.splitlines()]
+
+    @property
+    def last(self):
+        return json.loads(self.stdout.splitlines()[-1])
+
+    @property
+    def digests(self):
+        return {record["repository"]: record["digest"] for record in self.records[:-1]}
+
+    @property
+    def reasons(self):
+        return {failure["repository"]: failure["reason"] for failure in self.last["failures"]}
+
+    def check_snapshot(self):
+        *repositories, last = records = self.records
+        for record in records:
+            VALIDATOR.validate(record)
+        assert self.stdout.isascii()
+        assert [r["type"] for r in records] == ["repository"] * last["digested"] + ["failures"]
+        assert last["listed"] == last["digested"] + last["excluded"] + last["failed"]
+        assert last["failed"] == len(last["failures"])
+        assert sum(last["readers"].values()) == last["digested"]
+        assert last["complete"] == (last["error"] is None)
+        assert not last["complete"] or "unfinished" not in self.reasons.values()
+        ids = [r["github_id"] for r in repositories + last["failures"] if r["github_id"]]
+        assert len(ids) == len(set(ids))
+        return self
+
+
+class Run:
+    def __init__(self, command, env, **options):
+        self._marker = env["IRIS_TEST_RUN"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options = {"stdin": subprocess.DEVNULL, "cwd": "/", **pipes, **options}
+        self.process = subprocess.Popen(list(map(str, command)), env=env, **options)
+
+    def processes(self):
+        """Found by their environment, so that orphans count too."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("IRIS_TEST_RUN") == self._marker:
+                    found.append(process)
+        return found
+
+    def workers(self):
+        return psutil.Process(self.process.pid).children()
+
+    def kill_all(self):
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+    def finish(self, stdin=None):
+        try:
+            streams = self.process.communicate(stdin, timeout=PATIENCE)
+            wait_for(lambda: not self.processes(), seconds=10)
+        finally:
+            self.kill_all()
+        stdout, stderr = ((stream or b"").decode() for stream in streams)
+        assert "Traceback" not in stderr, stderr
+        assert TOKEN[:24] not in stdout + stderr
+        return Result(self.process.returncode, stdout, stderr)
+
+
+def iris(*arguments, url="http://127.0.0.1:9", env=None, stdin=None, **options):
+    run = Run(
+        [*QUICK, *arguments], environment(url, **(env or {})), stdin=subprocess.PIPE, **options
+    )
+    return run.finish(stdin)

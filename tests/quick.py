@@ -1,0 +1,14 @@
+"""iris-batch with short waits: `python -m tests.quick snapshot ...`."""
+
+import os
+
+from iris_batch import console, pool
+from iris_batch.cli import run
+from iris_batch.retry import Waits
+
+WAITS = Waits(transient=0.01, throttled=0.1, rate_limited=0.2, fresh_token=(0.05, 0.1))
+
+if __name__ == "__main__":
+    console.LINE_SECONDS = float(os.environ.get("QUICK_LINE_SECONDS", console.LINE_SECONDS))
+    pool.START_METHOD = os.environ.get("QUICK_START_METHOD", pool.START_METHOD)
+    run(WAITS)

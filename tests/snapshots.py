@@ -1,0 +1,59 @@
+"""Snapshots made up for the offline commands."""
+
+import json
+
+
+def repository_record(name, *, github_id=None, commit=1, **changes):
+    return {
+        "type": "repository",
+        "organization": "acme",
+        "repository": name,
+        "github_id": github_id or f"R_{name}",
+        "remote_url": f"https://git.example.com/acme/{name}.git",
+        "pushed_at": "2026-12-01T10:00:00Z",
+        "digest": f"v1:{commit:064x}",
+        "branches": 1,
+        "disk_kb": 1024,
+        "archived": False,
+        "fork": False,
+        **changes,
+    }
+
+
+def failure(name, reason="timeout", detail="no complete reply"):
+    identity = {"repository": name, "github_id": name and f"R_{name}", "pushed_at": None}
+    return {**identity, "reason": reason, "detail": detail, "attempts": 3}
+
+
+def filters(**changes):
+    return {"archived": True, "forks": True, "include": [], "exclude": [], **changes}
+
+
+def last_record(digested, failures=(), **changes):
+    listed = digested + len(failures)
+    return {
+        "type": "failures",
+        "schema": "iris.refs_snapshot.v1",
+        "organization": "acme",
+        "complete": True,
+        "error": None,
+        "expected": listed,
+        "listed": listed,
+        "digested": digested,
+        "excluded": 0,
+        "failed": len(failures),
+        "failures": list(failures),
+        "filters": filters(),
+        "reader": "git",
+        "parallelism": 16,
+        "fell_back": False,
+        "started_at": "2026-12-25T12:00:00Z",
+        "seconds": 27.1,
+        "cli_version": "0.1.0",
+        **changes,
+    }
+
+
+def write_snapshot(path, *records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return str(path)

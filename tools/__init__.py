@@ -1,0 +1,1 @@
+"""Programs for developers: the demo, the benchmark and the soak. They are not shipped."""

@@ -52,7 +52,8 @@ class Cycle:
     def run(self, interruption: Callable[[], str | None]) -> Generator[Output, None, None]:
         """The `failures` record comes last, and before the workers are torn down."""
         # The workers are forked first, while there is no thread.
-        self._reads = Reads(self._settings, self._waits, self._events.put)
+        warm_up = self._settings.reader == "http"
+        self._reads = Reads(self._settings, self._waits, self._events.put, warm_up=warm_up)
         with contextlib.closing(self._reads):
             threading.Thread(target=self._list, daemon=True).start()
             cut_short = None

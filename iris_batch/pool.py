@@ -48,12 +48,14 @@ class PoolError(IrisError):
 class Workers:
     """Runs one job for each worker, and posts each `Finished` from a thread of the pool."""
 
-    def __init__(self, settings: Settings, post: Callable[[Finished], None]) -> None:
+    def __init__(
+        self, settings: Settings, post: Callable[[Finished], None], *, warm_up: bool
+    ) -> None:
         self._settings = settings
         self._post = post
         self._replacements = 0
         self.jobs: dict[int, Job] = {}
-        self._start()
+        self._start(warm_up=warm_up)
 
     def submit(self, task: Task, reader: Reader, now: float) -> None:
         slot = next(slot for slot in range(len(self._holders)) if slot not in self.jobs)
@@ -107,13 +109,13 @@ class Workers:
         for process in living:
             process.join(_TEARDOWN_SECONDS / len(living))
 
-    def _start(self) -> None:
+    def _start(self, *, warm_up: bool = False) -> None:
         context = multiprocessing.get_context(START_METHOD)
         size = self._settings.parallelism
         try:
             # The pid of the worker that took each slot's job.
             self._holders: Any = context.RawArray("i", size)
-            self._pool = context.Pool(size, worker.start, (self._settings, self._holders))
+            self._pool = context.Pool(size, worker.start, (self._settings, self._holders, warm_up))
         except OSError as error:
             raise PoolError(f"cannot start {size} workers ({error}); lower --parallelism") from None
         self._processes = multiprocessing.active_children()

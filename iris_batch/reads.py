@@ -27,7 +27,14 @@ class Reads:
     Each added repository is posted once, as `Digested` or `Failed`, or is left in `unfinished`.
     """
 
-    def __init__(self, settings: Settings, waits: Waits, post: Callable[[ReadEvent], None]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        waits: Waits,
+        post: Callable[[ReadEvent], None],
+        *,
+        warm_up: bool = False,
+    ) -> None:
         self.limit = settings.parallelism
         self.trust = Trust(settings.reader)
         self.open: dict[str, Task] = {}
@@ -39,7 +46,7 @@ class Reads:
         self._order = itertools.count()
         self._paused_until = 0.0
         self._next_inspection = 0.0
-        self._workers = Workers(settings, post)
+        self._workers = Workers(settings, post, warm_up=warm_up)
 
     def close(self) -> None:
         self._workers.close()

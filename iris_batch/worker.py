@@ -4,21 +4,23 @@ A worker leads its own session and process group, which git and git's helpers in
 be ended as one, whoever dies first, and none of them has a terminal to prompt on.
 """
 
+import contextlib
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import MutableSequence
+from collections.abc import Iterator, MutableSequence
 from dataclasses import replace
 from typing import NoReturn
 
-from iris_batch import git_reader, http_reader
+from iris_batch import git_reader, http_reader, network
 from iris_batch.failures import ReadError
 from iris_batch.model import Failure, Heads, Reader, Repository
 from iris_batch.settings import Settings
 from iris_batch.text import clean
 
 _READERS = {"git": git_reader.read_heads, "http": http_reader.read_heads}
+_WARM_UP_SECONDS = 1
 
 # Shared memory can reach a worker only as it starts, so `start` keeps these for `attempt`.
 _settings: Settings
@@ -29,7 +31,7 @@ class _OutOfTime(BaseException):
     """Not an Exception, so that no library mistakes it for an error of its own."""
 
 
-def start(settings: Settings, holders: MutableSequence[int]) -> None:
+def start(settings: Settings, holders: MutableSequence[int], warm_up: bool) -> None:
     global _settings, _holders
     _settings, _holders = settings, holders
     os.setsid()
@@ -41,16 +43,17 @@ def start(settings: Settings, holders: MutableSequence[int]) -> None:
     signal.signal(signal.SIGUSR1, lambda *_: None)  # Unlike SIG_IGN, git does not inherit this.
     signal.signal(signal.SIGALRM, _raise_out_of_time)
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    if warm_up:
+        # A head start while the first page is on its way. A real read reports whatever fails here.
+        with contextlib.suppress(_OutOfTime, Exception), _time_limit(_WARM_UP_SECONDS):
+            network.worker_session(settings.ca_bundle).connect(settings.github_url)
 
 
 def attempt(slot: int, repository: Repository, reader: Reader) -> Heads | Failure:
     _holders[slot] = os.getpid()
     try:
-        signal.setitimer(signal.ITIMER_REAL, _settings.timeout)
-        try:
+        with _time_limit(_settings.timeout):
             return _READERS[reader](repository, _settings)
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
     except _OutOfTime:
         failure = timed_out(_settings)
     except ReadError as error:
@@ -63,6 +66,15 @@ def attempt(slot: int, repository: Repository, reader: Reader) -> Heads | Failur
 
 def timed_out(settings: Settings) -> Failure:
     return Failure("timeout", f"no complete reply within {settings.timeout:g} s")
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _raise_out_of_time(*_: object) -> NoReturn:

@@ -1,5 +1,6 @@
 """The four commands. Each imports only what it needs: the offline ones never load requests."""
 
+import gc
 import os
 import shutil
 import signal
@@ -42,9 +43,11 @@ def run_digest(arguments: Namespace, waits: Waits) -> int:
 def run_diff(arguments: Namespace, _waits: Waits) -> int:
     if arguments.old == arguments.new == "-":
         raise UsageError("only one snapshot can come from stdin: name a file for the other.")
+    gc.disable()  # Records hold no cycles, and looking for some would take a fifth of the time.
     old, new = read_snapshot(arguments.old), read_snapshot(arguments.new)
     changes = diff.compare(old, new)
-    _print("".join(map(json_line, changes)))
+    for start in range(0, len(changes), 1000):
+        _print("".join(map(json_line, changes[start : start + 1000])))
     for snapshot, other in ((old, new), (new, old)):
         if doubt := diff.doubt(snapshot, other):
             say(f"warning: what is missing from {snapshot.source} is unknown, because {doubt}")

@@ -17,7 +17,7 @@ def compare(old: Snapshot, new: Snapshot) -> list[Record]:
     missing_from_old = "unknown" if doubt(old, new) else "added"
     missing_from_new = "unknown" if doubt(new, old) else "removed"
     changes = []
-    for github_id in old.entries.keys() | new.entries.keys():
+    for github_id in old.entries | new.entries:
         before, after = old.entries.get(github_id), new.entries.get(github_id)
         if (before and not before.digest) or (after and not after.digest):
             change = "unknown"

@@ -56,6 +56,9 @@ class Entry(NamedTuple):
     branches: int | None = None
 
 
+_ENTRY_KEYS = ("repository", *Entry._fields[1:])
+
+
 @dataclass(frozen=True)
 class Snapshot:
     source: str
@@ -144,9 +147,8 @@ def _check(record: Any, shape: Shape) -> None:
     if not isinstance(record, dict):
         raise ValueError("a failure is not a JSON object")
     for key, types in shape.items():
-        value = record.get(key)
-        if type(value) not in types or (type(value) is int and not 0 <= value < 2**63):
-            raise ValueError(f"{key} is missing or is not a valid value")
+        if type(record.get(key)) not in types:
+            raise ValueError(f"{key} is missing or has the wrong type")
 
 
 def _add(entries: dict[str, Entry], github_id: str, entry: Entry) -> None:
@@ -156,17 +158,11 @@ def _add(entries: dict[str, Entry], github_id: str, entry: Entry) -> None:
 
 def _add_repository(entries: dict[str, Entry], record: Record) -> None:
     _check(record, _REPOSITORY)
+    entry = Entry._make(map(record.get, _ENTRY_KEYS))
     if not _DIGEST.fullmatch(record["digest"]):
         raise ValueError("the digest is malformed")
-    get = record.get
-    entry = Entry(
-        record["repository"],
-        record["digest"],
-        get("remote_url"),
-        get("pushed_at"),
-        get("disk_kb"),
-        get("branches"),
-    )
+    if not 0 <= (entry.disk_kb or 0) < 2**63:
+        raise ValueError("disk_kb is not a size")
     _add(entries, record["github_id"], entry)
 
 

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 DETAIL_LIMIT = 300
 
+_JSON = json.JSONEncoder(separators=(",", ":"))
+
 # A server may cut or wrap a token, so any piece this long counts as the token.
 _PIECE = 16
 _WORD = re.compile(rf"[\w.+/=%-]{{{_PIECE},}}")
@@ -46,7 +48,7 @@ def clean(text: str, token: str = "", limit: int = DETAIL_LIMIT) -> str:
 
 def json_line(record: Mapping[str, object]) -> str:
     # The Actions runner obeys ##[command] anywhere in a line. The escape decodes to the same text.
-    return json.dumps(record, separators=(",", ":")).replace("##[", "#\\u0023[") + "\n"
+    return _JSON.encode(record).replace("##[", "#\\u0023[") + "\n"
 
 
 def markdown(text: str, limit: int = DETAIL_LIMIT) -> str:

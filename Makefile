@@ -15,7 +15,7 @@ lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/shellcheck scripts/iris-cycle.sh .ci/run
+	$(BIN)/shellcheck scripts/*.sh tools/*.sh .ci/run
 	$(BIN)/zizmor --offline --quiet .github examples/*.yml
 
 bench: .venv/.test

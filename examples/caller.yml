@@ -1,0 +1,26 @@
+# Copy to .github/workflows/ in a PRIVATE repository: the log and the artifact name every
+# repository of the organization. docs/workflow.md explains each value.
+name: Iris
+
+on:
+  workflow_dispatch:
+  schedule:
+    - cron: "17 3 * * *"
+
+permissions:
+  contents: read
+
+# Two cycles at once would double the reads in flight.
+concurrency:
+  group: iris-cycle
+
+jobs:
+  snapshot:
+    # Put in the owner of your copy of iris-batch, and a commit of it.
+    uses: OWNER/iris-batch/.github/workflows/iris-ingestion-worker.yml@0000000000000000000000000000000000000000
+    with:
+      app-id: ${{ vars.IRIS_WORKER_APP_ID }}
+      iris-server-url: ${{ vars.IRIS_SERVER_URL }}
+    secrets:
+      IRIS_WORKER_APP_KEY: ${{ secrets.IRIS_WORKER_APP_KEY }}
+      IRIS_INGEST_TOKEN: ${{ secrets.IRIS_INGEST_TOKEN }}

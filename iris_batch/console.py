@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -33,21 +34,37 @@ def _line(text: str) -> str:
     return f"iris-batch: {text}\n"
 
 
-class Console:
-    """A stderr that is closed or full costs the messages, never the snapshot."""
+class _Stderr:
+    """A file for tqdm. Closed, full or stalled, it costs the messages and never the snapshot."""
 
+    def __init__(self) -> None:
+        self.encoding = sys.stderr and sys.stderr.encoding
+        self.outlet = Outlet(2)
+
+    def fileno(self) -> int:
+        return 2
+
+    def write(self, text: str) -> None:
+        with contextlib.suppress(OSError, OutputError):
+            self.outlet.write(text)
+
+    def flush(self) -> None:
+        """`write` has sent all that can be sent."""
+
+
+class Console:
     def __init__(self, organization: str, progress: bool | None) -> None:
-        self._outlet = Outlet(2)
-        self._bar = _bar(organization) if progress or (progress is None and os.isatty(2)) else None
+        self._stderr = _Stderr()
+        has_bar = os.isatty(2) if progress is None else progress
+        self._bar = _bar(organization, self._stderr) if has_bar else None
         self._prints_lines = progress is None
         self._shares_screen = os.isatty(1)
         self._shown = time.monotonic()
 
     def say(self, text: str) -> None:
-        with contextlib.suppress(OSError, OutputError):
-            if self._bar is not None:
-                self._bar.clear()
-            self._outlet.write(_line(text))
+        if self._bar is not None:
+            self._bar.clear()
+        self._stderr.write(_line(text))
 
     def make_way_for_record(self) -> None:
         if self._bar is not None and self._shares_screen:
@@ -55,10 +72,8 @@ class Console:
 
     def show(self, tally: Tally, *, at_once: bool = False) -> None:
         now = time.monotonic()
-        if (
-            now - self._shown < (LINE_SECONDS if self._bar is None else _BAR_SECONDS)
-            and not at_once
-        ):
+        interval = LINE_SECONDS if self._bar is None else _BAR_SECONDS
+        if now - self._shown < interval and not at_once:
             return
         self._shown = now
         failed = len(tally.failures)
@@ -66,25 +81,23 @@ class Console:
         total = max(tally.expected or 0, tally.listed)
         if self._bar is not None:
             self._bar.n, self._bar.total = done, total or None
-            with contextlib.suppress(OSError):
-                self._bar.set_postfix_str(f"{failed} failed")
+            self._bar.set_postfix_str(f"{failed} failed")
         elif self._prints_lines and not at_once:
             self.say(f"{done} of {total or '?'} repositories done, {failed} failed")
 
     def close_bar(self) -> None:
         if self._bar is not None:
-            with contextlib.suppress(OSError):
-                self._bar.close()
+            self._bar.close()
             self._bar = None
 
     def drain(self, interrupted: Callable[[], object]) -> None:
         with contextlib.suppress(OSError, OutputError):
-            self._outlet.drain(interrupted)
+            self._stderr.outlet.drain(interrupted)
 
 
-def _bar(organization: str) -> "tqdm[NoReturn]":
+def _bar(organization: str, file: _Stderr) -> "tqdm[NoReturn]":
     from tqdm import tqdm  # Only a terminal pays for the import.
 
     tqdm.monitor_interval = 0  # No thread before the workers are forked.
     tqdm.set_lock(threading.RLock())  # Its own lock can start a helper process.
-    return tqdm(desc=organization, bar_format=_BAR_FORMAT, dynamic_ncols=True)
+    return tqdm(desc=organization, file=file, bar_format=_BAR_FORMAT, dynamic_ncols=True)

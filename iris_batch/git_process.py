@@ -106,8 +106,7 @@ def _collect(git: "subprocess.Popen[bytes]") -> tuple[bytes, str]:
                     selector.unregister(key.fileobj)
             if len(stdout) > REF_LIST_LIMIT:
                 raise ReadError(TOO_MANY_REFS)
-            if (
-                len(stderr) > _STDERR_LIMIT
-            ):  # Whole lines go, so that "remote:" stays with its text.
+            # Whole lines go, so that "remote:" stays with its text.
+            if len(stderr) > _STDERR_LIMIT:
                 del stderr[: stderr.find(b"\n", len(stderr) - _STDERR_LIMIT) + 1 or len(stderr)]
     return bytes(stdout), stderr.decode(errors="replace")

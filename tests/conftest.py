@@ -1,0 +1,50 @@
+import gc
+import os
+
+import pytest
+
+from iris_batch.cli import main
+from tests.acme import Acme, build_shelf
+from tests.harness import Result
+from tests.standin.github import certificate
+
+
+@pytest.fixture(scope="session")
+def shelf(tmp_path_factory):
+    return build_shelf(tmp_path_factory.mktemp("shelf"))
+
+
+@pytest.fixture
+def acme(shelf):
+    with Acme(shelf) as organization:
+        yield organization
+
+
+@pytest.fixture
+def tls_acme(shelf, tmp_path):
+    with Acme(shelf, certificate(tmp_path / "ca.pem")) as organization:
+        organization.ca = tmp_path / "ca.pem"
+        yield organization
+
+
+@pytest.fixture(params=["git", "http"])
+def reader(request):
+    return f"--reader={request.param}"
+
+
+@pytest.fixture
+def offline(capfd, monkeypatch, tmp_path):
+    """Runs a command in this process, which is quicker where no request is to be made."""
+    for name in os.environ.keys() - {"PATH"}:
+        monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as end:  # --help and --version
+            status = end.code
+        return Result(status, *capfd.readouterr())
+
+    yield call
+    gc.enable()

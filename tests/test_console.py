@@ -1,0 +1,59 @@
+"""What a person sees on stderr."""
+
+import contextlib
+import os
+import re
+import termios
+import time
+
+import pytest
+
+from tests.acme import on_reads
+from tests.standin.github import NOT_FOUND
+
+SUMMARY = r"iris-batch: acme: 4 listed, 3 digested, 0 excluded, 1 failed \(1 not_found\) in .* s; "
+
+
+@pytest.fixture(autouse=True)
+def one_failure(acme):
+    acme.fill(4).fault = on_reads(NOT_FOUND, "r1")
+
+
+def screen_of(acme, *flags):
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    acme.snapshot(*flags, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as file:
+        while piece := file.read(65536):
+            shown += piece
+    return shown.decode()
+
+
+def test_a_terminal_gets_a_bar_with_the_total_and_the_failures_and_then_a_summary(acme):
+    *bar, summary = screen_of(acme).splitlines()
+    assert re.search(r"100%\|.*\| 4/4, 1 failed", bar[-1])
+    assert re.fullmatch(SUMMARY + "complete", summary)
+
+
+def test_no_progress_leaves_only_the_summary_on_a_terminal(acme):
+    assert re.fullmatch(SUMMARY + "complete\r\n", screen_of(acme, "--no-progress"))
+
+
+def test_progress_forces_the_bar_off_a_terminal(acme):
+    assert "4/4, 1 failed" in acme.snapshot("--progress").stderr
+
+
+def test_a_log_gets_plain_lines_and_then_a_summary(acme):
+    acme.fault = lambda request, fault=acme.fault: time.sleep(0.1) or fault(request)
+    *lines, summary = acme.snapshot(env={"QUICK_LINE_SECONDS": 0.1}).stderr.split("\n")[:-1]
+    assert lines
+    assert all(re.fullmatch(r"iris-batch: \d of [4?] .* done, \d failed", line) for line in lines)
+    assert re.fullmatch(SUMMARY + "complete", summary)
+
+
+def test_a_full_stderr_costs_only_the_messages(acme):
+    with open("/dev/full", "wb") as full:
+        result = acme.snapshot("--progress", stderr=full)
+    assert (result.status, result.digests) == (0, acme.right(but=["r1"]))

@@ -1,0 +1,144 @@
+"""Reads that go wrong. Both readers must behave alike."""
+
+import itertools
+import threading
+import time
+
+import pytest
+
+from iris_batch.pktline import packet
+from iris_batch.retry import Waits, backoff
+from tests.acme import on_reads
+from tests.standin.github import BAD_TOKEN, DISABLED, NOT_FOUND, THROTTLED
+from tests.standin.wire import DROP, STALL, Reply
+
+RESULT = "application/x-git-upload-pack-result"
+LIMITING = Reply(200, packet(b"ERR temporarily limiting some unauthenticated downloads"), RESULT)
+
+
+def test_each_kind_of_refusal_and_outage_has_its_reason(acme, reader):
+    replies = {
+        "r0": (BAD_TOKEN, "auth", ""),
+        "r1": (DISABLED, "forbidden", "disabled by GitHub staff"),
+        "r2": (Reply(403, b"Your IP allow list forbids this."), "forbidden", "IP allow list"),
+        "r3": (NOT_FOUND, "not_found", "Repository not found"),
+        "r4": (THROTTLED, "throttled", "429"),
+        "r5": (Reply(500), "server", "500"),
+        "r6": (Reply(503, b"<html>", "text/html"), "server", "503"),
+        "r7": (DROP, "network", ""),
+    }
+    acme.fill(9).fault = lambda request: replies.get(request.repository, [None])[0]
+    result = acme.snapshot(reader)
+    assert result.digests == acme.right(but=replies)
+    assert result.reasons == {name: reason for name, (_, reason, _) in replies.items()}
+    for failure in result.last["failures"]:
+        assert failure["detail"] and replies[failure["repository"]][2] in failure["detail"]
+
+
+def test_errors_on_the_second_request_of_a_read_have_their_reasons_too(acme, reader):
+    replies = {"r0": THROTTLED, "r1": LIMITING, "r2": Reply(502), "r3": DISABLED, "r4": NOT_FOUND}
+    acme.fill(6).fault = lambda r: replies.get(r.repository) if r.method == "POST" else None
+    assert acme.snapshot(reader).reasons == {
+        "r0": "throttled",
+        "r1": "throttled",
+        "r2": "server",
+        "r3": "forbidden",
+        "r4": "not_found",
+    }
+
+
+def test_a_repositorys_name_cannot_change_the_reason(acme, shelf):
+    names = ["rate-limited", "error-429", "SAML", "timeout"]
+    for name, path in zip(names, shelf, strict=False):
+        acme.add(name, path)
+    acme.fault = on_reads(NOT_FOUND)
+    result = acme.snapshot()
+    assert (result.reasons, result.last["fell_back"]) == (dict.fromkeys(names, "not_found"), False)
+
+
+@pytest.mark.parametrize("reply", [Reply(503), DROP], ids=["503", "dropped"])
+def test_a_transient_failure_is_tried_again(acme, reader, reply):
+    acme.fill(4).fault = on_reads(reply, times=2)
+    assert acme.snapshot(reader).digests == acme.right()
+
+
+def test_a_lasting_failure_gets_exactly_its_attempts(acme, reader):
+    acme.fill(2).fault = on_reads(Reply(503), "r1")
+    (failure,) = acme.snapshot(reader, "--attempts=4").last["failures"]
+    assert failure["attempts"] == len(acme.reads("r1")) == 4
+
+
+def test_a_retry_that_waits_holds_no_worker(acme):
+    acme.fill(3).fault = on_reads(Reply(503), "r0", times=1)
+    assert list(acme.snapshot("--parallelism=1").digests) == ["r1", "r2", "r0"]
+
+
+def test_pauses_grow_and_are_jittered():
+    first, third = ({backoff(Waits().transient, n) for _ in range(20)} for n in (1, 3))
+    assert len(first) > 1
+    assert Waits().transient <= min(first) <= max(first) < min(third)
+
+
+def test_stalled_and_trickling_servers_are_timeouts(acme, reader):
+    def fault(request):
+        if request.repository == "r1" and request.method == "POST":
+            pieces = itertools.chain([b"fff0"], itertools.repeat(b"a"))
+            return Reply(200, (time.sleep(0.05) or piece for piece in pieces), RESULT)
+        return STALL if request.repository == "r0" else None
+
+    acme.fill(3).fault = fault
+    result = acme.snapshot(reader, "--timeout=2", "--attempts=1")
+    assert result.reasons == {"r0": "timeout", "r1": "timeout"}
+    assert result.digests == acme.right(but=["r0", "r1"])
+
+
+def test_a_timeout_ends_gits_helpers_while_the_cycle_goes_on(acme):
+    helpers = []
+
+    def fault(request):
+        if request.repository == "r1" and not helpers:
+            helpers.extend(" ".join(process.cmdline()) for process in run.processes())
+        return STALL if request.repository == "r0" else None
+
+    acme.fill(2).fault = fault
+    run = acme.start("--timeout=2", "--attempts=1", "--parallelism=1")
+    assert run.finish().reasons == {"r0": "timeout"}
+    assert any("r1.git" in command for command in helpers)
+    assert not any("r0.git" in command for command in helpers)
+
+
+def test_an_endless_list_of_refs_is_refused_at_the_limit(acme, reader):
+    refs = packet(b"%s refs/heads/%s\n" % (b"a" * 40, b"x" * 60_000)) * 16
+    endless = Reply(200, itertools.repeat(refs), RESULT)
+    acme.fill(2).fault = lambda r: endless if (r.repository, r.method) == ("r1", "POST") else None
+    (failure,) = acme.snapshot(reader).last["failures"]
+    assert (failure["repository"], failure["attempts"]) == ("r1", 1)
+    assert "over the limit of 32 MiB" in failure["detail"]
+
+
+def test_throttling_above_eight_falls_back_to_eight_with_no_failure(acme, reader):
+    room = threading.Semaphore(8)
+
+    def fault(request):
+        if request.is_graphql or request.method == "GET":
+            return None
+        if not room.acquire(blocking=False):
+            crowded.set()
+            return THROTTLED
+        crowded.wait(10)
+        time.sleep(0.02)
+        return room.release()
+
+    crowded = threading.Event()
+    acme.fill(30).fault = fault
+    result = acme.snapshot(reader)
+    assert result.digests == acme.right()
+    assert (result.last["parallelism"], result.last["fell_back"]) == (8, True)
+    assert result.stderr.count("falling back from 16 to 8") == 1
+
+
+def test_the_fallback_never_raises_the_parallelism(acme):
+    acme.fill(2).fault = on_reads(THROTTLED, times=1)
+    result = acme.snapshot("--parallelism=2")
+    assert result.digests == acme.right()
+    assert (result.last["parallelism"], result.last["fell_back"]) == (2, False)

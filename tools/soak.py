@@ -1,0 +1,38 @@
+"""`make soak`: many cycles under random faults and signals. It stops at a broken promise."""
+
+import argparse
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from tests.acme import build_shelf
+from tests.chaos import run_cycle
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cycles", type=int, default=50)
+    parser.add_argument("--first-seed", type=int, default=100)
+    arguments = parser.parse_args()
+    totals, slowest = Counter(), {}
+    with tempfile.TemporaryDirectory() as folder:
+        shelf = build_shelf(Path(folder))
+        for seed in range(arguments.first_seed, arguments.first_seed + arguments.cycles):
+            print(f"seed {seed}: ", end="", flush=True)
+            outcome = run_cycle(shelf, seed, largest=250)
+            print(f"{outcome.accident}: {outcome.result.stderr.splitlines()[-1]}")
+            totals.update({k: outcome.result.last[k] for k in ("complete", "digested", "failed")})
+            if outcome.seconds_to_end is not None:
+                slowest[outcome.accident] = max(
+                    slowest.get(outcome.accident, 0), outcome.seconds_to_end
+                )
+    print(
+        f"\n{arguments.cycles} cycles kept every promise: {totals['complete']:d} complete, "
+        f"{totals['digested']} right digests, {totals['failed']} failures accounted for."
+    )
+    for accident, seconds in slowest.items():
+        print(f"Slowest end after {accident}: {seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+import json
+
+import pytest
+
+from tests.harness import VALIDATOR, iris
+from tests.snapshots import failure, filters, last_record, repository_record, write_snapshot
+from tests.standin import repos
+
+A, B = repository_record("a"), repository_record("b")
+
+
+@pytest.fixture
+def diff(offline, tmp_path):
+    def compare(old, new, *flags):
+        paths = write_snapshot(tmp_path / "old", *old), write_snapshot(tmp_path / "new", *new)
+        result = offline("diff", *paths, *flags)
+        for record in result.records:
+            VALIDATOR.validate(record)
+        return result
+
+    return compare
+
+
+def whole(*records):
+    return [*records, last_record(len(records))]
+
+
+def changes(result):
+    return [(record["repository"], record["change"]) for record in result.records]
+
+
+def test_two_real_cycles_show_a_push_a_rename_and_a_new_repository(acme, tmp_path):
+    acme.fill(3).add("api", repos.create(tmp_path / "api"), disk_kb=348_160)
+    old = acme.snapshot()
+    (tmp_path / "old").write_text(old.stdout)
+    acme.push("api")
+    acme.rename("r0", "zero")
+    acme.add("new", acme.repos.pop("r1").path, disk_kb=0)
+    result = iris("diff", tmp_path / "old", "-", stdin=acme.snapshot().stdout.encode())
+    assert changes(result) == [
+        ("api", "changed"),
+        ("new", "added"),
+        ("r1", "removed"),
+        ("zero", "renamed"),
+    ]
+    assert result.records[0] == {
+        "type": "change",
+        "change": "changed",
+        "repository": "api",
+        "github_id": acme.repos["api"].id,
+        "previous_repository": "api",
+        "digest": acme.right()["api"],
+        "previous_digest": old.digests["api"],
+        "remote_url": acme.remote("api"),
+        "disk_kb": 348_160,
+    }
+    sentence = "1 changed, 1 added, 1 renamed, 1 removed, about 340 MiB to clone"
+    assert (result.status, result.stderr) == (0, f"iris-batch: {sentence}\n")
+
+
+def test_the_join_is_by_id_and_not_by_name(diff):
+    new = whole(
+        repository_record("a", github_id="R_new"),
+        {**A, "repository": "c", "digest": "v1:" + "f" * 64},
+    )
+    result = diff(whole(A), new)
+    assert changes(result) == [("a", "added"), ("c", "changed")]
+    assert result.records[1]["previous_repository"] == "a"
+
+
+def test_exit_code_says_whether_anything_differs(diff):
+    same = diff(whole(A, B), whole(B, {**A, "pushed_at": None}), "--exit-code")
+    assert (same.status, same.stdout) == (0, "")
+    assert "no changes" in same.stderr
+    assert diff(whole(A), whole(A, B), "--exit-code").status == 1
+
+
+def test_a_repository_that_failed_on_either_side_is_unknown(diff):
+    failed = [A, last_record(1, [failure("b")])]
+    for other in (whole(A, B), whole(A), failed):
+        assert changes(diff(failed, other)) == changes(diff(other, failed)) == [("b", "unknown")]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        pytest.param([], id="cut off"),
+        pytest.param([last_record(1, complete=False, error="interrupted")], id="incomplete"),
+        pytest.param([last_record(1, expected=2)], id="short of expected"),
+        pytest.param([last_record(1, [failure(None, "unlisted")])], id="unlisted"),
+        pytest.param([last_record(1, filters=filters(forks=False))], id="other filters"),
+        pytest.param([last_record(2)], id="a line was lost"),
+    ],
+)
+def test_what_is_missing_from_a_doubtful_snapshot_is_unknown(diff, ending):
+    doubtful = [repository_record("a", commit=2), *ending]
+    expected = [("a", "changed"), ("b", "unknown")]
+    assert changes(diff(whole(A, B), doubtful)) == expected
+    assert changes(result := diff(doubtful, whole(A, B))) == expected
+    assert "is unknown, because" in result.stderr
+
+
+def test_what_is_missing_from_the_whole_side_is_still_known(diff):
+    assert changes(diff(whole(A), [A, B])) == [("b", "added")]
+
+
+def test_the_order_and_case_of_globs_do_not_make_filters_differ(diff):
+    old = [A, B, last_record(2, filters=filters(exclude=["X*", "y"]))]
+    new = [A, last_record(1, filters=filters(exclude=["y", "x*"]))]
+    assert changes(diff(old, new)) == [("b", "removed")]
+
+
+def test_a_size_that_github_does_not_give_is_not_counted_as_zero(diff):
+    result = diff(whole(), whole(A, {**B, "disk_kb": None}))
+    assert "2 added, about 1 MiB and 1 of unknown size to clone" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        (whole({**A, "digest": "v2:abc"}), "different versions (v1, v2)"),
+        ([last_record(0, organization="other")], "one organization"),
+    ],
+)
+def test_snapshots_that_cannot_be_compared_are_refused(diff, new, message):
+    result = diff(whole(A), new)
+    assert (result.status, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_stdin_serves_only_one_side(offline):
+    result = offline("diff", "-", "-")
+    assert (result.status, result.stdout) == (2, "")
+
+
+def test_a_name_cannot_act_in_a_log(diff):
+    name = "##[error]x\n::error::y\x1b[2J"
+    result = diff(whole(), whole(repository_record(name)))
+    assert json.loads(result.stdout)["repository"] == name
+    assert "##[" not in result.stdout and result.stdout[:-1].isprintable()

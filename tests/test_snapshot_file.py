@@ -1,0 +1,84 @@
+"""Reading a stored snapshot, for `diff` and `report`."""
+
+import json
+
+import pytest
+
+from iris_batch.snapshot_file import read_snapshot
+from tests.snapshots import failure, last_record, repository_record
+
+A = repository_record("a")
+RECORDS = [A, repository_record("b"), last_record(2, [failure("c", detail="caf\xe9 \u2028 \x85")])]
+LINES = [json.dumps(record) for record in RECORDS]
+CLEAN = "\n".join(LINES) + "\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_bytes(content):
+        (tmp_path / "snapshot").write_bytes(content)
+        return read_snapshot(str(tmp_path / "snapshot"))
+
+    return from_bytes
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        pytest.param(CLEAN.replace("\n", "\r\n").encode("utf-8-sig"), id="Notepad"),
+        pytest.param(CLEAN.replace("\n", "\r\n").encode("utf-16"), id="PowerShell"),
+        pytest.param(("\n" + " \n\n".join(LINES)).encode(), id="blank lines and no last newline"),
+        pytest.param(
+            "\n".join(json.dumps(r, ensure_ascii=False) for r in RECORDS).encode(), id="jq"
+        ),
+        pytest.param("\n".join(sorted(LINES)).encode(), id="sorted"),
+        pytest.param(('{"type":"later"}\n' + CLEAN).encode(), id="unknown type"),
+        pytest.param(CLEAN.replace('"branches"', '"later": [], "branches"').encode(), id="new key"),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_files_result(read, saved):
+    assert read(saved) == read(CLEAN.encode())
+    assert (read(saved).gap, len(read(saved).entries)) == (None, 3)
+
+
+def test_a_file_that_is_cut_anywhere_never_looks_whole(read):
+    for length in range(0, len(CLEAN) - 1, 7):
+        assert "cut off" in read(CLEAN[:length].encode()).gap
+
+
+@pytest.mark.parametrize(
+    ("second_line", "problem"),
+    [
+        ('{"type": "repos', "not valid JSON"),
+        ("[1]", "not a JSON object"),
+        ("[" * 100_000, "not valid JSON"),
+        (LINES[0], "appears a second time"),
+        (json.dumps({**A, "github_id": None}), "github_id is missing"),
+        (json.dumps({**A, "digest": "v1:short"}), "digest is malformed"),
+        (json.dumps(repository_record("z", organization="other")), "a second organization"),
+        (json.dumps(last_record(1, schema="iris.refs_snapshot.v2")), "needs another release"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_broken_line_is_named_by_file_and_number(offline, tmp_path, second_line, problem):
+    (tmp_path / "today.jsonl").write_text("\n".join([LINES[0], second_line, LINES[2], ""]))
+    for command in (["report"], ["diff", "today.jsonl"]):
+        result = offline(*command, "today.jsonl")
+        assert (result.status, result.stdout) == (2, "")
+        assert "today.jsonl, line 2: " in result.stderr and problem in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "problem"),
+    [
+        ("missing", "cannot read missing"),
+        (".", "Is a directory"),
+        ("/dev/zero", "over the limit"),
+        ("changes", "holds no snapshot"),
+    ],
+)
+def test_what_is_no_snapshot_is_refused(offline, tmp_path, path, problem):
+    (tmp_path / "changes").write_text('{"type":"change"}\n')
+    result = offline("report", path)
+    assert (result.status, result.stdout) == (2, "")
+    assert problem in result.stderr

@@ -15,7 +15,12 @@ _PIECE = 16
 _WORD = re.compile(rf"[\w.+/=%-]{{{_PIECE},}}")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)|\b(?:gh[pousr]_|github_pat_)[\w.-]{30,}")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_MARKDOWN = re.compile(r"[\\`*\[\]|~!#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
+_MARKDOWN = re.compile(
+    r"[\\`*\[\]|~!#$@]"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # Inside a word, an underscore is plain.
+    r"|:(?=\S)(?!\d\d[:Z])|(?<=www)\.",  # GitHub's emoji and bare links, but not a time of day.
+    re.I,
+)
 
 
 def basic_credentials(token: str) -> str:

@@ -54,6 +54,13 @@ def test_the_ten_most_recently_pushed_come_newest_first(report):
     assert [row.split()[1] for row in rows] == [f"r{day}" for day in range(24, 14, -1)]
 
 
+def test_a_time_needs_no_escapes_but_an_emoji_code_and_a_link_get_them(report):
+    api = repository_record("api", pushed_at="2026-12-01T10:00:00Z")
+    text = report(api, last_record(1, [failure("old", detail=":100: https://x.test")]))
+    assert "| 2026-12-01T10:00:00Z |" in text
+    assert r"| \:100: https\://x.test |" in text
+
+
 def test_it_fits_a_job_summary_whatever_failed(report):
     reasons = [*ADVICE, *(f"later-{number}" for number in range(50))]
     failures = [failure(f"{n}{'&' * 400}", reasons[n % 60], "&" * 400) for n in range(3000)]

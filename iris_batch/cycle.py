@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from iris_batch.api import Api
 from iris_batch.graphql import Page, PageError
@@ -64,7 +64,6 @@ class Cycle:
                 cut_short = str(error)
             while not self._events.empty():
                 yield from self._handle(self._events.get())
-            self._tally.failures += self._reads.unfinished()
             yield self._tally
             yield self._last_record(cut_short)
 
@@ -134,7 +133,8 @@ class Cycle:
             errors.append(f"cannot list {self._tally.organization}: {self._clean(str(failed))}")
         fallback = self._reads.trust.fallback
         return failures_record(
-            self._tally,
+            # A copy, so that the bar stays where the work stopped.
+            replace(self._tally, failures=self._tally.failures + self._reads.unfinished()),
             error="; ".join(errors) or None,
             filters=self._settings.filters,
             reader=self._reads.trust.reader,

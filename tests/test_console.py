@@ -10,6 +10,7 @@ import pytest
 
 from tests.acme import on_reads
 from tests.standin.github import NOT_FOUND
+from tests.standin.wire import STALL
 
 SUMMARY = r"iris-batch: acme: 4 listed, 3 digested, 0 excluded, 1 failed \(1 not_found\) in .* s; "
 
@@ -43,6 +44,15 @@ def test_no_progress_leaves_only_the_summary_on_a_terminal(acme):
 
 def test_progress_forces_the_bar_off_a_terminal(acme):
     assert "4/4, 1 failed" in acme.snapshot("--progress").stderr
+
+
+def test_the_bar_of_a_cycle_that_is_cut_short_stays_where_the_work_stopped(acme):
+    acme.fault = on_reads(STALL)
+    run = acme.start("--progress")
+    acme.wait_for_reads(*acme.repos)
+    run.process.terminate()
+    *_, bar, summary = run.finish().stderr.splitlines()
+    assert "0/4, 0 failed" in bar and "4 unfinished" in summary
 
 
 def test_a_log_gets_plain_lines_and_then_a_summary(acme):

@@ -4,7 +4,7 @@ A Pool that has lost a worker can block for good, even in `terminate`, so it is 
 """
 
 import contextlib
-import multiprocessing
+import multiprocessing.pool
 import os
 import signal
 import sys
@@ -43,6 +43,12 @@ class Finished:
 
 class PoolError(IrisError):
     pass
+
+
+class _Pool(multiprocessing.pool.Pool):
+    def _get_sentinels(self: Any) -> list[Any]:
+        """Leaves out the pipe of results, on which Pool's thread for lost workers would spin."""
+        return [self._change_notifier._reader]
 
 
 class Workers:
@@ -115,7 +121,8 @@ class Workers:
         try:
             # The pid of the worker that took each slot's job.
             self._holders: Any = context.RawArray("i", size)
-            self._pool = context.Pool(size, worker.start, (self._settings, self._holders, warm_up))
+            arguments = (self._settings, self._holders, warm_up)
+            self._pool = _Pool(size, worker.start, arguments, context=context)
         except OSError as error:
             raise PoolError(f"cannot start {size} workers ({error}); lower --parallelism") from None
         self._processes = multiprocessing.active_children()

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator, MutableSequence
 from dataclasses import replace
 from typing import NoReturn
@@ -21,6 +22,7 @@ from iris_batch.text import clean
 
 _READERS = {"git": git_reader.read_heads, "http": http_reader.read_heads}
 _WARM_UP_SECONDS = 1
+_LISTING_HEAD_START_SECONDS = 0.08
 
 # Shared memory can reach a worker only as it starts, so `start` keeps these for `attempt`.
 _settings: Settings
@@ -44,9 +46,14 @@ def start(settings: Settings, holders: MutableSequence[int], warm_up: bool) -> N
     signal.signal(signal.SIGALRM, _raise_out_of_time)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     if warm_up:
-        # A head start while the first page is on its way. A real read reports whatever fails here.
-        with contextlib.suppress(_OutOfTime, Exception), _time_limit(_WARM_UP_SECONDS):
-            network.worker_session(settings.ca_bundle).connect(settings.github_url)
+        _warm_up(settings)
+
+
+def _warm_up(settings: Settings) -> None:
+    """Connects while the first page is on its way. A real read reports whatever fails here."""
+    time.sleep(_LISTING_HEAD_START_SECONDS)  # Every read waits for that page, so it goes first.
+    with contextlib.suppress(_OutOfTime, Exception), _time_limit(_WARM_UP_SECONDS):
+        network.worker_session(settings.ca_bundle).connect(settings.github_url)
 
 
 def attempt(slot: int, repository: Repository, reader: Reader) -> Heads | Failure:

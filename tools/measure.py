@@ -1,13 +1,15 @@
 """Wall time, CPU and peak memory of a command's whole process tree. Linux only."""
 
 import contextlib
+import multiprocessing
 import os
 import statistics
 import subprocess
 import tempfile
 import threading
 import time
-from dataclasses import astuple, dataclass
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import astuple, dataclass, replace
 
 import psutil
 
@@ -16,8 +18,8 @@ import psutil
 class Cost:
     seconds: float
     cpu: float
-    server_cpu: float  # Of the measuring process, which is also the server.
     mebibytes: float
+    server_cpu: float = 0  # Of the process that calls `measure`.
 
 
 def median(costs):
@@ -36,6 +38,14 @@ def tree_pss(pid):
 
 def measure(command, env, interval=0.5):
     """Returns the cost and the stdout. Memory is sampled every `interval` seconds."""
+    # In a process of its own, or sampling would hold up the server's threads.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as watcher:
+        server_began = time.process_time()
+        cost, stdout = watcher.submit(_watch, command, env, interval).result()
+    return replace(cost, server_cpu=time.process_time() - server_began), stdout
+
+
+def _watch(command, env, interval):
     peak = 0
     ended = threading.Event()
 
@@ -45,11 +55,11 @@ def measure(command, env, interval=0.5):
             peak = max(peak, tree_pss(process.pid))
 
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-        began, server_began = time.monotonic(), time.process_time()
+        began = time.monotonic()
         process = subprocess.Popen(command, env=env, cwd="/", stdout=stdout, stderr=stderr)
         threading.Thread(target=sample, daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
-        seconds, server_cpu = time.monotonic() - began, time.process_time() - server_began
+        seconds = time.monotonic() - began
         ended.set()
         process.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)
@@ -57,4 +67,4 @@ def measure(command, env, interval=0.5):
         if process.returncode:
             raise SystemExit(f"{command} ended with {process.returncode}:\n{stderr.read()}")
         cpu = usage.ru_utime + usage.ru_stime
-        return Cost(seconds, cpu, server_cpu, peak / 2**20), stdout.read()
+        return Cost(seconds, cpu, peak / 2**20), stdout.read()

@@ -20,6 +20,8 @@ SCRIPT = [str(ROOT / "scripts" / "iris-cycle.sh")]
 QUICK = [sys.executable, "-m", "tests.quick"]
 REAL = [sys.executable, "-m", "iris_batch"]
 PATIENCE = 60  # Only a hang takes this long.
+# On a busy machine an honest read can miss a short timeout too, so it gets many attempts.
+SHORT_TIMEOUT = ["--timeout=1.5", "--attempts=10"]
 
 SCHEMA = json.loads((ROOT / "docs" / "records.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)

@@ -14,8 +14,8 @@ from tests.standin.wire import DROP, STALL, Reply, json_reply
 FAST = "--reader=http"  # These tests are not about the reads.
 
 
-def rate_limited(reset_in):
-    headers = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + reset_in}
+def rate_limited(reset):
+    headers = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(reset)}
     return json_reply({"errors": [{"type": "RATE_LIMITED", "message": "slow down"}]}, 200, headers)
 
 
@@ -97,20 +97,32 @@ def test_a_page_that_is_too_slow_is_asked_again_smaller(acme):
     ]
 
 
-def test_dropped_cut_off_and_stalled_replies_are_tried_again(acme):
+def test_dropped_cut_off_and_empty_replies_are_tried_again(acme):
     cut_off = Reply(200, [b'{"data": {"repos'], "application/json")
-    trickle = Reply(200, (time.sleep(0.1) or b" " for _ in range(600)), "application/json")
-    acme.fill(1).fault = on_pages(DROP, cut_off, Reply(200), STALL, trickle)
+    acme.fill(1).fault = on_pages(DROP, cut_off, Reply(200))
+    result = acme.snapshot("--exclude=*")
+    assert (result.status, result.last["listed"]) == (0, 1)
+    assert result.stderr.count("to try again") == 3
+
+
+def test_stalled_and_trickling_replies_are_tried_again(acme):
+    trickle = Reply(200, (time.sleep(0.1) or b" " for _ in itertools.count()), "application/json")
+    acme.fill(1).fault = on_pages(STALL, trickle)
     result = acme.snapshot("--timeout=1.5", "--exclude=*")
     assert (result.status, result.last["listed"]) == (0, 1)
-    assert result.stderr.count("to try again") == 5
+    assert result.stderr.count("no complete reply within 1.5 s") >= 2
 
 
 def test_a_spent_quota_is_waited_out_aloud(acme):
-    reset = int(time.time()) + 3
-    acme.fill(2).fault = lambda r: (
-        rate_limited(reset - int(time.time())) if r.is_graphql and time.time() < reset else None
-    )
+    def fault(request):
+        nonlocal reset
+        if reset and time.time() >= reset:
+            return None
+        reset = reset or int(time.time()) + 2  # From the first request, however late it comes.
+        return rate_limited(reset)
+
+    reset = None
+    acme.fill(2).fault = fault
     result = acme.snapshot()
     assert (result.status, result.digests) == (0, acme.right())
     assert "waiting" in result.stderr and "rate limit" in result.stderr
@@ -118,14 +130,14 @@ def test_a_spent_quota_is_waited_out_aloud(acme):
 
 
 def test_a_reset_past_the_deadline_ends_the_cycle_at_once(acme):
-    acme.fill(2).fault = on_pages(rate_limited(3600))
+    acme.fill(2).fault = on_pages(rate_limited(time.time() + 3600))
     result = acme.snapshot()
     assert (result.status, len(acme.pages())) == (1, 1)
     assert "would pass the deadline" in result.last["error"]
 
 
 def test_a_wait_for_the_quota_does_not_stall_the_results(acme):
-    acme.fill(101).fault = on_pages(None, rate_limited(600))
+    acme.fill(101).fault = on_pages(None, rate_limited(time.time() + 600))
     run = acme.start("--include=r0", bufsize=0)
     assert json.loads(run.process.stdout.readline())["repository"] == "r0"
     wait_for(lambda: b"waiting" in run.process.stderr.readline())

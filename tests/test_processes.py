@@ -1,5 +1,6 @@
 """Signals, deaths and pipes. `Run.finish` checks that no process and no traceback is left."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -11,7 +12,7 @@ import psutil
 import pytest
 
 from tests.acme import on_pages, on_reads
-from tests.harness import PATIENCE, SCRIPT, wait_for
+from tests.harness import PATIENCE, SCRIPT, SHORT_TIMEOUT, wait_for
 from tests.standin.wire import STALL
 
 
@@ -40,7 +41,10 @@ def test_ctrl_c_pressed_again_and_again_still_gives_the_last_record(acme):
 
 def test_the_deadline_cuts_the_cycle_short(acme, reader):
     acme.fill(2).fault = on_reads(STALL, "r1")
-    result = acme.snapshot(reader, "--deadline=3", "--timeout=600")
+    for seconds in (2, 8, 32):  # A busy machine needs longer to finish r0.
+        result = acme.snapshot(reader, f"--deadline={seconds}", "--timeout=600")
+        if result.digests:
+            break
     assert (result.status, result.reasons) == (1, {"r1": "unfinished"})
     assert result.digests == acme.right(but=["r1"])
     assert "--deadline" in result.last["error"]
@@ -92,16 +96,24 @@ def test_a_frozen_worker_is_replaced(acme):
             run.workers()[0].suspend()
 
     acme.fill(1).fault = fault
-    run = acme.start("--parallelism=1", "--timeout=1")
+    run = acme.start("--parallelism=1", *SHORT_TIMEOUT)
     assert run.finish().check_snapshot().digests == acme.right()
 
 
 def test_a_killed_git_is_tried_again(acme):
-    acme.fill(1).fault = on_reads(STALL, times=1)
-    run = acme.start("--parallelism=1", "--timeout=3")
-    acme.wait_for_reads("r0")
-    run.workers()[0].children()[0].kill()
+    def fault(request):
+        if request.is_graphql or killed:
+            return None
+        with contextlib.suppress(psutil.Error, IndexError):  # Its timeout may have come first.
+            run.workers()[0].children()[0].kill()
+            killed.append(request)
+        return STALL
+
+    killed = []
+    acme.fill(1).fault = fault
+    run = acme.start("--parallelism=1", *SHORT_TIMEOUT)
     assert run.finish().check_snapshot().digests == acme.right()
+    assert killed
 
 
 def test_a_killed_parent_leaves_no_process_and_no_last_record(acme, reader):

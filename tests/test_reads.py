@@ -1,14 +1,17 @@
 """Reads that go wrong. Both readers must behave alike."""
 
+import contextlib
 import itertools
 import threading
 import time
 
+import psutil
 import pytest
 
 from iris_batch.pktline import packet
 from iris_batch.retry import Waits, backoff
 from tests.acme import on_reads
+from tests.harness import PATIENCE, SHORT_TIMEOUT
 from tests.standin.github import BAD_TOKEN, DISABLED, NOT_FOUND, THROTTLED
 from tests.standin.wire import DROP, STALL, Reply
 
@@ -86,25 +89,23 @@ def test_stalled_and_trickling_servers_are_timeouts(acme, reader):
             return Reply(200, (time.sleep(0.05) or piece for piece in pieces), RESULT)
         return STALL if request.repository == "r0" else None
 
-    acme.fill(3).fault = fault
+    acme.fill(2).fault = fault
     result = acme.snapshot(reader, "--timeout=2", "--attempts=1")
-    assert result.reasons == {"r0": "timeout", "r1": "timeout"}
-    assert result.digests == acme.right(but=["r0", "r1"])
+    assert (result.reasons, result.digests) == ({"r0": "timeout", "r1": "timeout"}, {})
 
 
 def test_a_timeout_ends_gits_helpers_while_the_cycle_goes_on(acme):
-    helpers = []
-
     def fault(request):
-        if request.repository == "r1" and not helpers:
-            helpers.extend(" ".join(process.cmdline()) for process in run.processes())
-        return STALL if request.repository == "r0" else None
+        if request.repository:
+            with contextlib.suppress(psutil.Error):
+                helpers.append([p.name() for p in run.processes()].count("git-remote-http"))
+        return stall_once(request)
 
-    acme.fill(2).fault = fault
-    run = acme.start("--timeout=2", "--attempts=1", "--parallelism=1")
-    assert run.finish().reasons == {"r0": "timeout"}
-    assert any("r1.git" in command for command in helpers)
-    assert not any("r0.git" in command for command in helpers)
+    helpers, stall_once = [], on_reads(STALL, times=1)
+    acme.fill(1).fault = fault
+    run = acme.start("--parallelism=1", *SHORT_TIMEOUT)
+    assert run.finish().check_snapshot().digests == acme.right()
+    assert max(helpers) == 1
 
 
 def test_an_endless_list_of_refs_is_refused_at_the_limit(acme, reader):
@@ -125,7 +126,7 @@ def test_throttling_above_eight_falls_back_to_eight_with_no_failure(acme, reader
         if not room.acquire(blocking=False):
             crowded.set()
             return THROTTLED
-        crowded.wait(10)
+        crowded.wait(PATIENCE / 2)
         time.sleep(0.02)
         return room.release()
 

@@ -117,7 +117,7 @@ def test_a_file_of_comments_changes_nothing(tmp_path):
         (b"parallelism: [4]", "parallelism must be one value"),
         (b"parallelism:", "parallelism must be"),
         (b"timeout: .nan", "timeout must be"),
-        (b"forks: 'false'", "forks is not text"),
+        (b"forks: 'false'", "forks is quoted"),
         (b"include: api", "include must be a list"),
         (b"include: [*-old]", "put globs in quotes"),
         (b"- a", "key: value"),

@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass
 
-from iris_batch.failures import REFUSALS
 from iris_batch.model import Failure
+from iris_batch.reasons import REFUSALS
 
 
 @dataclass(frozen=True, kw_only=True)

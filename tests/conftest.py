@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from iris_batch.cli import main
+from iris_batch.cli.main import main
 from tests.acme import Acme, build_shelf
 from tests.harness import Result
 from tests.standin.github import certificate

@@ -2,8 +2,9 @@
 
 import os
 
-from iris_batch import console, pool
-from iris_batch.cli import run
+from iris_batch.cli import console
+from iris_batch.cli.main import run
+from iris_batch.cycle import pool
 from iris_batch.retry import Waits
 
 WAITS = Waits(transient=0.01, throttled=0.1, rate_limited=0.2, fresh_token=(0.05, 0.1))

@@ -6,8 +6,8 @@ import pytest
 
 import iris_batch
 from iris_batch.filters import Filters
-from iris_batch.settings import load_settings
-from iris_batch.snapshot_file import read_snapshot
+from iris_batch.settings.load import load_settings
+from iris_batch.snapshot.file import read_snapshot
 from tests.harness import ROOT, VALIDATOR
 
 SNAPSHOT = ROOT / "tests" / "stored" / "v1.jsonl"

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from iris_batch.failures import ADVICE
-from iris_batch.values import KINDS
+from iris_batch.reasons import ADVICE
+from iris_batch.settings.values import KINDS
 from tests.harness import ROOT, SCHEMA
 from tests.snapshots import failure, last_record, repository_record, write_snapshot
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from iris_batch.graphql import PageError, Reply, interpret
+from iris_batch.github.query import PageError, Reply, interpret
 
 NOW = 1_000_000
 SPENT = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(NOW + 90)}

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from iris_batch.digest import digest
-from iris_batch.pktline import LS_REFS, NotUnderstood, head_lines, packet
+from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines, packet
 from tests.ref_names import random_repository
 from tests.standin import repos
 

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from iris_batch.pktline import packet
+from iris_batch.readers.pktline import packet
 from iris_batch.retry import Waits, backoff
 from tests.acme import on_reads
 from tests.harness import PATIENCE, SHORT_TIMEOUT

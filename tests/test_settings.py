@@ -4,7 +4,7 @@ import pytest
 
 from iris_batch import __version__, urls
 from iris_batch.filters import NO_FILTERS
-from iris_batch.settings import Settings, choose_organization, load_settings
+from iris_batch.settings.load import Settings, choose_organization, load_settings
 from tests.harness import REAL
 from tests.standin.github import TOKEN
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from iris_batch.snapshot_file import read_snapshot
+from iris_batch.snapshot.file import read_snapshot
 from tests.snapshots import failure, last_record, repository_record
 
 A = repository_record("a")

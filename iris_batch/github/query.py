@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from iris_batch import urls, values
+from iris_batch import urls
 from iris_batch.errors import IrisError
 from iris_batch.model import Repository
+from iris_batch.settings import values
 
 # Only the order of creation survives pushes and renames during paging.
 QUERY = """

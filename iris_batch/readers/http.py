@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import requests
 
-from iris_batch import git_reader, network, urls
+from iris_batch import network, urls
 from iris_batch.digest import digest
-from iris_batch.failures import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error
 from iris_batch.model import Heads, Repository
-from iris_batch.pktline import LS_REFS, NotUnderstood, head_lines
-from iris_batch.settings import Settings
+from iris_batch.readers import git as git_reader
+from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines
+from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error
+from iris_batch.settings.load import Settings
 from iris_batch.text import basic_credentials, clean
 
 _HEADERS = {

@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from iris_batch import worker
+from iris_batch.cycle import worker
+from iris_batch.cycle.cross_check import Trust, Verdict
+from iris_batch.cycle.pool import Finished, Job, Workers
 from iris_batch.model import Digested, Failed, Failure, Notice, Repository, Task
-from iris_batch.pool import Finished, Job, Workers
 from iris_batch.retry import Waits, read_retry
-from iris_batch.settings import Settings
-from iris_batch.trust import Trust, Verdict
+from iris_batch.settings.load import Settings
 
 TICK_SECONDS = 0.05
 

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from iris_batch import worker
+from iris_batch.cycle import worker
 from iris_batch.errors import IrisError
 from iris_batch.model import Failure, Heads, Reader, Task
-from iris_batch.settings import Settings
+from iris_batch.settings.load import Settings
 
 _MAX_REPLACEMENTS = 20
 _OVERDUE_SECONDS = 5  # Past the worker's own alarm, which cannot interrupt a name lookup.

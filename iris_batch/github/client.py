@@ -6,10 +6,11 @@ import time
 
 import requests
 
-from iris_batch import graphql, network
-from iris_batch.failures import TLS_HINT
-from iris_batch.graphql import Page, PageError, Reply
-from iris_batch.settings import Settings
+from iris_batch import network
+from iris_batch.github import query as graphql
+from iris_batch.github.query import Page, PageError, Reply
+from iris_batch.reasons import TLS_HINT
+from iris_batch.settings.load import Settings
 
 _REPLY_LIMIT = 8 * 2**20  # A page is about 20 KiB.
 _CHECK_SECONDS = 5

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from iris_batch.errors import UsageError
 from iris_batch.filters import Filters
-from iris_batch.records import SCHEMA, Record
+from iris_batch.snapshot.records import SCHEMA, Record
 
 SIZE_LIMIT = 256 * 2**20  # Characters. GitHub's largest organization needs an eighth of it.
 LINE_LIMIT = 64 * 2**20

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 
-from iris_batch.graphql import Page, PageError
+from iris_batch.github.query import Page, PageError
 from iris_batch.model import Notice
 from iris_batch.retry import Waits, backoff, fresh_token_retry
 

@@ -1,7 +1,7 @@
 """Tells a dead token from a fresh one, and from repositories that are really out of reach."""
 
-from iris_batch.failures import REFUSALS
 from iris_batch.model import Failure, Heads
+from iris_batch.reasons import REFUSALS
 from iris_batch.retry import Waits, fresh_token_retry
 
 _STREAK = 16  # Different repositories refused, with no success in between.

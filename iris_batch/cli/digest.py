@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from iris_batch import urls
+from iris_batch.cycle.pool import Finished
+from iris_batch.cycle.scheduler import TICK_SECONDS, ReadEvent, Reads
 from iris_batch.errors import IrisError, UsageError
-from iris_batch.failures import ADVICE
 from iris_batch.model import Digested, Failed, Notice, Repository
-from iris_batch.pool import Finished
-from iris_batch.reads import TICK_SECONDS, ReadEvent, Reads
+from iris_batch.reasons import ADVICE
 from iris_batch.retry import Waits
-from iris_batch.settings import Settings
+from iris_batch.settings.load import Settings
 
 
 def read_digest(remote: str, settings: Settings, waits: Waits, say: Callable[[str], None]) -> str:

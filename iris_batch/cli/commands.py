@@ -7,14 +7,14 @@ import signal
 import sys
 from argparse import Namespace
 
-from iris_batch import diff, report
-from iris_batch.console import say
+from iris_batch.cli.console import say
+from iris_batch.cli.interruption import Interruption
+from iris_batch.cli.outlet import Outlet
 from iris_batch.errors import UsageError
-from iris_batch.interruption import Interruption
-from iris_batch.outlet import Outlet
 from iris_batch.retry import Waits
-from iris_batch.settings import Settings, choose_organization, load_settings
-from iris_batch.snapshot_file import read_snapshot
+from iris_batch.settings.load import Settings, choose_organization, load_settings
+from iris_batch.snapshot import diff, report
+from iris_batch.snapshot.file import read_snapshot
 from iris_batch.text import json_line
 
 
@@ -25,7 +25,7 @@ def run_snapshot(arguments: Namespace, waits: Waits) -> int:
         raise UsageError("no token: set GH_TOKEN to one that can read the repositories' contents.")
     interruption = Interruption()  # Before the slow imports: from here, a signal gets a record.
     _prepare_clients(settings)
-    from iris_batch.snapshot_command import print_snapshot
+    from iris_batch.cli.snapshot import print_snapshot
 
     return print_snapshot(organization, settings, waits, interruption)
 
@@ -33,7 +33,7 @@ def run_snapshot(arguments: Namespace, waits: Waits) -> int:
 def run_digest(arguments: Namespace, waits: Waits) -> int:
     settings = load_settings(vars(arguments), os.environ)
     _prepare_clients(settings)
-    from iris_batch.single_read import read_digest
+    from iris_batch.cli.digest import read_digest
 
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     _print(read_digest(arguments.remote, settings, waits, say) + "\n")

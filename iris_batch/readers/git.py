@@ -6,10 +6,10 @@ import requests
 
 from iris_batch import network, urls
 from iris_batch.digest import digest
-from iris_batch.failures import ReadError
-from iris_batch.git_process import ls_remote
 from iris_batch.model import Failure, Heads, Repository
-from iris_batch.settings import Settings
+from iris_batch.readers.git_process import ls_remote
+from iris_batch.reasons import ReadError
+from iris_batch.settings.load import Settings
 from iris_batch.text import basic_credentials
 
 _MAX_REDIRECTS = 3

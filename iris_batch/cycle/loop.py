@@ -7,17 +7,17 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 
-from iris_batch.api import Api
-from iris_batch.graphql import Page, PageError
-from iris_batch.listing import Listing
+from iris_batch.cycle.pool import Finished, PoolError
+from iris_batch.cycle.scheduler import TICK_SECONDS, ReadEvent, Reads
+from iris_batch.cycle.token_watch import TokenWatch
+from iris_batch.github.client import Api
+from iris_batch.github.listing import Listing
+from iris_batch.github.query import Page, PageError
 from iris_batch.model import Digested, Failed, Failure, Notice
-from iris_batch.pool import Finished, PoolError
-from iris_batch.reads import TICK_SECONDS, ReadEvent, Reads
-from iris_batch.records import Record, Tally, failures_record, repository_record
 from iris_batch.retry import Waits
-from iris_batch.settings import Settings
+from iris_batch.settings.load import Settings
+from iris_batch.snapshot.records import Record, Tally, failures_record, repository_record
 from iris_batch.text import clean
-from iris_batch.token_watch import TokenWatch
 
 _TOKEN_DIED = "GitHub rejects the token, which may have expired; run again with a valid one"
 

@@ -14,10 +14,12 @@ from collections.abc import Iterator, MutableSequence
 from dataclasses import replace
 from typing import NoReturn
 
-from iris_batch import git_reader, http_reader, network
-from iris_batch.failures import ReadError
+from iris_batch import network
 from iris_batch.model import Failure, Heads, Reader, Repository
-from iris_batch.settings import Settings
+from iris_batch.readers import git as git_reader
+from iris_batch.readers import http as http_reader
+from iris_batch.reasons import ReadError
+from iris_batch.settings.load import Settings
 from iris_batch.text import clean
 
 _READERS = {"git": git_reader.read_heads, "http": http_reader.read_heads}

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from iris_batch import values
 from iris_batch.errors import UsageError
+from iris_batch.settings import values
 
 SIZE_LIMIT = 256 * 1024
 
@@ -22,7 +22,7 @@ _NEVER_IN_A_FILE = {
 
 
 def defaults_path() -> Path:
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     installed = package / "config" / "defaults.yaml"
     return installed if installed.exists() else package.parent / "config" / "defaults.yaml"
 

@@ -4,14 +4,14 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
-from iris_batch.console import Console
-from iris_batch.cycle import Cycle
-from iris_batch.interruption import Interruption
+from iris_batch.cli.console import Console
+from iris_batch.cli.interruption import Interruption
+from iris_batch.cli.outlet import Outlet
+from iris_batch.cycle.loop import Cycle
 from iris_batch.model import Notice
-from iris_batch.outlet import Outlet
-from iris_batch.records import Record, Tally
 from iris_batch.retry import Waits
-from iris_batch.settings import Settings
+from iris_batch.settings.load import Settings
+from iris_batch.snapshot.records import Record, Tally
 from iris_batch.text import json_line
 
 

@@ -8,8 +8,8 @@ import subprocess
 from collections.abc import Iterator
 
 from iris_batch import network, urls
-from iris_batch.failures import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
-from iris_batch.settings import Settings
+from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
+from iris_batch.settings.load import Settings
 from iris_batch.text import TOKEN_VARIABLES
 
 _STDERR_LIMIT = 65536

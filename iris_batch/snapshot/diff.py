@@ -4,9 +4,9 @@ from collections import Counter
 
 from iris_batch.errors import UsageError
 from iris_batch.filters import NO_FILTERS
-from iris_batch.records import Record
-from iris_batch.sizes import total_size
-from iris_batch.snapshot_file import Entry, Snapshot
+from iris_batch.snapshot.file import Entry, Snapshot
+from iris_batch.snapshot.records import Record
+from iris_batch.snapshot.sizes import total_size
 
 _CHANGES = ("changed", "added", "renamed", "removed", "unknown")
 _ABSENT = Entry("")

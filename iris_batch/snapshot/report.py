@@ -4,11 +4,11 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from iris_batch.failures import ADVICE
 from iris_batch.filters import NO_FILTERS, Filters
-from iris_batch.records import Record
-from iris_batch.sizes import size, total_size
-from iris_batch.snapshot_file import Entry, Snapshot
+from iris_batch.reasons import ADVICE
+from iris_batch.snapshot.file import Entry, Snapshot
+from iris_batch.snapshot.records import Record
+from iris_batch.snapshot.sizes import size, total_size
 from iris_batch.text import markdown
 
 _FAILURE_ROWS = 25  # For each reason.

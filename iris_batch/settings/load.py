@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from iris_batch import urls, values
-from iris_batch.config_file import defaults_path, read_config
+from iris_batch import urls
 from iris_batch.errors import UsageError
 from iris_batch.filters import Filters
 from iris_batch.model import Reader
+from iris_batch.settings import values
+from iris_batch.settings.file import defaults_path, read_config
 from iris_batch.text import TOKEN_VARIABLES
 
 _ORGANIZATION_VARIABLES = ("IRIS_ORGANIZATION", "GITHUB_REPOSITORY_OWNER")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from iris_batch.console import say
+from iris_batch.cli.console import say
 from iris_batch.errors import IrisError
 from iris_batch.retry import Waits
 
@@ -14,9 +14,9 @@ from iris_batch.retry import Waits
 def main(argv: Sequence[str] | None = None, waits: Waits | None = None) -> int:
     try:
         # Imported here, so that a missing dependency or an early Ctrl-C gets no traceback.
-        from iris_batch.arguments import build_parser
-        from iris_batch.commands import COMMANDS
-        from iris_batch.config_file import defaults_path, read_config
+        from iris_batch.cli.arguments import build_parser
+        from iris_batch.cli.commands import COMMANDS
+        from iris_batch.settings.file import defaults_path, read_config
 
         arguments = build_parser(read_config(defaults_path())).parse_args(argv)
         return COMMANDS[arguments.command](arguments, waits or Waits())

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from iris_batch.outlet import Outlet, OutputError
-from iris_batch.records import Tally
+from iris_batch.cli.outlet import Outlet, OutputError
+from iris_batch.snapshot.records import Tally
 from iris_batch.text import TOKEN_VARIABLES, clean
 
 if TYPE_CHECKING:

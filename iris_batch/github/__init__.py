@@ -1,0 +1,1 @@
+"""GitHub's API: which repositories there are."""

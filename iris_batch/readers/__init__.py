@@ -1,0 +1,1 @@
+"""One attempt at one remote: its digest, or why there is none."""

@@ -1,0 +1,1 @@
+"""The records, and the offline work on stored ones."""

@@ -4,9 +4,9 @@ import os
 import pytest
 
 from iris_batch.cli.main import main
-from tests.acme import Acme, build_shelf
-from tests.harness import Result
-from tests.standin.github import certificate
+from tests.support.acme import Acme, build_shelf
+from tests.support.harness import Result
+from tests.support.standin.github import certificate
 
 
 @pytest.fixture(scope="session")

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import certifi
 
-from tests.harness import REAL, ROOT, SCRIPT, environment
-from tests.snapshots import last_record, repository_record, write_snapshot
-from tests.standin import repos
-from tests.standin.github import GitHub, certificate
+from tests.support.harness import REAL, ROOT, SCRIPT, environment
+from tests.support.snapshots import last_record, repository_record, write_snapshot
+from tests.support.standin import repos
+from tests.support.standin.github import GitHub, certificate
 from tools.measure import measure, median
 
 COMMANDS = {

@@ -5,9 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.harness import REAL, SCRIPT, environment
-from tests.standin import repos
-from tests.standin.github import DISABLED, GitHub
+from tests.support.harness import REAL, SCRIPT, environment
+from tests.support.standin import repos
+from tests.support.standin.github import DISABLED, GitHub
 
 BRANCHES = {
     "api": [b"main", b"release/1.x", b"fix-login"],

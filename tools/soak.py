@@ -5,8 +5,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.acme import build_shelf
-from tests.chaos import run_cycle
+from tests.support.acme import build_shelf
+from tests.support.chaos import run_cycle
 
 
 def main():

@@ -1,6 +1,6 @@
 """Repositories with random refs that git accepts."""
 
-from tests.standin import repos
+from tests.support.standin import repos
 
 _PIECES = [
     *(bytes([byte]) for byte in b"abAB019-_+=,;!#$%&'()<>`|\"]{}"),

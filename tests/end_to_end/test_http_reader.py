@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from tests.acme import on_reads
-from tests.standin import repos
-from tests.standin.github import NOT_FOUND
-from tests.standin.wire import DROP, Reply
+from tests.support.acme import on_reads
+from tests.support.standin import repos
+from tests.support.standin.github import NOT_FOUND
+from tests.support.standin.wire import DROP, Reply
 
 HTTP = "--reader=http"
 

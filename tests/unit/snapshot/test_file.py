@@ -5,7 +5,7 @@ import json
 import pytest
 
 from iris_batch.snapshot.file import read_snapshot
-from tests.snapshots import failure, last_record, repository_record
+from tests.support.snapshots import failure, last_record, repository_record
 
 A = repository_record("a")
 RECORDS = [A, repository_record("b"), last_record(2, [failure("c", detail="caf\xe9 \u2028 \x85")])]

@@ -11,9 +11,9 @@ import threading
 import psutil
 import pytest
 
-from tests.acme import on_pages, on_reads
-from tests.harness import PATIENCE, SCRIPT, SHORT_TIMEOUT, wait_for
-from tests.standin.wire import STALL
+from tests.support.acme import on_pages, on_reads
+from tests.support.harness import PATIENCE, SCRIPT, SHORT_TIMEOUT, wait_for
+from tests.support.standin.wire import STALL
 
 
 def start_with_one_done_and_one_stalled(acme, *flags, **options):

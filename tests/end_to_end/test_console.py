@@ -8,9 +8,9 @@ import time
 
 import pytest
 
-from tests.acme import on_reads
-from tests.standin.github import NOT_FOUND
-from tests.standin.wire import STALL
+from tests.support.acme import on_reads
+from tests.support.standin.github import NOT_FOUND
+from tests.support.standin.wire import STALL
 
 SUMMARY = r"iris-batch: acme: 4 listed, 3 digested, 0 excluded, 1 failed \(1 not_found\) in .* s; "
 

@@ -1,4 +1,4 @@
-"""iris-batch with short waits: `python -m tests.quick snapshot ...`."""
+"""iris-batch with short waits: `python -m tests.support.quick snapshot ...`."""
 
 import os
 

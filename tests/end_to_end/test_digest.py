@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from tests.acme import EMPTY_DIGEST, on_reads
-from tests.ref_names import random_repository
-from tests.standin import repos
-from tests.standin.wire import Reply
+from tests.support.acme import EMPTY_DIGEST, on_reads
+from tests.support.ref_names import random_repository
+from tests.support.standin import repos
+from tests.support.standin.wire import Reply
 
 
 def test_odd_branch_names_give_the_formulas_digest(acme, reader, tmp_path):

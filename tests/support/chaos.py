@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from tests.acme import Acme
-from tests.harness import PATIENCE, Result, wait_for
-from tests.standin.github import BAD_CREDENTIALS, BAD_TOKEN, DISABLED, NOT_FOUND, THROTTLED
-from tests.standin.wire import DROP, STALL, Reply, json_reply
+from tests.support.acme import Acme
+from tests.support.harness import PATIENCE, Result, wait_for
+from tests.support.standin.github import BAD_CREDENTIALS, BAD_TOKEN, DISABLED, NOT_FOUND, THROTTLED
+from tests.support.standin.wire import DROP, STALL, Reply, json_reply
 
 HTML = Reply(200, b"<html>Please sign in</html>", "text/html")
 CUT_OFF = object()

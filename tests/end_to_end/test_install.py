@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests.harness import ROOT
-from tests.standin import repos
+from tests.support.harness import ROOT
+from tests.support.standin import repos
 
 PIP = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation"]
 

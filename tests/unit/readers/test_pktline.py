@@ -5,8 +5,8 @@ import pytest
 
 from iris_batch.digest import digest
 from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines, packet
-from tests.ref_names import random_repository
-from tests.standin import repos
+from tests.support.ref_names import random_repository
+from tests.support.standin import repos
 
 OID = b"a" * 40
 MAIN = packet(OID + b" refs/heads/main\n")

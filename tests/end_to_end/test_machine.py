@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
-from tests.acme import on_reads
-from tests.standin import repos
-from tests.standin.github import BAD_TOKEN, TOKEN, certificate
-from tests.standin.wire import read_request
+from tests.support.acme import on_reads
+from tests.support.standin import repos
+from tests.support.standin.github import BAD_TOKEN, TOKEN, certificate
+from tests.support.standin.wire import read_request
 
 
 class Tunnel(socketserver.BaseRequestHandler):

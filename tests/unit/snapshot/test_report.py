@@ -2,7 +2,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from iris_batch.reasons import ADVICE
-from tests.snapshots import failure, filters, last_record, repository_record, write_snapshot
+from tests.support.snapshots import failure, filters, last_record, repository_record, write_snapshot
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from iris_batch import __version__
-from tests.acme import on_reads
-from tests.harness import ROOT
-from tests.standin.github import DISABLED, TOKEN
-from tests.standin.wire import STALL, Reply, json_reply
+from tests.support.acme import on_reads
+from tests.support.harness import ROOT
+from tests.support.standin.github import DISABLED, TOKEN
+from tests.support.standin.wire import STALL, Reply, json_reply
 
 PATH = ROOT / ".github" / "workflows" / "iris-ingestion-worker.yml"
 CALLER = ROOT / "examples" / "caller.yml"

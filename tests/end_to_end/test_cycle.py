@@ -6,9 +6,9 @@ import threading
 import pytest
 
 from iris_batch import __version__
-from tests.acme import on_reads
-from tests.harness import PATIENCE, SCRIPT
-from tests.standin.github import NOT_FOUND
+from tests.support.acme import on_reads
+from tests.support.harness import PATIENCE, SCRIPT
+from tests.support.standin.github import NOT_FOUND
 
 
 def test_the_script_prints_every_digest_and_then_the_failures_record(acme, tmp_path):

@@ -13,11 +13,11 @@ from pathlib import Path
 import jsonschema
 import psutil
 
-from tests.standin.github import TOKEN
+from tests.support.standin.github import TOKEN
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SCRIPT = [str(ROOT / "scripts" / "iris-cycle.sh")]
-QUICK = [sys.executable, "-m", "tests.quick"]
+QUICK = [sys.executable, "-m", "tests.support.quick"]
 REAL = [sys.executable, "-m", "iris_batch"]
 PATIENCE = 60  # Only a hang takes this long.
 # On a busy machine an honest read can miss a short timeout too, so it gets many attempts.

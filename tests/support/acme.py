@@ -3,9 +3,9 @@
 import itertools
 from collections import Counter
 
-from tests.harness import QUICK, Run, environment, wait_for
-from tests.standin import repos
-from tests.standin.github import GitHub
+from tests.support.harness import QUICK, Run, environment, wait_for
+from tests.support.standin import repos
+from tests.support.standin.github import GitHub
 
 EMPTY_DIGEST = "v1:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 

@@ -5,8 +5,8 @@ import pytest
 from iris_batch import __version__, urls
 from iris_batch.filters import NO_FILTERS
 from iris_batch.settings.load import Settings, choose_organization, load_settings
-from tests.harness import REAL
-from tests.standin.github import TOKEN
+from tests.support.harness import REAL
+from tests.support.standin.github import TOKEN
 
 
 @pytest.fixture

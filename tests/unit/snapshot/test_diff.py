@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.harness import VALIDATOR, iris
-from tests.snapshots import failure, filters, last_record, repository_record, write_snapshot
-from tests.standin import repos
+from tests.support.harness import VALIDATOR, iris
+from tests.support.snapshots import failure, filters, last_record, repository_record, write_snapshot
+from tests.support.standin import repos
 
 A, B = repository_record("a"), repository_record("b")
 

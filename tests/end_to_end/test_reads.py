@@ -10,10 +10,10 @@ import pytest
 
 from iris_batch.readers.pktline import packet
 from iris_batch.retry import Waits, backoff
-from tests.acme import on_reads
-from tests.harness import PATIENCE, SHORT_TIMEOUT
-from tests.standin.github import BAD_TOKEN, DISABLED, NOT_FOUND, THROTTLED
-from tests.standin.wire import DROP, STALL, Reply
+from tests.support.acme import on_reads
+from tests.support.harness import PATIENCE, SHORT_TIMEOUT
+from tests.support.standin.github import BAD_TOKEN, DISABLED, NOT_FOUND, THROTTLED
+from tests.support.standin.wire import DROP, STALL, Reply
 
 RESULT = "application/x-git-upload-pack-result"
 LIMITING = Reply(200, packet(b"ERR temporarily limiting some unauthenticated downloads"), RESULT)

@@ -1,4 +1,4 @@
-"""The listing, end to end. tests/test_graphql.py has the replies one by one."""
+"""The listing, end to end. The unit tests have the replies one by one."""
 
 import itertools
 import json
@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from tests.acme import on_pages
-from tests.harness import wait_for
-from tests.standin.github import TOKEN
-from tests.standin.wire import DROP, STALL, Reply, json_reply
+from tests.support.acme import on_pages
+from tests.support.harness import wait_for
+from tests.support.standin.github import TOKEN
+from tests.support.standin.wire import DROP, STALL, Reply, json_reply
 
 FAST = "--reader=http"  # These tests are not about the reads.
 

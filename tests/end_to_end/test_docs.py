@@ -9,8 +9,8 @@ import pytest
 
 from iris_batch.reasons import ADVICE
 from iris_batch.settings.values import KINDS
-from tests.harness import ROOT, SCHEMA
-from tests.snapshots import failure, last_record, repository_record, write_snapshot
+from tests.support.harness import ROOT, SCHEMA
+from tests.support.snapshots import failure, last_record, repository_record, write_snapshot
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 API = repository_record("api", disk_kb=3072)

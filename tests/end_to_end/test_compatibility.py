@@ -8,7 +8,7 @@ import iris_batch
 from iris_batch.filters import Filters
 from iris_batch.settings.load import load_settings
 from iris_batch.snapshot.file import read_snapshot
-from tests.harness import ROOT, VALIDATOR
+from tests.support.harness import ROOT, VALIDATOR
 
 SNAPSHOT = ROOT / "tests" / "stored" / "v1.jsonl"
 RECORDS = [json.loads(line) for line in SNAPSHOT.read_text().splitlines()]

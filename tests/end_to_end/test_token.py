@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from tests.acme import Acme, on_reads
-from tests.harness import SCRIPT
-from tests.standin.github import BAD_CREDENTIALS, BAD_TOKEN, DISABLED, NOT_FOUND, TOKEN
-from tests.standin.wire import STALL, Reply, Server, json_reply
+from tests.support.acme import Acme, on_reads
+from tests.support.harness import SCRIPT
+from tests.support.standin.github import BAD_CREDENTIALS, BAD_TOKEN, DISABLED, NOT_FOUND, TOKEN
+from tests.support.standin.wire import STALL, Reply, Server, json_reply
 
 
 def test_a_fresh_token_that_is_refused_for_two_seconds_causes_no_failure(acme, reader):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.chaos import ACCIDENTS, run_cycle
+from tests.support.chaos import ACCIDENTS, run_cycle
 
 
 @pytest.mark.parametrize("seed", range(2 * len(ACCIDENTS)))  # Each accident, with each reader.

@@ -10,8 +10,8 @@ import urllib.parse
 
 import trustme
 
-from tests.standin import api, repos
-from tests.standin.wire import Reply, Server, json_reply
+from tests.support.standin import api, repos
+from tests.support.standin.wire import Reply, Server, json_reply
 
 TOKEN = "ghs_" + "Zq7.stand-In_k3V9" * 30
 

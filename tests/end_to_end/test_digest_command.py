@@ -1,9 +1,9 @@
 """`iris-batch digest`."""
 
-from tests.acme import EMPTY_DIGEST, on_reads
-from tests.harness import QUICK, iris
-from tests.standin import repos
-from tests.standin.wire import STALL, Reply
+from tests.support.acme import EMPTY_DIGEST, on_reads
+from tests.support.harness import QUICK, iris
+from tests.support.standin import repos
+from tests.support.standin.wire import STALL, Reply
 
 
 def test_a_remote_on_the_configured_server_is_read_with_the_token(acme, reader):

@@ -1,0 +1,5 @@
+"""Loaded by pytest before anything else, so that the checks in these modules explain a failure."""
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support.harness", "tests.support.chaos")

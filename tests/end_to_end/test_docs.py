@@ -23,7 +23,7 @@ def recipe(tmp_path):
         pytest.skip("jq is not installed")
 
     def run(heading, *records):
-        section = (ROOT / "docs" / "census.md").read_text().partition(f"## {heading}\n")[2]
+        section = (ROOT / "docs" / "snapshots.md").read_text().partition(f"## {heading}\n")[2]
         script = re.search(r"```sh\n(.*?)```", section, re.S)[1]
         write_snapshot(tmp_path / "snapshot.jsonl", *records)
         return subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, text=True)

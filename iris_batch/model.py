@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Reader = Literal["git", "http"]
+Loss = Literal["crashed", "overdue", "bystander"]  # How a job went with a broken pool.
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,15 @@ class Task:
     attempts: int = 0
     crashes: int = 0
     last_failure: Failure | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Job:
+    """One attempt at a task."""
+
+    task: Task
+    reader: Reader
+    started: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,8 @@
 """The route to a server. It is decided here once, so that requests and git cannot disagree."""
 
-import contextlib
 import functools
 import os
 import ssl
-import time
 from typing import Any
 
 import requests
@@ -71,26 +69,6 @@ class Session(requests.Session):
     def call(self, method: str, url: str, **options: Any) -> requests.Response:
         proxy = proxy_for(urls.origin(url))
         return self.request(method, url, proxies={"all": proxy} if proxy else {}, **options)
-
-    def connect(self, url: str) -> None:
-        """Opens the connection that the next direct call to `url` will use, and sends nothing."""
-        if proxy_for(urls.origin(url)):
-            return
-        adapter: Any = self.get_adapter(url)
-        pool = adapter.get_connection_with_tls_context(requests.Request("GET", url).prepare(), True)
-        connection = pool._get_conn()  # urllib3 has no public way to connect ahead of a request.
-        try:
-            began = time.monotonic()
-            connection.connect()
-            # TLS 1.3 sends tickets next. Left unread, they make the connection look dropped.
-            connection.sock.settimeout(time.monotonic() - began)
-            with contextlib.suppress(TimeoutError):
-                connection.sock.recv(1)
-        except BaseException:
-            connection.close()
-            raise
-        finally:
-            pool._put_conn(connection)
 
 
 @functools.cache

@@ -64,6 +64,10 @@ class ReadError(IrisError):
         self.http_status = http_status
 
 
+def timed_out(seconds: float) -> Failure:
+    return Failure("timeout", f"no complete reply within {seconds:g} s")
+
+
 def status_error(status: int, message: str) -> ReadError:
     reason = _STATUSES.get(status, "server" if status >= 500 else "unknown")
     if _THROTTLED.search(message):

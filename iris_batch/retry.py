@@ -29,7 +29,7 @@ def fresh_token_retry(started: float, waits: Waits) -> float | None:
 
 
 def read_retry(
-    failure: Failure, *, attempts: int, started: float, now: float, waits: Waits
+    failure: Failure, attempts: int, *, started: float, now: float, waits: Waits
 ) -> float | None:
     """When to repeat a read that has attempts left, if at all."""
     if failure.final:

@@ -9,11 +9,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from iris_batch.cli.outlet import Outlet, OutputError
-from iris_batch.snapshot.records import Tally
 from iris_batch.text import TOKEN_VARIABLES, clean
 
 if TYPE_CHECKING:
     from tqdm import tqdm
+
+    from iris_batch.snapshot.records import Tally
 
 LINE_SECONDS = 10
 _BAR_SECONDS = 0.1
@@ -70,7 +71,7 @@ class Console:
         if self._bar is not None and self._shares_screen:
             self._bar.clear()
 
-    def show(self, tally: Tally, *, at_once: bool = False) -> None:
+    def show(self, tally: "Tally", *, at_once: bool = False) -> None:
         now = time.monotonic()
         interval = LINE_SECONDS if self._bar is None else _BAR_SECONDS
         if now - self._shown < interval and not at_once:
@@ -85,7 +86,7 @@ class Console:
         elif self._prints_lines and not at_once:
             self.say(f"{done} of {total or '?'} repositories done, {failed} failed")
 
-    def close_bar(self) -> None:
+    def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
             self._bar = None

@@ -1,49 +1,59 @@
-"""One remote's digest, by the same workers, retries and cross-check as a cycle."""
+"""`iris-batch digest`: a cycle over one remote."""
 
 import contextlib
+import math
 import os
-import queue
 import re
-import time
-from collections.abc import Callable
-from dataclasses import replace
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from iris_batch import urls
-from iris_batch.cycle.pool import Finished
-from iris_batch.cycle.scheduler import TICK_SECONDS, ReadEvent, Reads
+from iris_batch.cli.clients import check_clients
+from iris_batch.cli.console import say
+from iris_batch.cli.interruption import Interruption
+from iris_batch.cli.outlet import print_all
+from iris_batch.cycle.loop import Cycle
 from iris_batch.errors import IrisError, UsageError
-from iris_batch.model import Digested, Failed, Notice, Repository
+from iris_batch.filters import NO_FILTERS
+from iris_batch.github.query import Page
+from iris_batch.model import Digested, Notice, Repository
 from iris_batch.reasons import ADVICE
-from iris_batch.retry import Waits
-from iris_batch.settings.load import Settings
+from iris_batch.settings.load import Settings, load_settings
+from iris_batch.snapshot.records import Tally
 
 
-def read_digest(remote: str, settings: Settings, waits: Waits, say: Callable[[str], None]) -> str:
-    url = _locate(remote)
-    events: queue.SimpleQueue[ReadEvent] = queue.SimpleQueue()
-    began = time.monotonic()
+@dataclass(frozen=True)
+class _OneRemote:
+    url: str
+
+    def pages(self) -> Iterator[Page]:
+        yield Page("", 1, (Repository("", self.url, self.url),), (), has_next=False, cursor=None)
+
+    def rejects_token(self) -> bool:
+        return False
+
+
+def run(arguments: Namespace) -> int:
+    settings = load_settings(vars(arguments), os.environ)
+    check_clients(settings)
+    url, interruption = _locate(arguments.remote), Interruption()
     # A person is waiting, with a token that was not minted seconds ago.
-    waits = replace(waits, fresh_token=())
-    with contextlib.closing(Reads(replace(settings, parallelism=1), waits, events.put)) as reads:
-        reads.add(Repository(github_id="", name=url, remote_url=url))
-        while True:
-            reads.advance(time.monotonic() - began)
-            try:
-                event = events.get(timeout=TICK_SECONDS)
-            except queue.Empty:
-                continue
-            match event:
-                case Finished():
-                    reads.settle(event, time.monotonic() - began)
-                case Notice(text):
-                    say(text)
-                case Digested(_, heads):
-                    return heads.digest
-                case Failed(_, failure):
-                    advice = _advice(failure.reason, url, settings)
-                    raise IrisError(
-                        f"cannot read {url} ({failure.reason}): {failure.detail} {advice}"
-                    )
+    waits = replace(settings.waits, fresh_token=())
+    settings = replace(settings, parallelism=1, deadline=math.inf, filters=NO_FILTERS, waits=waits)
+    tally = Tally("", settings)
+    with contextlib.closing(Cycle(_OneRemote(url), tally)) as cycle:
+        for output in cycle.run(interruption.cause):
+            if isinstance(output, Notice):
+                say(output.text)
+            elif isinstance(output, Digested):
+                print_all(output.heads.digest + "\n")
+    for failure in (failed.failure for failed in tally.failures):
+        advice = _advice(failure.reason, url, settings)
+        raise IrisError(f"cannot read {url} ({failure.reason}): {failure.detail} {advice}")
+    if tally.error and not interruption.status:
+        raise IrisError(tally.error)
+    return interruption.status or 0
 
 
 def _locate(remote: str) -> str:

@@ -65,3 +65,9 @@ class Outlet:
                         fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, 2**20)
                 self.flush(_PATIENCE_SECONDS)
                 return
+
+
+def print_all(text: str) -> None:
+    stdout = Outlet(1)
+    stdout.write(text)
+    stdout.drain()

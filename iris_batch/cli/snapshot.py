@@ -1,41 +1,49 @@
 """`iris-batch snapshot`: prints a cycle, and judges how it went."""
 
 import contextlib
+import os
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 
 from iris_batch.cli.console import Console
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.outlet import Outlet
-from iris_batch.cycle.loop import Cycle
-from iris_batch.model import Notice
-from iris_batch.retry import Waits
-from iris_batch.settings.load import Settings
-from iris_batch.snapshot.records import Record, Tally
+from iris_batch.errors import UsageError
+from iris_batch.model import Digested, Notice
+from iris_batch.settings.load import choose_organization, load_settings
+from iris_batch.snapshot.records import Record, Tally, failures_record, repository_record
 from iris_batch.text import json_line
 
 
-def print_snapshot(
-    organization: str, settings: Settings, waits: Waits, interruption: Interruption
-) -> int:
-    stdout = Outlet(1)
-    console = Console(organization, settings.progress)
-    outputs = Cycle(organization, settings, waits).run(interruption.cause)
-    with contextlib.closing(outputs), contextlib.ExitStack() as stack:
-        stack.callback(console.close_bar)
-        for output in outputs:
+def run(arguments: Namespace) -> int:
+    organization = choose_organization(arguments.organization, os.environ)
+    settings = load_settings(vars(arguments), os.environ)
+    if not settings.token:
+        raise UsageError("no token: set GH_TOKEN to one that can read the repositories' contents.")
+    interruption = Interruption()  # Before the slow imports: from here, a signal gets a record.
+    from iris_batch.cli.clients import check_clients
+    from iris_batch.cycle.loop import Cycle
+    from iris_batch.github.listing import Listing
+
+    check_clients(settings)
+    stdout, console = Outlet(1), Console(organization, settings.progress)
+    tally = Tally(organization, settings)
+    cycle = Cycle(Listing(organization, settings, tally.began), tally)
+    with contextlib.closing(cycle), contextlib.closing(console):
+        for output in cycle.run(interruption.cause):
             if isinstance(output, Notice):
                 console.say(output.text)
-            elif isinstance(output, Tally):
+            elif isinstance(output, Digested):
+                console.make_way_for_record()
+                stdout.write(json_line(repository_record(tally.organization, output)))
+            else:
                 stdout.raise_if_closed()
                 stdout.flush()
-                console.show(tally := output)
-            else:
-                if output["type"] == "failures":
-                    console.show(tally, at_once=True)
-                    console.close_bar()
-                console.make_way_for_record()
-                stdout.write(json_line(last := output))
+                console.show(tally)
+        console.show(tally, at_once=True)
+        console.close()
+        stdout.write(json_line(last := failures_record(tally)))
     stdout.drain(interruption.cause)
     status, verdict = _judge(last, settings.max_failures)
     for line in (*_warnings(last), _summary(last, verdict)):

@@ -22,7 +22,7 @@ class _Sample:
     latest: Heads
 
 
-class Trust:
+class CrossCheck:
     """Each digest that goes in comes out once: to be printed, or as a task to read again."""
 
     def __init__(self, reader: Reader) -> None:

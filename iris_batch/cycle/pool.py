@@ -4,18 +4,18 @@ A Pool that has lost a worker can block for good, even in `terminate`, so it is 
 """
 
 import contextlib
-import multiprocessing.pool
+import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from iris_batch.cycle import worker
 from iris_batch.errors import IrisError
-from iris_batch.model import Failure, Heads, Reader, Task
+from iris_batch.model import Failure, Heads, Job, Loss
 from iris_batch.settings.load import Settings
 
 _MAX_REPLACEMENTS = 20
@@ -24,15 +24,6 @@ _TEARDOWN_SECONDS = 0.3
 
 # fork starts 20 times as fast as spawn, in a fifth of the memory, but is safe only on Linux.
 START_METHOD = "fork" if sys.platform == "linux" else None
-
-Loss = Literal["crashed", "overdue", "bystander"]
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    task: Task
-    slot: int
-    started: float
 
 
 @dataclass(frozen=True)
@@ -45,48 +36,36 @@ class PoolError(IrisError):
     pass
 
 
-class _Pool(multiprocessing.pool.Pool):
-    def _get_sentinels(self: Any) -> list[Any]:
-        """Leaves out the pipe of results, on which Pool's thread for lost workers would spin."""
-        return [self._change_notifier._reader]
-
-
 class Workers:
     """Runs one job for each worker, and posts each `Finished` from a thread of the pool."""
 
-    def __init__(
-        self, settings: Settings, post: Callable[[Finished], None], *, warm_up: bool
-    ) -> None:
+    def __init__(self, settings: Settings, post: Callable[[Finished], None]) -> None:
         self._settings = settings
         self._post = post
         self._replacements = 0
-        self.jobs: dict[int, Job] = {}
-        self._start(warm_up=warm_up)
+        self._slots: dict[Job, int] = {}
+        self._start()
 
-    def submit(self, task: Task, reader: Reader, now: float) -> None:
-        slot = next(slot for slot in range(len(self._holders)) if slot not in self.jobs)
-        job = self.jobs[slot] = Job(task, slot, now)
+    def submit(self, job: Job) -> None:
+        slot = self._slots[job] = min(set(range(len(self._holders))) - set(self._slots.values()))
         self._holders[slot] = 0
         self._pool.apply_async(
             worker.attempt,
-            (slot, task.repository, reader),
+            (slot, job.task.repository, job.reader),
             callback=lambda result: self._post(Finished(job, result)),
         )
 
     def release(self, job: Job) -> bool:
         """False for a job of a replaced pool, whose task was handed back already."""
-        if self.jobs.get(job.slot) is not job:
-            return False
-        del self.jobs[job.slot]
-        return True
+        return self._slots.pop(job, None) is not None
 
     def replace_if_broken(self, now: float) -> list[tuple[Job, Loss]]:
         """Hands back the jobs that went with the old pool."""
         dead = {process.pid for process in self._processes if not process.is_alive()}
         patience = self._settings.timeout + _OVERDUE_SECONDS
         losses: list[tuple[Job, Loss]] = []
-        for job in self.jobs.values():
-            if self._holders[job.slot] in dead:
+        for job, slot in self._slots.items():
+            if self._holders[slot] in dead:
                 losses.append((job, "crashed"))
             else:
                 losses.append((job, "overdue" if now - job.started > patience else "bystander"))
@@ -97,7 +76,7 @@ class Workers:
             raise PoolError("workers keep dying; check the machine's memory and process limits")
         self.close()
         self._start()
-        self.jobs.clear()
+        self._slots.clear()
         return losses
 
     def close(self) -> None:
@@ -115,14 +94,14 @@ class Workers:
         for process in living:
             process.join(_TEARDOWN_SECONDS / len(living))
 
-    def _start(self, *, warm_up: bool = False) -> None:
+    def _start(self) -> None:
         context = multiprocessing.get_context(START_METHOD)
         size = self._settings.parallelism
         try:
             # The pid of the worker that took each slot's job.
             self._holders: Any = context.RawArray("i", size)
-            arguments = (self._settings, self._holders, warm_up)
-            self._pool = _Pool(size, worker.start, arguments, context=context)
+            arguments = (self._settings, self._holders)
+            self._pool = context.Pool(size, worker.start, arguments)
         except OSError as error:
             raise PoolError(f"cannot start {size} workers ({error}); lower --parallelism") from None
         self._processes = multiprocessing.active_children()

@@ -7,7 +7,7 @@ import time
 import requests
 
 from iris_batch import network
-from iris_batch.github import query as graphql
+from iris_batch.github import query
 from iris_batch.github.query import Page, PageError, Reply
 from iris_batch.reasons import TLS_HINT
 from iris_batch.settings.load import Settings
@@ -16,7 +16,7 @@ _REPLY_LIMIT = 8 * 2**20  # A page is about 20 KiB.
 _CHECK_SECONDS = 5
 
 
-class Api:
+class Client:
     def __init__(self, organization: str, settings: Settings) -> None:
         self._organization = organization
         self._settings = settings
@@ -36,7 +36,7 @@ class Api:
             raise PageError("heavy", f"no complete reply within {timeout:g} s") from None
         if isinstance(reply, PageError):
             raise reply
-        return graphql.interpret(reply, self._settings.github_url, time.time())
+        return query.interpret(reply, self._settings.github_url, time.time())
 
     def rejects_token(self) -> bool:
         try:
@@ -51,7 +51,7 @@ class Api:
             "Authorization": f"Bearer {self._settings.token}",
             "X-Github-Next-Global-ID": "1",  # Ids in one stable format, since diff joins on them.
         }
-        payload = {"query": graphql.QUERY, "variables": variables}
+        payload = {"query": query.QUERY, "variables": variables}
         try:
             with self._session.call(
                 "POST", url, json=payload, headers=headers, timeout=timeout

@@ -1,12 +1,15 @@
 """Walks the pages: each repository once, through rate limits and outages, or a clear error."""
 
+import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
+from iris_batch.github.client import Client
 from iris_batch.github.query import Page, PageError
 from iris_batch.model import Notice
-from iris_batch.retry import Waits, backoff, fresh_token_retry
+from iris_batch.retry import backoff, fresh_token_retry
+from iris_batch.settings.load import Settings
 
 PAGE_SIZE = 100
 
@@ -16,24 +19,18 @@ _PAGES_BEFORE_GROWING = 10
 
 
 class Listing:
-    """`clock` gives the seconds since the cycle began, and `deadline` is on that clock."""
+    """`began` is the cycle's start on the monotonic clock."""
 
-    def __init__(
-        self,
-        fetch: Callable[[str | None, int], Page],
-        *,
-        sleep: Callable[[float], None],
-        clock: Callable[[], float],
-        deadline: float,
-        waits: Waits,
-    ) -> None:
-        self._fetch = fetch
-        self._sleep = sleep
-        self._clock = clock
-        self._deadline = deadline
-        self._waits = waits
+    def __init__(self, organization: str, settings: Settings, began: float) -> None:
+        self._client = Client(organization, settings)
+        self._settings = settings
+        self._began = began
         self._size = PAGE_SIZE
         self._good_pages = 0
+
+    def rejects_token(self) -> bool:
+        # Twice, because a fresh token can be rejected now and then.
+        return self._client.rejects_token() and self._client.rejects_token()
 
     def pages(self) -> Iterator[Page | Notice]:
         """Raises PageError if the last page cannot be reached."""
@@ -57,6 +54,9 @@ class Listing:
             cursor = page.cursor
             cursors.add(cursor)
 
+    def _clock(self) -> float:
+        return time.monotonic() - self._began
+
     def _insist(self, cursor: str | None) -> Generator[Notice, None, Page]:
         tries: Counter[bool] = Counter()
         while True:
@@ -70,10 +70,10 @@ class Listing:
                 if error.trouble == "heavy":
                     self._size, self._good_pages = max(self._size // 2, 1), 0
                 yield Notice(f"listing: waiting {wait:.1f} s to try again: {error}")
-                self._sleep(wait)
+                time.sleep(wait)
 
     def _page(self, cursor: str | None) -> Page:
-        page = self._fetch(cursor, self._size)
+        page = self._client.page(cursor, self._size)
         if (
             cursor is None
             and page.expected
@@ -91,7 +91,7 @@ class Listing:
     def _wait(self, error: PageError, tries: int, started: float) -> float:
         """Seconds until the next try. Raises if there is to be none."""
         if error.trouble in ("unauthorized", "refused"):
-            retry = fresh_token_retry(started, self._waits)
+            retry = fresh_token_retry(started, self._settings.waits)
             if retry is None:
                 raise error
             return max(retry - self._clock(), 0)
@@ -100,9 +100,9 @@ class Listing:
         if tries >= _MAX_TRIES:
             raise PageError("final", f"gave up after {tries} tries, run again later: {error}")
         if error.trouble == "rate_limited" and error.wait is None:
-            wait = backoff(self._waits.rate_limited, tries)
+            wait = backoff(self._settings.waits.rate_limited, tries)
         else:  # The margin also covers a clock that is ahead of GitHub's.
-            wait = (error.wait or 0) + backoff(self._waits.transient, tries)
-        if self._clock() + wait >= self._deadline:
+            wait = (error.wait or 0) + backoff(self._settings.waits.transient, tries)
+        if self._clock() + wait >= self._settings.deadline:
             raise PageError("final", f"a wait of {wait:.0f} s would pass the deadline: {error}")
         return wait

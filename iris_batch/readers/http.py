@@ -7,7 +7,7 @@ import requests
 from iris_batch import network, urls
 from iris_batch.digest import digest
 from iris_batch.model import Heads, Repository
-from iris_batch.readers import git as git_reader
+from iris_batch.readers import git
 from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines
 from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error
 from iris_batch.settings.load import Settings
@@ -33,7 +33,7 @@ def read_heads(repository: Repository, settings: Settings) -> Heads:
         else:
             if lines or repository.empty:  # Otherwise git tells "only tags" from "no refs".
                 return Heads(digest(lines), len(lines), "http")
-    return replace(git_reader.read_heads(repository, settings), declined=declined)
+    return replace(git.read_heads(repository, settings), declined=declined)
 
 
 def _ls_refs(url: str, settings: Settings) -> bytes:

@@ -9,9 +9,12 @@ from iris_batch import urls
 from iris_batch.errors import UsageError
 from iris_batch.filters import Filters
 from iris_batch.model import Reader
+from iris_batch.retry import Waits
 from iris_batch.settings import values
 from iris_batch.settings.file import defaults_path, read_config
 from iris_batch.text import TOKEN_VARIABLES
+
+WAITS = Waits()  # No flag or key sets these. The tests shorten them.
 
 _ORGANIZATION_VARIABLES = ("IRIS_ORGANIZATION", "GITHUB_REPOSITORY_OWNER")
 _VARIABLES = {
@@ -23,7 +26,7 @@ _VARIABLES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """config/defaults.yaml explains each field."""
+    """config/defaults.yaml explains each field that a user can set."""
 
     token: str = field(repr=False)
     github_url: str
@@ -38,6 +41,7 @@ class Settings:
     max_failures: int | None
     filters: Filters
     progress: bool | None
+    waits: Waits
 
     def token_for(self, remote: str) -> str:
         """The token if `remote` is on the configured server, and otherwise nothing."""
@@ -59,7 +63,7 @@ def load_settings(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Setti
             chosen[key] = values.parse(key, environ[variable].strip(), variable)
     chosen["graphql_url"] = chosen["graphql_url"] or urls.graphql_url(chosen["github_url"])
     filters = Filters(*(chosen.pop(key) for key in ("archived", "forks", "include", "exclude")))
-    return Settings(token=_token(environ), filters=filters, **chosen)
+    return Settings(token=_token(environ), filters=filters, waits=WAITS, **chosen)
 
 
 def choose_organization(argument: str, environ: Mapping[str, str]) -> str:

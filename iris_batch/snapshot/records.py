@@ -1,13 +1,14 @@
 """The records of a snapshot, and the counts that the last one states."""
 
+import time
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from iris_batch import __version__
-from iris_batch.filters import Filters
 from iris_batch.model import Digested, Failed, Reader
+from iris_batch.settings.load import Settings
 
 SCHEMA = "iris.refs_snapshot.v1"
 
@@ -16,13 +17,24 @@ Record = dict[str, Any]
 
 @dataclass
 class Tally:
+    """How far a cycle has come, and at last how it ended."""
+
     organization: str
+    settings: Settings
+    began: float = field(default_factory=time.monotonic)
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     expected: int | None = None
     listed: int = 0
     excluded: int = 0
     served: Counter[Reader] = field(default_factory=Counter)
     failures: list[Failed] = field(default_factory=list)
+    unfinished: list[Failed] = field(default_factory=list)
+    error: str | None = None
+    reader_fallback: str | None = None
+    lowered_parallelism: int | None = None
+
+    def clock(self) -> float:
+        return time.monotonic() - self.began
 
 
 def repository_record(organization: str, read: Digested) -> Record:
@@ -42,37 +54,28 @@ def repository_record(organization: str, read: Digested) -> Record:
     }
 
 
-def failures_record(
-    tally: Tally,
-    *,
-    error: str | None,
-    filters: Filters,
-    reader: Reader,
-    reader_fallback: str | None,
-    parallelism: int,
-    fell_back: bool,
-    seconds: float,
-) -> Record:
+def failures_record(tally: Tally) -> Record:
+    settings, failures = tally.settings, tally.failures + tally.unfinished
     return {
         "type": "failures",
         "schema": SCHEMA,
         "organization": tally.organization,
-        "complete": error is None,
-        "error": error,
+        "complete": tally.error is None,
+        "error": tally.error,
         "expected": tally.expected,
         "listed": tally.listed,
         "digested": tally.served.total(),
         "excluded": tally.excluded,
-        "failed": len(tally.failures),
-        "failures": [_failure_entry(failed) for failed in tally.failures],
-        "filters": asdict(filters),
-        "reader": reader,
+        "failed": len(failures),
+        "failures": [_failure_entry(failed) for failed in failures],
+        "filters": asdict(settings.filters),
+        "reader": "git" if tally.reader_fallback else settings.reader,
         "readers": {"git": tally.served["git"], "http": tally.served["http"]},
-        "reader_fallback": reader_fallback,
-        "parallelism": parallelism,
-        "fell_back": fell_back,
+        "reader_fallback": tally.reader_fallback,
+        "parallelism": tally.lowered_parallelism or settings.parallelism,
+        "fell_back": tally.lowered_parallelism is not None,
         "started_at": tally.started_at.strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "seconds": round(seconds, 1),
+        "seconds": round(tally.clock(), 1),
         "cli_version": __version__,
     }
 

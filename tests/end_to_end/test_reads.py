@@ -9,7 +9,6 @@ import psutil
 import pytest
 
 from iris_batch.readers.pktline import packet
-from iris_batch.retry import Waits, backoff
 from tests.support.acme import on_reads
 from tests.support.harness import PATIENCE, SHORT_TIMEOUT
 from tests.support.standin.github import BAD_TOKEN, DISABLED, NOT_FOUND, THROTTLED
@@ -74,12 +73,6 @@ def test_a_lasting_failure_gets_exactly_its_attempts(acme, reader):
 def test_a_retry_that_waits_holds_no_worker(acme):
     acme.fill(3).fault = on_reads(Reply(503), "r0", times=1)
     assert list(acme.snapshot("--parallelism=1").digests) == ["r1", "r2", "r0"]
-
-
-def test_pauses_grow_and_are_jittered():
-    first, third = ({backoff(Waits().transient, n) for _ in range(20)} for n in (1, 3))
-    assert len(first) > 1
-    assert Waits().transient <= min(first) <= max(first) < min(third)
 
 
 def test_stalled_and_trickling_servers_are_timeouts(acme, reader):

@@ -57,3 +57,11 @@ def last_record(digested, failures=(), **changes):
 def write_snapshot(path, *records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return str(path)
+
+
+def whole(*records):
+    return [*records, last_record(len(records))]
+
+
+def changes(result):
+    return [(record["repository"], record["change"]) for record in result.records]

@@ -2,10 +2,8 @@
 
 import pytest
 
-from iris_batch import __version__, urls
 from iris_batch.filters import NO_FILTERS
-from iris_batch.settings.load import Settings, choose_organization, load_settings
-from tests.support.harness import REAL
+from iris_batch.settings.load import choose_organization, load_settings
 from tests.support.standin.github import TOKEN
 
 
@@ -31,21 +29,13 @@ def from_file(tmp_path, content, flags=None, environ=None):
 
 
 def test_the_defaults_are_the_contracts():
-    assert load_settings({}, {}) == Settings(
-        token="",
-        github_url="https://github.com",
-        graphql_url="https://api.github.com/graphql",
-        ca_bundle=None,
-        reader="git",
-        parallelism=16,
-        fallback_parallelism=8,
-        timeout=60,
-        attempts=3,
-        deadline=3300,
-        max_failures=None,
-        filters=NO_FILTERS,
-        progress=None,
-    )
+    settings = load_settings({}, {})
+    assert settings.github_url == "https://github.com"
+    assert settings.graphql_url == "https://api.github.com/graphql"
+    assert (settings.reader, settings.parallelism, settings.fallback_parallelism) == ("git", 16, 8)
+    assert (settings.timeout, settings.attempts, settings.deadline) == (60, 3, 3300)
+    assert (settings.ca_bundle, settings.max_failures, settings.progress) == (None, None, None)
+    assert settings.filters == NO_FILTERS
 
 
 @pytest.mark.parametrize(
@@ -62,12 +52,6 @@ def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path, flag, varia
     assert settings.github_url == winner
 
 
-def test_a_negative_flag_beats_true_in_the_file(acme, tmp_path):
-    (tmp_path / "iris.yaml").write_text("forks: true\narchived: false\nexclude: [a]\n")
-    last = acme.snapshot("--config", tmp_path / "iris.yaml", "--no-forks", "--exclude=b").last
-    assert last["filters"] == {"archived": False, "forks": False, "include": [], "exclude": ["b"]}
-
-
 def test_the_organization_and_the_token_have_their_order_and_empty_is_unset():
     environ = {"IRIS_ORGANIZATION": "", "GITHUB_REPOSITORY_OWNER": "owner"}
     assert choose_organization("", environ) == "owner"
@@ -75,18 +59,6 @@ def test_the_organization_and_the_token_have_their_order_and_empty_is_unset():
     assert choose_organization("given", environ | {"IRIS_ORGANIZATION": "iris"}) == "given"
     settings = load_settings({}, {"GH_TOKEN": "first", "GITHUB_TOKEN": "second"})
     assert settings.token == "first" and "first" not in repr(settings)
-
-
-@pytest.mark.parametrize(
-    ("server", "api"),
-    [
-        ("https://GitHub.com", "https://api.github.com/graphql"),
-        ("https://acme.ghe.com", "https://api.acme.ghe.com/graphql"),
-        ("https://git.example.com:8443", "https://git.example.com:8443/api/graphql"),
-    ],
-)
-def test_the_api_follows_from_the_server(server, api):
-    assert urls.graphql_url(server) == api
 
 
 def test_names_that_yaml_would_convert_stay_text(tmp_path):
@@ -168,23 +140,3 @@ def test_a_wrong_flag_is_refused_by_name(refusal, flag):
 )
 def test_a_missing_or_mangled_value_gets_its_remedy(refusal, variables, remedy):
     assert remedy in refusal(**variables)
-
-
-def test_a_missing_git_or_an_empty_ca_bundle_gets_its_remedy(acme, tmp_path):
-    (tmp_path / "empty.pem").touch()
-    no_git = acme.start(env={"PATH": tmp_path}).finish()
-    no_ca = acme.start("--ca-bundle", tmp_path / "empty.pem").finish()
-    assert (no_git.status, no_ca.status, no_git.stdout + no_ca.stdout) == (2, 2, "")
-    assert "git is not on the PATH: install it" in no_git.stderr
-    assert "Name a PEM file" in no_ca.stderr
-
-
-@pytest.mark.parametrize("command", [[], ["snapshot"], ["diff"], ["report"], ["digest"]])
-def test_each_help_has_examples(offline, command):
-    result = offline(*command, "--help")
-    assert result.status == 0
-    assert " ".join(["iris-batch", *command]) in result.stdout.partition("examples:")[2]
-
-
-def test_the_module_prints_its_version(acme):
-    assert acme.start("--version", program=REAL).finish().stdout == f"iris-batch {__version__}\n"

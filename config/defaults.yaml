@@ -10,7 +10,7 @@ graphql_url: null
 ca_bundle: null
 
 # git runs `git ls-remote --heads`. http speaks the same protocol directly and is checked against
-# git on every run; it is faster, but has not been tried on GitHub with an App token.
+# git on every run; it is faster.
 reader: git
 
 # Reads in flight. 16 is the most that is known to draw no rejection from GitHub.

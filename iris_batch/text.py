@@ -18,7 +18,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _MARKDOWN = re.compile(
     r"[\\`*\[\]|~!#$@]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # Inside a word, an underscore is plain.
-    r"|:(?=\S)(?!\d\d[:Z])|(?<=www)\.",  # GitHub's emoji and bare links, but not a time of day.
+    r"|:(?=\S)(?!\d\dZ?\b)|(?<=www)\.",  # GitHub's emoji and bare links, but not a time of day.
     re.I,
 )
 

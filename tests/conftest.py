@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 
 import pytest
 
@@ -30,6 +31,12 @@ def tls_acme(shelf, tmp_path):
 @pytest.fixture(params=["git", "http"])
 def reader(request):
     return f"--reader={request.param}"
+
+
+@pytest.fixture
+def jq():
+    if not shutil.which("jq"):
+        pytest.skip("jq is not installed")
 
 
 @pytest.fixture

@@ -108,12 +108,21 @@ def time_diff(runs, folder, size=100_000):
     for name, commit in (("old", 1), ("new", 2)):
         records = [repository_record(f"repo-{number}", commit=commit) for number in range(size)]
         write_snapshot(folder / name, *records, last_record(size))
-    command = [*REAL, "diff", folder / "old", folder / "new"]
-    results = [measure(command, environment(None), interval=0.1) for _ in range(runs)]
-    if any(stdout.count('"change":"changed"') != size for _, stdout in results):
-        raise SystemExit("diff did not find every change")
-    cost = median([cost for cost, _ in results])
-    print(f"\ndiff: {size} records, all changed: {cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB")
+
+    def diff(*words):
+        command = [*REAL, "diff", *words]
+        cost, stdout = measure(command, environment(None), interval=0.1)
+        if stdout.count("\n") != size:
+            raise SystemExit("diff did not find every change")
+        return cost
+
+    old, new, known = folder / "old", folder / "new", folder / "baseline"
+    diff("--baseline", known, old, "--update")
+    plain = median([diff(old, new) for _ in range(runs)])
+    update = median([diff("--baseline", known, (new, old)[n % 2], "--update") for n in range(runs)])
+    print(f"\ndiff: {size} records, all changed")
+    for name, cost in (("OLD NEW", plain), ("--update", update)):
+        print(f"  {name:8} {cost.seconds:7.2f} s  PSS {cost.mebibytes:4.0f} MiB", flush=True)
 
 
 def main():

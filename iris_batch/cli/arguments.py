@@ -9,7 +9,7 @@ from iris_batch.errors import UsageError
 _EXAMPLES = """\
 examples:
   GH_TOKEN=... iris-batch snapshot acme > today.jsonl
-  iris-batch diff yesterday.jsonl today.jsonl
+  iris-batch diff --baseline baseline.jsonl today.jsonl --update
   iris-batch report today.jsonl
 """
 
@@ -31,17 +31,21 @@ exit status:
 """
 
 _DIFF = """\
-A repository is added, changed, renamed, removed, or unknown where the
-snapshots cannot tell. The counts and the size to clone go to stderr.
+A repository is added, changed, renamed, removed, or unknown where the files
+cannot tell. The counts and the size to clone go to stderr.
+
+A baseline keeps each repository's last known digest, so a change that a
+failed read hides is reported on the next night. A missing FILE is a first run.
 
 examples:
+  iris-batch diff --baseline baseline.jsonl today.jsonl --update --format table
+  iris-batch diff --baseline baseline.jsonl today.jsonl --format urls
   iris-batch diff yesterday.jsonl today.jsonl
-  iris-batch snapshot acme | tee today.jsonl | iris-batch diff yesterday.jsonl -
 """
 
 _REPORT = """\
 examples:
-  iris-batch report today.jsonl
+  iris-batch report today.jsonl --baseline baseline.jsonl
   iris-batch snapshot acme | iris-batch report - > report.md
 """
 
@@ -86,18 +90,37 @@ def build_parser(defaults: dict[str, object]) -> argparse.ArgumentParser:
     _add_read_flags(snapshot, defaults)
     _add_cycle_flags(snapshot, defaults)
 
-    diff = command("diff", "print what changed between two snapshots, offline", _DIFF)
-    diff.add_argument("old", metavar="OLD", help="a snapshot, or - for stdin")
-    diff.add_argument("new", metavar="NEW", help="a later snapshot, or - for stdin")
-    diff.add_argument("--exit-code", action="store_true", help="exit with 1 if a line is printed")
+    _add_diff_arguments(command("diff", "print what changed, offline", _DIFF))
 
     report = command("report", "print a snapshot as Markdown, for people", _REPORT)
     report.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot, or - for stdin")
+    report.add_argument("--baseline", metavar="FILE", help="open with what changed since this")
 
     digest = command("digest", "print one remote's digest", _DIGEST)
     digest.add_argument("remote", metavar="URL_OR_PATH", help="a git remote")
     _add_read_flags(digest, defaults)
     return parser
+
+
+def _add_diff_arguments(diff: argparse.ArgumentParser) -> None:
+    diff.usage = (
+        "%(prog)s OLD NEW [--format F] [--exit-code]\n"
+        "       %(prog)s --baseline FILE NEW [--update] [--format F] [--exit-code]"
+    )
+    # Not nargs="?", with which no flag could stand between the files.
+    diff.add_argument("first", metavar="OLD", help="a snapshot, or - for stdin").required = False
+    diff.add_argument(
+        "second", metavar="NEW", help="a later snapshot, or - for stdin"
+    ).required = False
+    diff.add_argument("--baseline", metavar="FILE", help="compare with this, in place of OLD")
+    diff.add_argument("--update", action="store_true", help="then take NEW into the baseline")
+    diff.add_argument(
+        "--format",
+        metavar="F",
+        choices=("jsonl", "table", "urls", "summary"),
+        help="jsonl (default), table for people, urls to clone, or summary",
+    )
+    diff.add_argument("--exit-code", action="store_true", help="exit with 1 if there is a change")
 
 
 def _add_values(group: Any, defaults: dict[str, object], *flags: tuple[str, str, str]) -> None:
@@ -131,6 +154,7 @@ def _add_cycle_flags(parser: argparse.ArgumentParser, defaults: dict[str, object
         ("--fallback-parallelism", "N", "the limit once a read is throttled"),
         ("--deadline", "SECONDS", "for the whole cycle"),
         ("--max-failures", "N", "exit with 3 if more repositories fail"),
+        ("--verdict", "FILE", "also write the closing line, or the error, to this file"),
     )
     cycle.add_argument("--progress", action=switch, help="a bar even off a terminal, or nothing")
     filters = parser.add_argument_group("filters")

@@ -28,11 +28,15 @@ def say(text: str) -> None:
         os.write(2, _line(text).encode(errors="replace"))
 
 
-def _line(text: str) -> str:
+def inert(text: str) -> str:
     for variable in TOKEN_VARIABLES:
         text = clean(text, os.environ.get(variable, "").strip(), limit=900)
+    return text
+
+
+def _line(text: str) -> str:
     # The prefix also keeps foreign text from the start of a line, where Actions obeys `::`.
-    return f"iris-batch: {text}\n"
+    return f"iris-batch: {inert(text)}\n"
 
 
 class _Stderr:
@@ -78,7 +82,7 @@ class Console:
             return
         self._shown = now
         failed = len(tally.failures)
-        done = tally.served.total() + tally.excluded + failed
+        done = tally.served.total() + len(tally.excluded_ids) + failed
         total = max(tally.expected or 0, tally.listed)
         if self._bar is not None:
             self._bar.n, self._bar.total = done, total or None

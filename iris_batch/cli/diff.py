@@ -1,26 +1,70 @@
 """`iris-batch diff`."""
 
+import contextlib
 import gc
+import os
 from argparse import Namespace
 
 from iris_batch.cli.console import say
 from iris_batch.cli.outlet import print_all
+from iris_batch.cli.replacement import Replacement
 from iris_batch.errors import UsageError
-from iris_batch.snapshot import diff
-from iris_batch.snapshot.file import read_snapshot
+from iris_batch.snapshot import baseline, formats
+from iris_batch.snapshot.diff import Comparison, compare_snapshots, compare_with_baseline
+from iris_batch.snapshot.file import Snapshot, read_snapshot
 from iris_batch.text import json_line
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.old == arguments.new == "-":
-        raise UsageError("only one snapshot can come from stdin: name a file for the other.")
+    old, new = _paths(arguments)
+    style = arguments.format or "jsonl"
     gc.disable()  # Records hold no cycles, and looking for some would take a fifth of the time.
-    old, new = read_snapshot(arguments.old), read_snapshot(arguments.new)
-    changes = diff.compare(old, new)
-    for start in range(0, len(changes), 1000):
-        print_all("".join(map(json_line, changes[start : start + 1000])))
-    for snapshot, other in ((old, new), (new, old)):
-        if doubt := diff.doubt(snapshot, other):
-            say(f"warning: what is missing from {snapshot.source} is unknown, because {doubt}")
-    say(diff.summarize(changes))
-    return 1 if changes and arguments.exit_code else 0
+    if arguments.update:
+        comparison = _update(old, read_snapshot(new), style)
+    else:
+        if arguments.baseline is None:
+            comparison = compare_snapshots(read_snapshot(old), read_snapshot(new))
+        else:
+            comparison = compare_with_baseline(_read_baseline(old).known, read_snapshot(new))
+        print_all(formats.FORMATS[style](comparison))
+    for warning in comparison.warnings:
+        say(f"warning: {warning}")
+    is_hard_to_read = comparison.changes and not arguments.format and os.isatty(1)
+    say(
+        formats.sentence(comparison)
+        + ("; --format table is easier to read" if is_hard_to_read else "")
+    )
+    return 1 if comparison.changes and arguments.exit_code else 0
+
+
+def _paths(arguments: Namespace) -> list[str]:
+    paths = [p for p in (arguments.baseline, arguments.first, arguments.second) if p is not None]
+    if len(paths) != 2 or arguments.baseline == "":
+        raise UsageError(
+            "name OLD and NEW, or --baseline FILE and NEW. See iris-batch diff --help."
+        )
+    if paths == ["-", "-"]:
+        raise UsageError("only one side can come from stdin: name a file for the other.")
+    if arguments.update and arguments.baseline in (None, "-"):
+        raise UsageError("--update needs a file to write: name it with --baseline FILE.")
+    return paths
+
+
+def _read_baseline(path: str) -> baseline.Baseline:
+    before = baseline.read_baseline(path)
+    if before.origin == "nothing":
+        say(f"no baseline at {path}: this is a first run, so all that was read counts as added")
+    return before
+
+
+def _update(path: str, new: Snapshot, style: str) -> Comparison:
+    """Whatever can fail to be written is tried before the first line, and counts after the last."""
+    with contextlib.closing(Replacement(path)) as replacement:
+        before = _read_baseline(path)
+        comparison = compare_with_baseline(before.known, new)
+        replacement.write(map(json_line, baseline.records(baseline.take_in(before, comparison))))
+        print_all(formats.FORMATS[style](comparison))
+        with contextlib.suppress(OSError):  # In a file, the lines must outlast a power cut too.
+            os.fsync(1)
+        replacement.commit()
+    return comparison

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
             if isinstance(output, Notice):
                 say(output.text)
             elif isinstance(output, Digested):
-                print_all(output.heads.digest + "\n")
+                print_all([output.heads.digest, "\n"])
     for failure in (failed.failure for failed in tally.failures):
         advice = _advice(failure.reason, url, settings)
         raise IrisError(f"cannot read {url} ({failure.reason}): {failure.detail} {advice}")

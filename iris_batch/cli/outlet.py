@@ -2,11 +2,12 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import select
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from iris_batch.errors import IrisError
 
@@ -67,7 +68,9 @@ class Outlet:
                 return
 
 
-def print_all(text: str) -> None:
-    stdout = Outlet(1)
-    stdout.write(text)
-    stdout.drain()
+def print_all(lines: Iterable[str]) -> None:
+    """Returns once stdout has taken the last one."""
+    stdout, rest = Outlet(1), iter(lines)
+    while batch := list(itertools.islice(rest, 1000)):
+        stdout.write("".join(batch))
+        stdout.drain()

@@ -5,11 +5,12 @@ import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
-from iris_batch.cli.console import Console
+from iris_batch.cli.console import Console, inert, say
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.outlet import Outlet
-from iris_batch.errors import UsageError
+from iris_batch.errors import IrisError, UsageError
 from iris_batch.model import Digested, Notice
 from iris_batch.settings.load import choose_organization, load_settings
 from iris_batch.snapshot.records import Record, Tally, failures_record, repository_record
@@ -17,6 +18,22 @@ from iris_batch.text import json_line
 
 
 def run(arguments: Namespace) -> int:
+    try:
+        return _snapshot(arguments)
+    except IrisError as error:
+        _keep_verdict(arguments.verdict, str(error))
+        raise
+
+
+def _keep_verdict(path: str | None, text: str) -> None:
+    try:
+        if path:
+            Path(path).write_text(inert(text) + "\n", encoding="utf-8")
+    except OSError as error:
+        say(f"warning: cannot write {path}: {error.strerror}. Check --verdict.")
+
+
+def _snapshot(arguments: Namespace) -> int:
     organization = choose_organization(arguments.organization, os.environ)
     settings = load_settings(vars(arguments), os.environ)
     if not settings.token:
@@ -46,6 +63,7 @@ def run(arguments: Namespace) -> int:
         stdout.write(json_line(last := failures_record(tally)))
     stdout.drain(interruption.cause)
     status, verdict = _judge(last, settings.max_failures)
+    _keep_verdict(arguments.verdict, _summary(last, verdict))
     for line in (*_warnings(last), _summary(last, verdict)):
         console.say(line)
     console.drain(interruption.cause)

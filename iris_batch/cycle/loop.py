@@ -129,7 +129,7 @@ class Cycle:
             if self._settings.filters.keeps(repository):
                 self._scheduler.add(repository)
             else:
-                tally.excluded += 1
+                tally.excluded_ids.append(repository.github_id)
 
     def _count(self, outcomes: Iterator[Outcome]) -> Iterator[Digested | Notice]:
         for outcome in outcomes:

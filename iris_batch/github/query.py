@@ -112,7 +112,7 @@ def _raise_for_status(reply: Reply, types: set[str], said: str) -> None:
     if status == 200:
         return
     if status == 401:
-        raise PageError("unauthorized", f"GitHub rejects the token; set a valid GH_TOKEN ({what})")
+        raise PageError("unauthorized", f"GitHub rejects the token; use a valid one ({what})")
     if status in (403, 404):
         trouble: Trouble = "final" if "FORBIDDEN" in types else "refused"
         raise PageError(trouble, f"check the token's access and --graphql-url ({what})")

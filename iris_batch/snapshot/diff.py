@@ -1,42 +1,66 @@
-"""What changed between two snapshots. Where they cannot tell, the answer is `unknown`."""
+"""What changed between what was known and a new snapshot. In doubt, the answer is `unknown`."""
 
 from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from iris_batch.errors import UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.snapshot.file import Entry, Snapshot
-from iris_batch.snapshot.records import Record
-from iris_batch.snapshot.sizes import total_size
 
-_CHANGES = ("changed", "added", "renamed", "removed", "unknown")
+KINDS = ("changed", "added", "renamed", "removed", "unknown")
+WORK = ("changed", "added")
+
 _ABSENT = Entry("")
 
 
-def compare(old: Snapshot, new: Snapshot) -> list[Record]:
-    _refuse_if_incomparable(old, new)
-    missing_from_old = "unknown" if doubt(old, new) else "added"
-    missing_from_new = "unknown" if doubt(new, old) else "removed"
-    changes = []
-    for github_id in old.entries | new.entries:
-        before, after = old.entries.get(github_id), new.entries.get(github_id)
-        if (before and not before.digest) or (after and not after.digest):
-            change = "unknown"
-        elif not before:
-            change = missing_from_old
-        elif not after:
-            change = missing_from_new
-        elif before.digest != after.digest:
-            change = "changed"
-        elif before.name != after.name:
-            change = "renamed"
-        else:
-            continue
-        changes.append(_record(change, github_id, before or _ABSENT, after or _ABSENT))
-    return sorted(changes, key=lambda record: (record["repository"], record["github_id"]))
+class Change(NamedTuple):
+    name: str
+    github_id: str
+    kind: str
+    before: Entry
+    after: Entry
+
+    @property
+    def latest(self) -> Entry:
+        """The last reading of the repository."""
+        return self.after if self.after.digest else self.before
 
 
-def doubt(snapshot: Snapshot, other: Snapshot) -> str | None:
-    """Why a repository that only `other` has may exist all the same."""
+@dataclass(frozen=True)
+class Comparison:
+    old: Snapshot
+    new: Snapshot
+    changes: list[Change]  # By name.
+    warnings: list[str]
+
+    def of(self, *kinds: str) -> list[Change]:
+        return [change for change in self.changes if change.kind in kinds]
+
+    def counts(self) -> Counter[str]:
+        return Counter(change.kind for change in self.changes)
+
+    def sizes_to_clone(self) -> list[int | None]:
+        return [change.after.disk_kb for change in self.of(*WORK)]
+
+    def largest_work_first(self) -> list[Change]:
+        return sorted(self.of(*WORK), key=lambda change: -(change.after.disk_kb or 0))
+
+
+def compare_snapshots(old: Snapshot, new: Snapshot) -> Comparison:
+    old_doubt, new_doubt = _doubt_beside(old, new), _doubt_beside(new, old)
+    return _compare(old, old_doubt, new, new_doubt, () if new_doubt else new.excluded_ids)
+
+
+def compare_with_baseline(known: Snapshot, new: Snapshot) -> Comparison:
+    return _compare(known, None, new, _doubt_alone(new), new.excluded_ids)
+
+
+# A doubt is why a repository that a snapshot lacks may exist all the same.
+
+
+def _doubt_beside(snapshot: Snapshot, other: Snapshot) -> str | None:
     if snapshot.gap or not snapshot.filters:
         return snapshot.gap
     # A snapshot that is cut off does not say which filters it used.
@@ -45,22 +69,65 @@ def doubt(snapshot: Snapshot, other: Snapshot) -> str | None:
     return None
 
 
-def summarize(changes: list[Record]) -> str:
-    counts = Counter(record["change"] for record in changes)
-    parts = [f"{counts[change]} {change}" for change in _CHANGES if counts[change]]
-    sizes = [record["disk_kb"] for record in changes if record["change"] in ("changed", "added")]
-    if sizes:
-        return ", ".join([*parts, f"{total_size(sizes)} to clone"])
-    work = "nothing known to clone" if counts["unknown"] else "nothing to clone"
-    return ", ".join([*(parts or ["no changes"]), work])
+def _doubt_alone(snapshot: Snapshot) -> str | None:
+    if snapshot.gap or not snapshot.last:
+        return snapshot.gap
+    if not snapshot.last["listed"]:
+        return "it lists nothing at all"
+    if snapshot.last["excluded"] > len(snapshot.excluded_ids):
+        return "it does not name what its filters left out"
+    return None
 
 
-def _refuse_if_incomparable(old: Snapshot, new: Snapshot) -> None:
+def _compare(
+    old: Snapshot,
+    old_doubt: str | None,
+    new: Snapshot,
+    new_doubt: str | None,
+    left_out: Container[str],
+) -> Comparison:
+    _refuse_mixed_digests(old, new)
+    warnings = list(_mismatches(old, new))
+    for side, doubt in ((old, old_doubt), (new, new_doubt)):
+        if doubt:
+            warnings.append(f"what is missing from {side.source} is unknown, because {doubt}")
+    changes = []
+    for github_id in old.entries | new.entries:
+        before, after = old.entries.get(github_id, _ABSENT), new.entries.get(github_id, _ABSENT)
+        if (before is not _ABSENT and not before.digest) or (
+            after is not _ABSENT and not after.digest
+        ):
+            kind = "unknown"
+        elif before is _ABSENT:
+            kind = "unknown" if old_doubt else "added"
+        elif after is _ABSENT:
+            kind = "" if github_id in left_out else "unknown" if new_doubt else "removed"
+        elif before.digest != after.digest:
+            kind = "changed"
+        else:
+            kind = "renamed" if before.name != after.name else ""
+        if kind:
+            changes.append(Change(after.name or before.name, github_id, kind, before, after))
+    return Comparison(old, new, sorted(changes), warnings)
+
+
+def _mismatches(old: Snapshot, new: Snapshot) -> Iterator[str]:
+    """Warns of sides that may be the wrong ones, and refuses those that are."""
     if len({side.organization.lower() for side in (old, new) if side.organization}) > 1:
-        raise UsageError(
-            f"{old.source} is of {old.organization} and {new.source} is of {new.organization}. "
-            "Compare two snapshots of one organization."
-        )
+        names = f"{old.source} is of {old.organization} and {new.source} is of {new.organization}"
+        smaller, larger = sorted((s.entries.keys() | s.excluded_ids for s in (old, new)), key=len)
+        if 2 * len(smaller & larger) <= len(smaller):
+            raise UsageError(f"{names}. Compare two files of one organization.")
+        yield f"{names}; most ids agree, so the organization was renamed"
+    if is_backwards(old, new):
+        yield f"{new.source} began before {old.source}, so the changes run backwards in time"
+
+
+def is_backwards(old: Snapshot, new: Snapshot) -> bool:
+    return bool(old.started_at and new.started_at and new.started_at < old.started_at)
+
+
+def _refuse_mixed_digests(old: Snapshot, new: Snapshot) -> None:
     entries = (entry for side in (old, new) for entry in side.entries.values())
     versions = {entry.digest.partition(":")[0] for entry in entries if entry.digest}
     if len(versions) > 1:
@@ -68,18 +135,3 @@ def _refuse_if_incomparable(old: Snapshot, new: Snapshot) -> None:
             f"the digests are of different versions ({', '.join(sorted(versions))}) and cannot be "
             "compared. Take both snapshots with one release."
         )
-
-
-def _record(change: str, github_id: str, before: Entry, after: Entry) -> Record:
-    latest = after if after.digest else before
-    return {
-        "type": "change",
-        "change": change,
-        "repository": after.name or before.name,
-        "github_id": github_id,
-        "previous_repository": before.name or None,
-        "digest": after.digest,
-        "previous_digest": before.digest,
-        "remote_url": latest.remote_url,
-        "disk_kb": latest.disk_kb,
-    }

@@ -9,6 +9,7 @@ from typing import Any
 from iris_batch import __version__
 from iris_batch.model import Digested, Failed, Reader
 from iris_batch.settings.load import Settings
+from iris_batch.snapshot.times import stamp
 
 SCHEMA = "iris.refs_snapshot.v1"
 
@@ -25,7 +26,7 @@ class Tally:
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     expected: int | None = None
     listed: int = 0
-    excluded: int = 0
+    excluded_ids: list[str] = field(default_factory=list)
     served: Counter[Reader] = field(default_factory=Counter)
     failures: list[Failed] = field(default_factory=list)
     unfinished: list[Failed] = field(default_factory=list)
@@ -65,16 +66,17 @@ def failures_record(tally: Tally) -> Record:
         "expected": tally.expected,
         "listed": tally.listed,
         "digested": tally.served.total(),
-        "excluded": tally.excluded,
+        "excluded": len(tally.excluded_ids),
         "failed": len(failures),
         "failures": [_failure_entry(failed) for failed in failures],
         "filters": asdict(settings.filters),
+        "excluded_ids": tally.excluded_ids,
         "reader": "git" if tally.reader_fallback else settings.reader,
         "readers": {"git": tally.served["git"], "http": tally.served["http"]},
         "reader_fallback": tally.reader_fallback,
         "parallelism": tally.lowered_parallelism or settings.parallelism,
         "fell_back": tally.lowered_parallelism is not None,
-        "started_at": tally.started_at.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "started_at": stamp(tally.started_at),
         "seconds": round(tally.clock(), 1),
         "cli_version": __version__,
     }

@@ -9,8 +9,9 @@ from iris_batch.reasons import ADVICE
 from iris_batch.snapshot.file import Entry, Snapshot
 from iris_batch.snapshot.records import Record
 from iris_batch.snapshot.sizes import size, total_size
-from iris_batch.text import markdown
+from iris_batch.text import DETAIL_LIMIT, markdown
 
+_NAME_LIMIT = 100  # GitHub's own.
 _FAILURE_ROWS = 25  # For each reason.
 _RECENT_ROWS = 10
 
@@ -21,7 +22,7 @@ def render(snapshot: Snapshot) -> str:
     blocks = [f"# Refs snapshot{title}", _verdict(snapshot)]
     if last := snapshot.last:
         keys = ("expected", "listed", "digested", "excluded", "failed")
-        blocks.append(_table([key.title() for key in keys], [[last.get(key) for key in keys]]))
+        blocks.append(table([key.title() for key in keys], [[last.get(key) for key in keys]]))
         blocks.append("\n".join(f"- {fact}" for fact in _facts(last, snapshot.filters, digested)))
         blocks += _failures(last["failures"])
     else:
@@ -41,7 +42,7 @@ def _verdict(snapshot: Snapshot) -> str:
 
 def _facts(last: Record, filters: Filters | None, digested: list[Entry]) -> Iterator[str]:
     def cell(key: str) -> str:
-        return _cell(last.get(key))
+        return _cell(last.get(key), DETAIL_LIMIT)
 
     yield f"Started {cell('started_at')}, took {cell('seconds')} s, version {cell('cli_version')}."
     if digested:
@@ -80,7 +81,7 @@ def _failures(failures: list[Record]) -> Iterator[str]:
         yield ADVICE[reason]
         shown = heapq.nsmallest(_FAILURE_ROWS, group, key=lambda f: f.get("repository") or "")
         rows = ([f.get(key) for key in ("repository", "attempts", "detail")] for f in shown)
-        yield _table(["Repository", "Attempts", "Detail"], rows)
+        yield table(["Repository", "Attempts", "Detail"], rows)
         if len(group) > len(shown):
             yield f"And {len(group) - len(shown)} more, in the snapshot's last line."
 
@@ -89,17 +90,15 @@ def _recent(digested: list[Entry]) -> Iterator[str]:
     pushed = (entry for entry in digested if entry.pushed_at)
     if recent := heapq.nlargest(_RECENT_ROWS, pushed, key=lambda e: (e.pushed_at, e.name)):
         yield "## Most recently pushed"
-        rows = (
-            [e.name, e.pushed_at, e.branches, None if e.disk_kb is None else size(e.disk_kb)]
-            for e in recent
-        )
-        yield _table(["Repository", "Pushed at", "Branches", "Size"], rows)
+        rows = ([e.name, e.pushed_at, e.branches, size(e.disk_kb)] for e in recent)
+        yield table(["Repository", "Pushed at", "Branches", "Size"], rows)
 
 
-def _cell(value: object) -> str:
-    return "-" if value is None else markdown(str(value))
+def _cell(value: object, limit: int = _NAME_LIMIT) -> str:
+    return "-" if value is None else markdown(str(value), limit)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *([_cell(value) for value in row] for row in rows)]
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    limits = [DETAIL_LIMIT if title == "Detail" else _NAME_LIMIT for title in header]
+    lines = [header, ["---"] * len(header), *(map(_cell, row, limits) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,7 +1,9 @@
 """GitHub's `diskUsage`, in words for people."""
 
 
-def size(kib: int) -> str:
+def size(kib: int | None) -> str:
+    if kib is None:
+        return "-"
     for unit, scale in (("TiB", 2**30), ("GiB", 2**20), ("MiB", 2**10)):
         if kib >= scale:
             amount = f"{kib / scale:.{1 if kib < 10 * scale else 0}f}"

@@ -1,7 +1,12 @@
 """From real cycles to what changed."""
 
-from tests.support.harness import iris
-from tests.support.snapshots import changes
+import os
+import resource
+
+import pytest
+
+from tests.support.harness import QUICK, iris
+from tests.support.snapshots import changes, repository_record, whole, write_snapshot
 from tests.support.standin import repos
 
 
@@ -32,3 +37,54 @@ def test_two_real_cycles_show_a_push_a_rename_and_a_new_repository(acme, tmp_pat
     }
     sentence = "1 changed, 1 added, 1 renamed, 1 removed, about 340 MiB to clone"
     assert (result.status, result.stderr) == (0, f"iris-batch: {sentence}\n")
+
+
+MANY = 1000  # More lines than a pipe holds.
+
+
+@pytest.fixture
+def update(acme, tmp_path):
+    """Starts an update that adds `MANY` repositories to a baseline in a folder of its own."""
+    write_snapshot(tmp_path / "new", *whole(*(repository_record(f"r{n}") for n in range(MANY))))
+    (tmp_path / "state").mkdir()
+
+    def start(baseline="state/baseline", **options):
+        words = ["--baseline", baseline, "new", "--update"]
+        return acme.start(*words, program=[*QUICK, "diff"], cwd=tmp_path, bufsize=0, **options)
+
+    return start
+
+
+def test_a_baseline_that_cannot_be_written_is_found_before_any_output(update, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    for result in (update("missing/baseline").finish(), update(preexec_fn=small_disk).finish()):
+        assert (result.status, result.stdout) == (2, "") and "cannot write" in result.stderr
+    assert list((tmp_path / "state").iterdir()) == []
+
+
+@pytest.mark.parametrize("accident", ["kill", "closed pipe"])
+def test_lines_that_did_not_get_out_are_printed_again(update, accident):
+    run = update()
+    run.process.stdout.readline()
+    run.process.kill() if accident == "kill" else run.process.stdout.close()
+    assert run.process.wait() != 0
+    assert len(update().finish().records) == MANY
+
+
+def test_a_second_update_waits_for_the_first_and_repeats_nothing(update):
+    first = update()
+    first.process.stdout.readline()
+    second = update()
+    assert b"waiting for another update" in second.process.stderr.readline()
+    assert len(first.finish().records) == MANY - 1
+    result = second.finish()
+    assert (result.status, result.stdout) == (0, "")
+
+
+def test_on_a_terminal_the_closing_sentence_points_to_the_table(tmp_path):
+    write_snapshot(tmp_path / "new", *whole(repository_record("a")))
+    screen, terminal = os.openpty()
+    result = iris("diff", "--baseline=none", "new", cwd=tmp_path, stdout=terminal)
+    assert os.read(screen, 16) == b'{"type":"change"' and "--format table" in result.stderr

@@ -1,6 +1,7 @@
 """Files that a release stored must open, whole, in every later one. Never edit tests/stored/."""
 
 import json
+import os
 
 import pytest
 
@@ -8,7 +9,7 @@ import iris_batch
 from iris_batch.filters import Filters
 from iris_batch.settings.load import load_settings
 from iris_batch.snapshot.file import read_snapshot
-from tests.support.harness import ROOT, VALIDATOR
+from tests.support.harness import BASELINE_VALIDATOR, ROOT, VALIDATOR
 
 SNAPSHOT = ROOT / "tests" / "stored" / "v1.jsonl"
 RECORDS = [json.loads(line) for line in SNAPSHOT.read_text().splitlines()]
@@ -25,6 +26,19 @@ def test_a_v1_snapshot_opens_whole(offline):
     assert [record["change"] for record in offline("diff", SNAPSHOT, SNAPSHOT).records] == [
         "unknown"
     ]
+
+
+def test_a_v1_baseline_opens_whole(offline):
+    baseline = SNAPSHOT.with_name("v1.baseline.jsonl")
+    for line in baseline.read_text().splitlines():
+        BASELINE_VALIDATOR.validate(json.loads(line))
+    summary = offline("diff", "--baseline", baseline, SNAPSHOT, "--format=summary").last
+    assert (summary["to_clone"], summary["unknown"]) == (0, 1)
+    assert summary["since"] == RECORDS[-1]["started_at"]
+    unread = offline("diff", "--baseline", baseline, os.devnull).records
+    assert {r["repository"]: r["previous_digest"] for r in unread} == {
+        record["repository"]: record["digest"] for record in RECORDS[:-1]
+    }
 
 
 def test_todays_records_keep_every_key_of_v1(acme):

@@ -28,6 +28,7 @@ def test_the_script_prints_every_digest_and_then_the_failures_record(acme, tmp_p
         "failed": 0,
         "failures": [],
         "filters": {"archived": True, "forks": True, "include": [], "exclude": []},
+        "excluded_ids": [],
         "reader": "git",
         "readers": {"git": 9, "http": 0},
         "reader_fallback": None,
@@ -145,6 +146,7 @@ def test_what_a_filter_leaves_out_is_counted_and_not_read(acme, shelf, flags, ke
     result = acme.snapshot(*flags)
     assert result.digests.keys() == {read.repository for read in acme.reads()} == kept
     assert (result.status, result.last["excluded"]) == (0, 3 - len(kept))
+    assert result.last["excluded_ids"] == [r.id for r in acme.repos.values() if r.name not in kept]
 
 
 def test_the_platforms_default_start_method_works_too(acme, reader):

@@ -1,7 +1,7 @@
 """What the docs tell a user to type works, and their tables match the program."""
 
+import json
 import re
-import shutil
 import subprocess
 import sys
 
@@ -9,22 +9,27 @@ import pytest
 
 from iris_batch.reasons import ADVICE
 from iris_batch.settings.values import KINDS
+from tests.support.acme import on_reads
 from tests.support.harness import ROOT, SCHEMA
 from tests.support.snapshots import failure, last_record, repository_record, write_snapshot
+from tests.support.standin import repos
+from tests.support.standin.github import TOKEN
+from tests.support.standin.wire import Reply
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 API = repository_record("api", disk_kb=3072)
 WEB = repository_record("web", disk_kb=None, pushed_at=None, commit=2)
 
 
-@pytest.fixture
-def recipe(tmp_path):
-    if not shutil.which("jq"):
-        pytest.skip("jq is not installed")
+def script_under(heading, page):
+    section = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2]
+    return re.search(r"```sh\n(.*?)```", section, re.S)[1]
 
+
+@pytest.fixture
+def recipe(tmp_path, jq):
     def run(heading, *records):
-        section = (ROOT / "docs" / "snapshots.md").read_text().partition(f"## {heading}\n")[2]
-        script = re.search(r"```sh\n(.*?)```", section, re.S)[1]
+        script = script_under(heading, "snapshots.md")
         write_snapshot(tmp_path / "snapshot.jsonl", *records)
         return subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, text=True)
 
@@ -82,5 +87,37 @@ def test_links_lead_to_files(page):
 def test_the_demo_tells_the_whole_story(acme):
     result = acme.start(program=[sys.executable, "-m", "tools.demo"]).finish()
     assert result.status == 0
-    assert result.stderr.count("1 failed (1 forbidden)") == 2
-    assert '"change":"changed","repository":"api"' in result.stdout
+    first, hidden, reported = (
+        night.split("CHANGE")[1] for night in result.stdout.split("# Night")[1:]
+    )
+    assert first.count("added") == 3
+    assert re.search(r"unknown +api", hidden) and re.search(r"changed +api", reported)
+
+
+def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, tmp_path):
+    def night():
+        program = ["sh", "-c", script_under("From cron", "changes.md")]
+        return acme.start(program=program, cwd=tmp_path).finish().status
+
+    acme.fill(2)
+    assert night() == 0
+    acme.fault = lambda request: Reply(400)
+    assert night() == 1
+    lines = (tmp_path / "changes.jsonl").read_text().splitlines()
+    assert [json.loads(line)["change"] for line in lines] == ["added"] * 2 + ["unknown"] * 2
+
+
+def test_the_cloning_recipe_updates_the_baseline_only_after_the_work(acme, tmp_path):
+    def work():
+        login = {"GIT_CONFIG_COUNT": 1, "GIT_CONFIG_KEY_0": "http.extraHeader"}
+        login["GIT_CONFIG_VALUE_0"] = f"Authorization: Bearer {TOKEN}"
+        program = ["sh", "-c", script_under("Cloning only what changed", "changes.md")]
+        return acme.start(program=program, env=login, cwd=tmp_path).finish()
+
+    (tmp_path / "today.jsonl").write_text(acme.fill(2).snapshot().stdout)
+    acme.fault = on_reads(Reply(404), "r1", times=1)
+    assert work().status != 0 and not (tmp_path / "baseline.jsonl").exists()
+    assert work().last["to_clone"] == 2
+    assert {path.stem: repos.formula(path) for path in tmp_path.glob("mirrors/*")} == acme.right()
+    acme.requests.clear()
+    assert (work().last["to_clone"], acme.requests) == (0, [])

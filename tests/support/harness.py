@@ -25,6 +25,9 @@ SHORT_TIMEOUT = ["--timeout=1.5", "--attempts=10"]
 
 SCHEMA = json.loads((ROOT / "docs" / "records.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
+BASELINE_VALIDATOR = jsonschema.Draft202012Validator(
+    json.loads((ROOT / "docs" / "baseline.schema.json").read_text())
+)
 
 
 def environment(url, **variables):
@@ -77,6 +80,7 @@ class Result:
         assert self.stdout.isascii()
         assert [r["type"] for r in records] == ["repository"] * last["digested"] + ["failures"]
         assert last["listed"] == last["digested"] + last["excluded"] + last["failed"]
+        assert last["excluded"] == len(last["excluded_ids"])
         assert last["failed"] == len(last["failures"])
         assert sum(last["readers"].values()) == last["digested"]
         assert last["complete"] == (last["error"] is None)

@@ -29,8 +29,8 @@ def filters(**changes):
     return {"archived": True, "forks": True, "include": [], "exclude": [], **changes}
 
 
-def last_record(digested, failures=(), **changes):
-    listed = digested + len(failures)
+def last_record(digested, failures=(), excluded=0, **changes):
+    listed = digested + len(failures) + excluded
     return {
         "type": "failures",
         "schema": "iris.refs_snapshot.v1",
@@ -40,7 +40,7 @@ def last_record(digested, failures=(), **changes):
         "expected": listed,
         "listed": listed,
         "digested": digested,
-        "excluded": 0,
+        "excluded": excluded,
         "failed": len(failures),
         "failures": list(failures),
         "filters": filters(),
@@ -59,8 +59,8 @@ def write_snapshot(path, *records):
     return str(path)
 
 
-def whole(*records):
-    return [*records, last_record(len(records))]
+def whole(*records, **changes):
+    return [*records, last_record(len(records), **changes)]
 
 
 def changes(result):

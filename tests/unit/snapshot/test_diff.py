@@ -108,3 +108,43 @@ def test_a_name_cannot_act_in_a_log(diff):
     result = diff(whole(), whole(repository_record(name)))
     assert json.loads(result.stdout)["repository"] == name
     assert "##[" not in result.stdout and result.stdout[:-1].isprintable()
+
+
+def test_a_repository_that_the_same_filters_now_catch_is_not_removed(diff):
+    caught = whole(A, excluded=1, excluded_ids=["R_b"], filters=filters(archived=False))
+    assert changes(diff(whole(A, B, filters=filters(archived=False)), caught)) == []
+    assert changes(diff(whole(A, B), caught)) == [("b", "unknown")]
+
+
+def test_swapped_arguments_give_their_lines_and_a_warning(diff):
+    today, yesterday = whole(A, B), whole(A, started_at="2026-12-25T12:59:00+01:00")
+    assert changes(swapped := diff(today, yesterday)) == [("b", "removed")]
+    assert "began before" in swapped.stderr and "warning" not in diff(yesterday, today).stderr
+
+
+@pytest.mark.parametrize(("names", "status"), [("ab", 0), ("abz", 0), ("az", 2), ("abyz", 2)])
+def test_another_login_is_a_rename_if_most_ids_of_the_smaller_side_agree(diff, names, status):
+    renamed = [repository_record(name, organization="other") for name in names]
+    result = diff(whole(*map(repository_record, "abcde")), whole(*renamed, organization="other"))
+    assert (result.status, "was renamed" in result.stderr) == (status, status == 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ("old --exit-code --format table new", 1),
+        ("new --exit-code --baseline old", 1),
+        ("--exit-code -- old new", 1),
+        ("", 2),
+        ("new", 2),
+        ("--baseline old", 2),
+        ("--baseline old old new", 2),
+        ("--baseline= new", 2),
+        ("old new --update", 2),
+        ("--baseline - new --update", 2),
+        ("old new --format xml", 2),
+    ],
+)
+def test_flags_may_stand_anywhere_but_there_are_two_sides(diff, offline, words, status):
+    diff(whole(A), whole(B))
+    assert offline("diff", *words.split()).status == status

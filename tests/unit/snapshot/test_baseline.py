@@ -1,0 +1,174 @@
+import json
+import random
+
+import pytest
+
+from tests.support.harness import BASELINE_VALIDATOR
+from tests.support.snapshots import (
+    changes,
+    failure,
+    last_record,
+    repository_record,
+    whole,
+    write_snapshot,
+)
+
+A, B = repository_record("a"), repository_record("b")
+PUSHED = repository_record("a", commit=2)
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "baseline"
+
+
+@pytest.fixture
+def night(offline, tmp_path, file):
+    def diff(records, *flags, update=True):
+        new = write_snapshot(tmp_path / "new", *records)
+        return offline("diff", "--baseline", file, new, *flags, *["--update"] * update)
+
+    return diff
+
+
+def test_a_missing_file_is_a_first_run_and_only_update_writes_one(night, file):
+    result = night(whole(A, B), update=False)
+    assert changes(result) == [("a", "added"), ("b", "added")]
+    assert "no baseline" in result.stderr and "about 2 MiB" in result.stderr and not file.exists()
+    assert night(whole(A, B), "--format=summary").last["since"] is None
+    assert changes(night(whole(A, B))) == []
+    for line in file.read_text().splitlines():
+        BASELINE_VALIDATOR.validate(json.loads(line))
+
+
+def test_a_push_that_a_failed_night_hides_is_reported_once_on_the_next(night):
+    night(whole(A))
+    nights = ([last_record(0, [failure("a")])], whole(PUSHED), whole(PUSHED))
+    assert [changes(night(each)) for each in nights] == [[("a", "unknown")], [("a", "changed")], []]
+
+
+@pytest.mark.parametrize(
+    ("records", "change"),
+    [
+        pytest.param(whole(B), ["removed"], id="whole"),
+        pytest.param(whole(B, excluded=1, excluded_ids=["R_z"]), ["removed"], id="other excluded"),
+        pytest.param(whole(B, excluded=1, excluded_ids=["R_a"]), [], id="excluded"),
+        pytest.param(whole(B, excluded=1), ["unknown"], id="excluded by 0.1.0"),
+        pytest.param(whole(B, expected=2), ["unknown"], id="not whole"),
+        pytest.param(whole(), ["unknown"], id="lists nothing"),
+        pytest.param([B], ["unknown"], id="cut off"),
+        pytest.param([], ["unknown"], id="no bytes"),
+    ],
+)
+def test_an_absent_repository_is_dropped_only_if_it_is_surely_gone(night, records, change):
+    night(whole(A, B))
+    result = night(records)
+    assert (result.status, [kind for name, kind in changes(result) if name == "a"]) == (0, change)
+    assert ("warning" in result.stderr) == (change == ["unknown"])
+    assert changes(night(whole(A, B))) == [("a", "added")] * (change == ["removed"])
+
+
+def test_a_cut_off_snapshot_counts_as_the_newest_and_leaves_since(night):
+    night(whole(A))
+    assert changes(night([PUSHED])) == [("a", "changed")]
+    summary = night(whole(PUSHED, started_at="2026-12-27T00:00:00Z"), "--format=summary").last
+    assert (summary["to_clone"], summary["since"]) == (0, "2026-12-25T12:00:00Z")
+
+
+def test_an_older_snapshot_is_compared_but_not_taken_in(night, file):
+    night(whole(A))
+    before, older = file.read_bytes(), whole(PUSHED, started_at="2026-12-25T11:59:59Z")
+    assert "began before" in night(older, update=False).stderr
+    result = night(older)
+    assert (result.status, result.stdout, file.read_bytes()) == (2, "", before)
+
+
+def test_a_snapshot_serves_as_a_baseline_but_is_never_overwritten(night, file):
+    write_snapshot(file, A, last_record(1, [failure("b")]))
+    before = file.read_bytes()
+    assert changes(night(whole(PUSHED, B), update=False)) == [("a", "changed"), ("b", "added")]
+    assert (night(whole(A)).status, file.read_bytes()) == (2, before)
+
+
+def test_a_renamed_organization_keeps_its_baseline(night):
+    night(whole(A))
+    renamed = whole({**A, "organization": "other"}, organization="other")
+    assert "was renamed" in night(renamed).stderr
+    assert "warning" not in night(renamed).stderr
+
+
+def test_a_damaged_file_never_passes_for_a_smaller_baseline(night, file):
+    night(whole(A, B))
+    good = file.read_text()
+    head, a, b = good.splitlines(keepends=True)
+    damaged = [good[:length] for length in range(0, len(good) - 1, 41)]
+    damaged += [head, head + a, head + b, a + b, good + b, good + "x\n", json.dumps(A) + "\n"]
+    damaged += [good.replace(*pair) for pair in [("R_a", "R_c"), ('01"', '02"'), (".v1", ".v2")]]
+    for text in damaged:
+        file.write_text(text)
+        result = night(whole(A, B))
+        assert (result.status, result.stdout, file.read_text()) == (2, "", text)
+        assert "delete it to start again" in result.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_is_the_same_baseline(night, file, encoding):
+    night(whole(A, B))
+    file.write_bytes(file.read_text().replace("\n", "\r\n\r\n").encode(encoding))
+    assert changes(night(whole(PUSHED, B))) == [("a", "changed")]
+
+
+def live_a_day(rng, truth, day):
+    for github_id, record in list(truth.items()):
+        event = rng.random()
+        if event < 0.2:
+            truth[github_id] = {**record, "digest": f"v1:{rng.randrange(3):064x}"}
+        elif event < 0.25:
+            truth[github_id] = {**record, "repository": f"renamed-{day}-{github_id}"}
+        elif event < 0.3 and len(truth) > 1:
+            del truth[github_id]
+    if rng.random() < 0.6:
+        truth[f"R_born-{day}"] = repository_record(f"born-{day}")
+
+
+def snapshot_of(rng, truth, day):
+    """On a good night, on a bad one, or with filters."""
+    kind = rng.choice(["good"] * 3 + ["failed", "filtered", "0.1.0", "cut", "short", "empty"])
+    kind = "good" if day == 30 else kind
+    odd = [] if kind == "good" else [key for key in truth if kind == "empty" or rng.random() < 0.4]
+    read = [record for key, record in truth.items() if key not in odd]
+    failed = [failure(truth[key]["repository"]) | {"github_id": key} for key in odd]
+    ending = {
+        "failed": {"failures": failed},
+        "filtered": {"excluded": len(odd), "excluded_ids": odd},
+        "0.1.0": {"excluded": len(odd)},
+        "short": {"expected": len(truth)},
+    }.get(kind, {})
+    return (
+        read if kind == "cut" else whole(*read, started_at=f"2026-11-{day:02}T03:00:00Z", **ending)
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_over_a_random_month_each_change_is_reported_once_on_the_first_night_that_sees_it(
+    night, seed
+):
+    def facts(record):
+        return record["repository"], record["digest"]
+
+    rng, table = random.Random(seed), {}
+    truth = {f"R_{name}": repository_record(name) for name in "abcdefghij"}
+    for day in range(1, 31):
+        live_a_day(rng, truth, day)
+        records = snapshot_of(rng, truth, day)
+        for line in night(records).records:
+            key, change = line["github_id"], line["change"]
+            if change == "removed":
+                assert key not in truth
+                del table[key]
+            elif change != "unknown":
+                assert (change == "added") == (key not in table) and table.get(key) != facts(line)
+                assert (change == "renamed") == (table.get(key, "--")[1] == line["digest"])
+                table[key] = facts(line)
+        assert all(table[r["github_id"]] == facts(r) for r in records if r["type"] == "repository")
+    assert table == {key: facts(record) for key, record in truth.items()}

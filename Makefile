@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench soak
+.PHONY: install demo test lint bench soak nights lock
 
 install: .venv/.runtime
 
@@ -24,6 +24,13 @@ bench: .venv/.test
 soak: .venv/.test
 	@$(BIN)/python -m tools.soak $(ARGS)
 
+nights: .venv/.test
+	@$(BIN)/python -m tools.nights
+
+lock: .venv/.lock
+	cd requirements && CUSTOM_COMPILE_COMMAND='make lock' ../$(BIN)/pip-compile --quiet --generate-hashes \
+		--allow-unsafe --strip-extras --no-emit-index-url --no-emit-options $(ARGS) worker.in
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
@@ -32,6 +39,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/.test .venv/.lint: .venv/.%: setup.cfg | $(BIN)/pip
+.venv/.test .venv/.lint .venv/.lock: .venv/.%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@

@@ -12,5 +12,15 @@ updates:
     schedule:
       interval: monthly
     versioning-strategy: increase-if-necessary
+    exclude-paths: ["requirements/**"]
+    cooldown:
+      default-days: 7
+  # The lock of all that the workflow installs, indirect packages included.
+  - package-ecosystem: pip
+    directory: /requirements
+    schedule:
+      interval: weekly
+    allow:
+      - dependency-type: all
     cooldown:
       default-days: 7

@@ -24,3 +24,17 @@ jobs:
     secrets:
       IRIS_WORKER_APP_KEY: ${{ secrets.IRIS_WORKER_APP_KEY }}
       IRIS_INGEST_TOKEN: ${{ secrets.IRIS_INGEST_TOKEN }}
+
+  # Skipped when nothing changed. The artifact's changes.jsonl names the repositories.
+  clone:
+    needs: snapshot
+    if: needs.snapshot.outputs.to-clone != '0'
+    runs-on: ubuntu-latest
+    steps:
+      - name: Put your work here
+        env:
+          TO_CLONE: ${{ needs.snapshot.outputs.to-clone }}
+          CLONE_KB: ${{ needs.snapshot.outputs.clone-kb }}
+          UNKNOWN: ${{ needs.snapshot.outputs.unknown }}
+          SINCE: ${{ needs.snapshot.outputs.since }}
+        run: echo "$TO_CLONE to clone, $CLONE_KB KiB, $UNKNOWN unknown, since ${SINCE:-the beginning}"

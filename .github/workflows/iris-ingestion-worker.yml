@@ -24,6 +24,19 @@ on:
       IRIS_INGEST_TOKEN:
         description: The platform's token for this organization. No step gets it yet.
         required: true
+    outputs:
+      to-clone:
+        description: How many repositories were changed or added since this job was last green.
+        value: ${{ jobs.cycle.outputs.to-clone }}
+      clone-kb:
+        description: Their size in KiB, by GitHub's estimate.
+        value: ${{ jobs.cycle.outputs.clone-kb }}
+      unknown:
+        description: How many repositories could not be compared.
+        value: ${{ jobs.cycle.outputs.unknown }}
+      since:
+        description: When the last green cycle began. Empty on a first run.
+        value: ${{ jobs.cycle.outputs.since }}
 
 jobs:
   cycle:
@@ -31,19 +44,26 @@ jobs:
     timeout-minutes: 60
     permissions:
       contents: read
+    outputs:
+      to-clone: ${{ steps.compare.outputs.to-clone }}
+      clone-kb: ${{ steps.compare.outputs.clone-kb }}
+      unknown: ${{ steps.compare.outputs.unknown }}
+      since: ${{ steps.compare.outputs.since }}
     steps:
       # Given empty values, checkout would silently take the caller's repository.
       - name: Require the worker's own commit
+        id: guard
         env:
           WORKER_REPOSITORY: ${{ job.workflow_repository }}
           WORKER_SHA: ${{ job.workflow_sha }}
         run: |
           if [ -z "$WORKER_REPOSITORY" ] || [ -z "$WORKER_SHA" ]; then
-            echo "::error::job.workflow_repository or job.workflow_sha is empty, as on Enterprise Server, so the worker cannot check out its own commit. Run scripts/iris-cycle.sh from a workflow of your own."
+            echo "::error::job.workflow_repository or job.workflow_sha is empty, as on Enterprise Server, so the worker cannot check out its own commit. Start from examples/enterprise-server.yml instead."
             exit 1
           fi
 
       - name: Check out the worker
+        id: checkout
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ job.workflow_repository }}
@@ -55,8 +75,11 @@ jobs:
         with:
           python-version: "3.11"
 
+      # These packages run beside the App key, so each is locked by hash, the build's included.
       - name: Install
-        run: pip install .
+        run: |
+          pip install --require-hashes --only-binary :all: -r requirements/worker.txt
+          pip install . --no-deps --no-build-isolation --no-index
 
       - name: Log the commit and the version
         run: |
@@ -80,27 +103,106 @@ jobs:
         env:
           GH_TOKEN: ${{ steps.token.outputs.token }}
           IRIS_ORGANIZATION: ${{ inputs.organization || github.repository_owner }}
-        run: exec scripts/iris-cycle.sh > snapshot.jsonl
+          IRIS_WORKER_CONFIG: ${{ vars.IRIS_WORKER_CONFIG }}
+        run: |
+          printf '%s\n' "$IRIS_WORKER_CONFIG" > IRIS_WORKER_CONFIG
+          exec scripts/iris-cycle.sh --config IRIS_WORKER_CONFIG --verdict verdict.txt > snapshot.jsonl
 
-      - name: Upload the snapshot
+      - name: Print the snapshot
+        id: snapshot
         if: always() && steps.cycle.outcome != 'skipped'
+        run: |
+          [ -s snapshot.jsonl ] || exit 0
+          echo "exists=true" >> "$GITHUB_OUTPUT"
+          cat snapshot.jsonl
+
+      # From here on, no step can keep the snapshot from its artifact: each has a limit, and the
+      # upload follows whatever happens.
+      - name: Restore the baseline
+        if: always() && steps.snapshot.outputs.exists == 'true'
+        timeout-minutes: 1
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: baseline.jsonl
+          key: iris-v1/${{ inputs.organization || github.repository_owner }}/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: iris-v1/${{ inputs.organization || github.repository_owner }}/
+
+      - name: Compare
+        id: compare
+        if: always() && steps.snapshot.outputs.exists == 'true'
+        timeout-minutes: 2
+        run: |
+          update() { iris-batch diff --baseline baseline.jsonl snapshot.jsonl --update > changes.part; }
+          [ ! -e baseline.jsonl ] || cp baseline.jsonl before.jsonl
+          if ! update; then
+            [ -e before.jsonl ] || exit 1
+            rm baseline.jsonl before.jsonl
+            echo "refused=true" >> "$GITHUB_OUTPUT"
+            update
+          fi
+          mv changes.part changes.jsonl
+          iris-batch diff --baseline before.jsonl snapshot.jsonl --format summary > summary.json
+          jq -r '"to-clone=\(.to_clone)", "clone-kb=\(.clone_kb)", "unknown=\(.unknown)", "since=\(.since // "")"' summary.json >> "$GITHUB_OUTPUT"
+
+      - name: Upload the snapshot and the changes
+        if: always() && steps.snapshot.outputs.exists == 'true'
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: refs-snapshot-${{ inputs.organization || github.repository_owner }}
-          path: snapshot.jsonl
+          path: |
+            snapshot.jsonl
+            changes.jsonl
           if-no-files-found: error
           overwrite: true
 
-      - name: Print the snapshot
-        if: always() && steps.cycle.outcome != 'skipped'
-        run: cat snapshot.jsonl
-
       - name: Summarize
-        if: always() && steps.cycle.outcome != 'skipped'
+        if: always() && steps.snapshot.outputs.exists == 'true'
+        env:
+          COMPARED: ${{ steps.compare.outcome }}
+          REFUSED: ${{ steps.compare.outputs.refused }}
         run: |
-          iris-batch report snapshot.jsonl >> "$GITHUB_STEP_SUMMARY"
-          # Only digits reach the annotation, never a server's text.
-          failed=$(sed -n '$s/.*,"failed":\([0-9]*\),.*/\1/p' snapshot.jsonl)
-          if [ "${failed:-0}" -gt 0 ]; then
-            echo "::warning title=iris-batch::$failed of the repositories failed. The job summary says why."
+          if [ "$COMPARED" = success ]; then set -- --baseline before.jsonl; fi
+          iris-batch report snapshot.jsonl "$@" >> "$GITHUB_STEP_SUMMARY"
+          if [ "$REFUSED" = true ]; then
+            note='The stored baseline was refused, so this is a first run. The log of "Compare" says why.'
+            printf '\n%s\n' "$note" >> "$GITHUB_STEP_SUMMARY"
+            echo "::warning title=iris-batch::$note"
           fi
+          jq -rR 'fromjson? | select(.type == "failures" and .failed > 0)
+            | "::warning title=iris-batch::\(.failed) of the repositories failed. The job summary says why."' snapshot.jsonl
+
+      # After all that can fail, so that changes count as reported only when the run is green.
+      - name: Save the baseline
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: baseline.jsonl
+          key: iris-v1/${{ inputs.organization || github.repository_owner }}/${{ github.run_id }}-${{ github.run_attempt }}
+
+      - name: Say why the run is red
+        if: failure() && steps.guard.outcome == 'success'
+        env:
+          CHECKOUT: ${{ steps.checkout.outcome }}
+          MINT: ${{ steps.token.outcome }}
+          CYCLE: ${{ steps.cycle.outcome }}
+        run: |
+          app="Check that the App is installed on the organization, with the permissions Contents: read and Metadata: read."
+          if [ "$CHECKOUT" = failure ]; then
+            text="The worker could not be checked out. Its repository must be public, or be the caller's own."
+          elif [ "$MINT" = failure ]; then
+            text="No token could be minted. $app Check app-id and IRIS_WORKER_APP_KEY too."
+          elif [ "$CYCLE" = skipped ]; then
+            text="The worker could not be installed. Read the log of the failed step, and run again."
+          elif [ "$CYCLE" != failure ]; then
+            text="The cycle ended well, but a later step failed. Read its log, and run again: no change is lost."
+          elif [ ! -s verdict.txt ]; then
+            text="The cycle was killed. Check the runner's memory, or lower parallelism in the variable IRIS_WORKER_CONFIG."
+          else
+            text=$(cat verdict.txt) # One line, with no secret and no command in it.
+            case $text in
+              IRIS_WORKER_CONFIG*) remedy="Correct the caller's variable IRIS_WORKER_CONFIG." ;;
+              *token* | *"no such organization"* | *"every read failed"*) remedy=$app ;;
+              *) remedy="Run again, or set a flag's key in the caller's variable IRIS_WORKER_CONFIG." ;;
+            esac
+            text="${text%.}. $remedy"
+          fi
+          echo "::error title=iris-batch::${text//%/%25}"

@@ -3,70 +3,34 @@
 import json
 import re
 import signal
+from configparser import ConfigParser
 
 import pytest
-import yaml
 
 from iris_batch import __version__
 from tests.support.acme import on_reads
 from tests.support.harness import ROOT
-from tests.support.standin.github import DISABLED, TOKEN
+from tests.support.job import JOB, PATH, STEPS, WORKFLOW, Runner, load, step
+from tests.support.standin import repos
+from tests.support.standin.github import DISABLED
 from tests.support.standin.wire import STALL, Reply, json_reply
 
-PATH = ROOT / ".github" / "workflows" / "iris-ingestion-worker.yml"
 CALLER = ROOT / "examples" / "caller.yml"
 OWNER = "${{ inputs.organization || github.repository_owner }}"
-
-
-def load(path):
-    return yaml.load(path.read_text(), yaml.BaseLoader)  # All text, so that `on` stays `on`.
-
-
-WORKFLOW = load(PATH)
-(JOB,) = WORKFLOW["jobs"].values()
-STEPS = JOB["steps"]
-
-
-def step(word):
-    (found,) = (step for step in STEPS if word in step.get("uses", "") + step.get("run", ""))
-    return found
-
-
 GUARD, CYCLE, MINT = step("$WORKER_SHA"), step("exec "), step("create-github-app-token")
-AFTER_THE_CYCLE = STEPS[STEPS.index(CYCLE) + 1 :]
 
 
 @pytest.fixture
-def start(acme, tmp_path):
-    """Starts a step as the runner does, in a workspace that has the checkout's script."""
-    (tmp_path / "scripts").mkdir()
-    (tmp_path / "scripts" / "iris-cycle.sh").symlink_to(ROOT / "scripts" / "iris-cycle.sh")
-
-    def start_step(step, **values):
-        given = {"${{ steps.token.outputs.token }}": TOKEN, OWNER: "acme", **values}
-        env = {name: given[expression] for name, expression in step.get("env", {}).items()}
-        env = {"GH_TOKEN": None, "IRIS_ORGANIZATION": None, **env}
-        env["GITHUB_STEP_SUMMARY"] = tmp_path / "summary.md"
-        (tmp_path / "step.sh").write_text(step["run"])
-        return acme.start(program=["bash", "-e", "step.sh"], env=env, cwd=tmp_path)
-
-    return start_step
+def runner(acme, tmp_path, jq):
+    return Runner(acme, tmp_path)
 
 
-@pytest.fixture
-def wrap_up(start, tmp_path):
-    """Runs the steps after the cycle. Gives the artifact's records, the log and the summary."""
+def records(night, name):
+    return list(map(json.loads, night.artifact[name].splitlines()))
 
-    def run_steps():
-        results = [start(step).finish() for step in AFTER_THE_CYCLE if "run" in step]
-        assert {result.status for result in results} == {0}
-        artifact = (tmp_path / step("upload-artifact")["with"]["path"]).read_text()
-        log = "".join(result.stdout for result in results)
-        assert artifact in log
-        records = list(map(json.loads, artifact.splitlines()))
-        return records, log, (tmp_path / "summary.md").read_text()
 
-    return run_steps
+def changes(night):
+    return {record["repository"]: record["change"] for record in records(night, "changes.jsonl")}
 
 
 def test_it_can_only_be_called_with_three_inputs_and_two_required_secrets():
@@ -84,8 +48,8 @@ def test_it_can_only_be_called_with_three_inputs_and_two_required_secrets():
     }
 
 
-def test_it_is_one_read_only_job_of_an_hour_with_no_matrix_and_no_outputs():
-    assert {key: value for key, value in JOB.items() if key != "steps"} == {
+def test_it_is_one_read_only_job_of_an_hour_with_no_matrix():
+    assert {key: value for key, value in JOB.items() if key not in ("steps", "outputs")} == {
         "runs-on": "ubuntu-latest",
         "timeout-minutes": "60",
         "permissions": {"contents": "read"},
@@ -94,15 +58,29 @@ def test_it_is_one_read_only_job_of_an_hour_with_no_matrix_and_no_outputs():
 
 
 def test_it_installs_its_own_commit_before_it_mints_a_token():
-    checkout, python, install = step("checkout@"), step("setup-python"), step("pip install")
+    checkout, python, install = step("checkout@"), step("setup-python"), step("pip install .")
     assert checkout["with"] == {
         "repository": "${{ job.workflow_repository }}",
         "ref": "${{ job.workflow_sha }}",
         "persist-credentials": "false",
     }
-    assert (python["with"], install["run"]) == ({"python-version": "3.11"}, "pip install .")
+    assert python["with"] == {"python-version": "3.11"}
+    assert install["run"].splitlines() == [
+        "pip install --require-hashes --only-binary :all: -r requirements/worker.txt",
+        "pip install . --no-deps --no-build-isolation --no-index",
+    ]
     order = [GUARD, checkout, python, install, MINT, CYCLE]
     assert sorted(order, key=STEPS.index) == order
+
+
+def test_the_lock_is_made_from_what_the_package_needs():
+    setup = ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    wanted = set(setup["options"]["install_requires"].split()) | {"setuptools>=70.1"}
+    listed, lock = ((ROOT / "requirements" / f"worker.{end}").read_text() for end in ("in", "txt"))
+    assert set(re.findall(r"^\w.*", listed, re.M)) == wanted
+    locked = re.findall(r"^([\w-]+)==\S+ \\\n +--hash=sha256:", lock, re.M)
+    assert {need.partition(">")[0] for need in wanted} <= set(locked) and "://" not in lock
 
 
 def test_the_token_is_read_only_and_for_the_cycles_organization():
@@ -116,20 +94,15 @@ def test_the_token_is_read_only_and_for_the_cycles_organization():
 
 
 def test_each_credential_goes_to_one_step_and_the_ingest_token_to_none():
-    assert re.findall(r"\bsecrets\.\w+|\boutputs\.\w+", PATH.read_text()) == [
+    assert re.findall(r"\bsecrets\.\w+|\boutputs\.token", PATH.read_text()) == [
         "secrets.IRIS_WORKER_APP_KEY",
         "outputs.token",
     ]
 
 
-def test_the_snapshot_is_kept_whatever_ends_the_cycle():
-    assert step("upload-artifact") in AFTER_THE_CYCLE
-    assert {step["if"] for step in AFTER_THE_CYCLE} == {
-        f"always() && steps.{CYCLE['id']}.outcome != 'skipped'"
-    }
-
-
-@pytest.mark.parametrize("path", [*PATH.parent.iterdir(), CALLER], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [*PATH.parent.iterdir(), *CALLER.parent.iterdir()], ids=lambda path: path.name
+)
 def test_every_use_is_pinned_and_no_expression_stands_in_a_script(path):
     for job in load(path)["jobs"].values():
         for part in job.get("steps", [job]):
@@ -139,7 +112,7 @@ def test_every_use_is_pinned_and_no_expression_stands_in_a_script(path):
 
 def test_the_example_caller_names_each_secret_and_each_required_input():
     caller = load(CALLER)
-    (job,) = caller["jobs"].values()
+    job = caller["jobs"]["snapshot"]
     assert caller["on"].keys() == {"workflow_dispatch", "schedule"}
     assert job["secrets"].keys() == WORKFLOW["on"]["workflow_call"]["secrets"].keys()
     assert job["with"].keys() == {"app-id", "iris-server-url"}
@@ -148,45 +121,89 @@ def test_the_example_caller_names_each_secret_and_each_required_input():
 @pytest.mark.parametrize(
     ("repository", "sha", "status"), [("o/r", "abc", 0), ("", "abc", 1), ("o/r", "", 1)]
 )
-def test_it_fails_clearly_when_its_own_commit_is_unknown(start, repository, sha, status):
-    values = {"${{ job.workflow_repository }}": repository, "${{ job.workflow_sha }}": sha}
-    result = start(GUARD, **values).finish()
+def test_it_fails_clearly_when_its_own_commit_is_unknown(acme, repository, sha, status):
+    env = {"WORKER_REPOSITORY": repository, "WORKER_SHA": sha}
+    result = acme.start(program=["bash", "-ec", GUARD["run"]], env=env).finish()
     assert (result.status, result.stdout.count("::error::")) == (status, status)
 
 
-def test_it_logs_the_version(start):
-    assert f"iris-batch {__version__}" in start(step("rev-parse HEAD")).finish().stdout
+def test_it_logs_the_version(acme):
+    result = acme.start(program=["bash", "-ec", step("rev-parse HEAD")["run"]]).finish()
+    assert f"iris-batch {__version__}" in result.stdout
 
 
-def test_a_good_cycle_is_logged_and_summarized_with_no_warning(acme, start, wrap_up):
-    acme.fill(3)
-    assert start(CYCLE).finish().status == 0
-    records, log, summary = wrap_up()
-    assert {record["repository"]: record["digest"] for record in records[:-1]} == acme.right()
-    assert "::warning" not in log and "**Complete.**" in summary
+def test_a_push_that_a_red_run_saw_is_reported_by_the_next_green_one(acme, runner, tmp_path):
+    acme.fill(2).add("api", repos.create(tmp_path / "api"), disk_kb=2048)
+    first = runner.play()
+    *lines, last = records(first, "snapshot.jsonl")
+    assert {record["repository"]: record["digest"] for record in lines} == acme.right()
+    assert first.outputs == {"to-clone": "3", "clone-kb": "4096", "unknown": "0", "since": ""}
+    assert "**First run:**" in first.summary and "**Complete.**" in first.summary
+    assert first.is_green and first.artifact["snapshot.jsonl"] in first.log
+    assert first.annotations("") == []
+
+    acme.push("api")
+    acme.fault = on_reads(Reply(500, b',"failed":9, ::warning::' + DISABLED.body), "r0")
+    red = runner.play("attempts: 1\nmax_failures: 0")
+    assert (red.is_green, changes(red)) == (False, {"api": "changed", "r0": "unknown"})
+    assert "max-failures 0" in red.annotations("error")[0]
+
+    green = runner.play("attempts: 1")
+    assert (green.is_green, changes(green)) == (True, changes(red))
+    assert green.outputs == {
+        "to-clone": "1",
+        "clone-kb": "2048",
+        "unknown": "1",
+        "since": last["started_at"],
+    }
+    assert green.summary.startswith("# 1 repository to clone, about 2 MiB, since ")
+    assert "### server: 1" in green.summary
+    assert [text[:2] for text in green.annotations("")] == ["1 "]
 
 
-def test_failed_repositories_raise_one_warning(acme, start, wrap_up):
-    acme.fill(3).fault = on_reads(
-        Reply(500, b',"failed":9, ::warning::' + DISABLED.body), "r0", "r1"
-    )
-    assert start(CYCLE).finish().status == 0
-    _, log, summary = wrap_up()
-    assert re.findall(r"^::warning.*?::(\d+) ", log, re.M) == ["2"]
-    assert "### server: 2" in summary
+def test_a_baseline_that_is_refused_makes_a_first_run(acme, runner, tmp_path):
+    acme.fill(2)
+    (tmp_path / "damaged").write_text("{")
+    runner.cache["iris-v1/acme/0-1", "baseline.jsonl"] = tmp_path / "damaged"
+    night = runner.play()
+    assert (night.is_green, night.outputs["to-clone"], len(runner.cache)) == (True, "2", 2)
+    assert "was refused, so this is a first run" in night.summary
 
 
-def test_an_incomplete_cycle_fails_the_job_and_is_still_kept(acme, start, wrap_up):
-    acme.fault = lambda request: json_reply({"data": {"repositoryOwner": None}})
-    assert start(CYCLE).finish().status == 1
-    records, _, summary = wrap_up()
-    assert records[-1]["complete"] is False and "**Not whole:**" in summary
+def test_a_comparison_that_fails_costs_neither_the_artifact_nor_the_report(acme, runner):
+    acme.fill(1)
+    night = runner.play(during=lambda each, run: each.get("id") == "compare" and run.kill_all())
+    assert (night.is_green, list(night.artifact), runner.cache) == (False, ["snapshot.jsonl"], {})
+    assert "**Complete.**" in night.summary and "no change is lost" in night.annotations("error")[0]
 
 
-def test_a_cancel_of_the_step_reaches_the_runner(acme, start, wrap_up):
+def test_a_bad_setting_is_named_and_no_empty_artifact_is_uploaded(runner):
+    night = runner.play("reader: htp%0A::error::x")
+    (error,) = night.annotations("")
+    assert "reader must be git or http, not 'htp%250A" in error and "IRIS_WORKER_CONFIG" in error
+    assert (night.is_green, night.artifact) == (False, {})
+
+
+def test_an_incomplete_cycle_is_red_with_a_remedy_for_actions_and_is_still_kept(acme, runner):
+    acme.fault = lambda request: json_reply({"errors": [{"type": "FORBIDDEN", "message": "no"}]})
+    night = runner.play()
+    (error,) = night.annotations("error")
+    assert "Contents: read" in error and "GH_TOKEN" not in error
+    assert records(night, "snapshot.jsonl")[-1]["complete"] is False
+    assert "**Not whole:**" in night.summary and not runner.cache
+
+
+def test_a_token_that_cannot_be_minted_gets_its_remedy(runner):
+    (error,) = runner.play(broken="create-github-app-token").annotations("error")
+    assert "App is installed" in error
+
+
+def test_a_cancel_of_the_step_reaches_the_runner(acme, runner):
+    def cancel(each, run):
+        if each is CYCLE:
+            acme.wait_for_reads("r0")
+            run.process.send_signal(signal.SIGINT)
+
     acme.fill(1).fault = on_reads(STALL)
-    run = start(CYCLE)
-    acme.wait_for_reads("r0")
-    run.process.send_signal(signal.SIGINT)
-    assert run.finish().status == 130
-    assert wrap_up()[0][-1]["failures"][0]["reason"] == "unfinished"
+    night = runner.play(during=cancel)
+    assert records(night, "snapshot.jsonl")[-1]["failures"][0]["reason"] == "unfinished"

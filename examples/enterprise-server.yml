@@ -1,0 +1,78 @@
+# For Enterprise Server, where the reusable workflow cannot find its own commit. Copy it to
+# .github/workflows/ in a PRIVATE repository. upload-artifact from v4 on does not run there, so the
+# snapshot and the changes go to the log. docs/workflow.md explains each value.
+name: Iris
+
+on:
+  workflow_dispatch:
+  schedule:
+    - cron: "17 3 * * *"
+
+permissions:
+  contents: read
+
+concurrency:
+  group: iris-cycle
+
+jobs:
+  cycle:
+    runs-on: [self-hosted, linux]
+    timeout-minutes: 60
+    steps:
+      - name: Check out the worker
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          # Put in the owner of your copy of iris-batch, and a commit of it.
+          repository: OWNER/iris-batch
+          ref: "0000000000000000000000000000000000000000"
+          persist-credentials: false
+
+      - name: Install with the runner's own Python, 3.11 or newer
+        run: |
+          python3 -m venv .venv
+          .venv/bin/pip install --require-hashes --only-binary :all: -r requirements/worker.txt
+          .venv/bin/pip install . --no-deps --no-build-isolation --no-index
+
+      - name: Mint a read-only token
+        id: token
+        uses: actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3 # v3.1.1
+        with:
+          client-id: ${{ vars.IRIS_WORKER_APP_ID }}
+          private-key: ${{ secrets.IRIS_WORKER_APP_KEY }}
+          owner: ${{ github.repository_owner }} # zizmor: ignore[github-app]
+          permission-contents: read
+
+      # The server, its API and the organization come from the runner's own variables.
+      - name: Run the cycle
+        env:
+          GH_TOKEN: ${{ steps.token.outputs.token }}
+          IRIS_WORKER_CONFIG: ${{ vars.IRIS_WORKER_CONFIG }}
+        run: |
+          printf '%s\n' "$IRIS_WORKER_CONFIG" > IRIS_WORKER_CONFIG
+          exec scripts/iris-cycle.sh --config IRIS_WORKER_CONFIG > snapshot.jsonl
+
+      - name: Print the snapshot
+        if: always()
+        run: "[ ! -e snapshot.jsonl ] || cat snapshot.jsonl"
+
+      - name: Restore the baseline
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: baseline.jsonl
+          key: iris-v1/${{ github.repository_owner }}/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: iris-v1/${{ github.repository_owner }}/
+
+      - name: Say what changed
+        run: |
+          compare() {
+            .venv/bin/iris-batch report snapshot.jsonl --baseline baseline.jsonl > "$GITHUB_STEP_SUMMARY" &&
+              .venv/bin/iris-batch diff --baseline baseline.jsonl snapshot.jsonl --update
+          }
+          # A baseline that is refused makes this a first run.
+          compare || { rm -f baseline.jsonl && compare; }
+
+      - name: Save the baseline
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: baseline.jsonl
+          key: iris-v1/${{ github.repository_owner }}/${{ github.run_id }}-${{ github.run_attempt }}

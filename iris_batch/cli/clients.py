@@ -3,7 +3,7 @@
 import shutil
 
 from iris_batch.errors import UsageError
-from iris_batch.network import tls_context
+from iris_batch.network.session import tls_context
 from iris_batch.settings.load import Settings
 
 

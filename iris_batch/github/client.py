@@ -6,9 +6,9 @@ import time
 
 import requests
 
-from iris_batch import network
 from iris_batch.github import query
 from iris_batch.github.query import Page, PageError, Reply
+from iris_batch.network import session as network
 from iris_batch.reasons import TLS_HINT
 from iris_batch.settings.load import Settings
 

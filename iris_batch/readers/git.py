@@ -4,9 +4,10 @@ from urllib.parse import urljoin
 
 import requests
 
-from iris_batch import network, urls
+from iris_batch import urls
 from iris_batch.digest import digest
 from iris_batch.model import Failure, Heads, Repository
+from iris_batch.network import session as network
 from iris_batch.readers.git_process import ls_remote
 from iris_batch.reasons import ReadError
 from iris_batch.settings.load import Settings

@@ -7,7 +7,8 @@ import selectors
 import subprocess
 from collections.abc import Iterator
 
-from iris_batch import network, urls
+from iris_batch import urls
+from iris_batch.network import session as network
 from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
 from iris_batch.settings.load import Settings
 from iris_batch.text import TOKEN_VARIABLES

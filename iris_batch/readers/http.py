@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import requests
 
-from iris_batch import network, urls
+from iris_batch import urls
 from iris_batch.digest import digest
 from iris_batch.model import Heads, Repository
+from iris_batch.network import session as network
 from iris_batch.readers import git
 from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines
 from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error

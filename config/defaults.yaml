@@ -24,6 +24,8 @@ timeout: 60
 attempts: 3
 # Seconds for the cycle. The job and its token last an hour; this leaves time to keep the result.
 deadline: 3300
+# Seconds for one unbroken pause, while the server is throttling, hanging or down.
+patience: 360
 # A complete cycle with more failed repositories than this exits with 3. null: no limit.
 max_failures: null
 

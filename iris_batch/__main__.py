@@ -1,4 +1,4 @@
-from iris_batch.cli.main import run
+from iris_batch.cli import run
 
 if __name__ == "__main__":
     run()

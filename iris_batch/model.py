@@ -1,5 +1,6 @@
 """What travels from a page of the listing to a record."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,6 +33,8 @@ class Failure:
     reason: str
     detail: str
     final: bool = False  # Another attempt cannot help.
+    local: bool = False  # It is about this repository, whatever the reason suggests.
+    retry_after: float | None = None  # Seconds, when the server names them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +55,8 @@ class Job:
     task: Task
     reader: Reader
     started: float
+    timeout: float
+    is_probe: bool = False  # It only asks whether the server answers.
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +77,10 @@ class Notice:
     """A sentence for the operator."""
 
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes

@@ -43,7 +43,10 @@ _STATUSES = {
 # Messages quote the repository's name. A name has no space, and so every phrase here has one.
 _THROTTLED = re.compile(r"rate-limited due|rate limit|too many requests|temporarily limiting", re.I)
 _STATUS = re.compile(r"(?:returned error:|RPC failed; HTTP) ([3-5]\d\d)")
-_UNTRUSTED = re.compile(r"SSL certificate |certificate (verif|subject|file)|trust anchors")
+_UNTRUSTED = re.compile(
+    r"SSL certificate |certificate (verif|subject|file|signer)|server verification failed"
+    r"|trust anchors|SSL CA cert|setting certificate"
+)
 _PHRASES = {
     "auth": r"Authentication failed|could not read (Username|Password)|Permission denied \(",
     "not_found": r"[Rr]epository ('.*' )?not found|does not appear to be a git repository",
@@ -64,15 +67,22 @@ class ReadError(IrisError):
         self.http_status = http_status
 
 
+def may_be_a_storm(failure: Failure) -> bool:
+    """Whether a server that is throttling, hanging or down fails every read like this."""
+    is_general = not failure.final and not failure.local
+    return is_general and failure.reason in ("throttled", "timeout", "network", "server")
+
+
 def timed_out(seconds: float) -> Failure:
     return Failure("timeout", f"no complete reply within {seconds:g} s")
 
 
-def status_error(status: int, message: str) -> ReadError:
+def status_error(status: int, message: str, retry_after: float | None = None) -> ReadError:
     reason = _STATUSES.get(status, "server" if status >= 500 else "unknown")
     if _THROTTLED.search(message):
         reason = "throttled"
-    return ReadError(Failure(reason, f"HTTP {status}: {message}".rstrip(": ")), status)
+    detail = f"HTTP {status}: {message}".rstrip(": ")
+    return ReadError(Failure(reason, detail, retry_after=retry_after), status)
 
 
 def git_error(stderr: str, returncode: int) -> ReadError:
@@ -85,7 +95,8 @@ def git_error(stderr: str, returncode: int) -> ReadError:
     if _UNTRUSTED.search(own):
         return ReadError(Failure("network", f"{TLS_HINT}: {own}", final=True))
     if re.search(r"[Oo]ut of memory", own):
-        return ReadError(TOO_MANY_REFS)
+        cause = f"git ran out of memory: the machine allows too little, or {TOO_MANY_REFS.detail}"
+        return ReadError(Failure("unknown", cause, final=True))
     detail = f"{relayed} {own}".strip() or f"git ended with status {returncode} and no message"
     if _THROTTLED.search(detail):
         return ReadError(Failure("throttled", detail))

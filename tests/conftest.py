@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.main import main
 from tests.support.acme import Acme, build_shelf
 from tests.support.harness import Result
@@ -48,7 +49,7 @@ def offline(capfd, monkeypatch, tmp_path):
 
     def call(*arguments):
         try:
-            status = main(list(map(str, arguments)))
+            status = main(list(map(str, arguments)), Interruption())
         except SystemExit as end:  # --help and --version
             status = end.code
         return Result(status, *capfd.readouterr())

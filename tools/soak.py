@@ -1,4 +1,4 @@
-"""`make soak`: many cycles under random faults and signals. It stops at a broken promise."""
+"""`make soak`: many cycles under random faults, storms and signals. A broken promise stops it."""
 
 import argparse
 import tempfile
@@ -8,10 +8,12 @@ from pathlib import Path
 from tests.support.acme import build_shelf
 from tests.support.chaos import run_cycle
 
+KEYS = ("complete", "digested", "failed", "paused_seconds")
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cycles", type=int, default=50)
+    parser.add_argument("--cycles", type=int, default=72)
     parser.add_argument("--first-seed", type=int, default=100)
     arguments = parser.parse_args()
     totals, slowest = Counter(), {}
@@ -20,15 +22,18 @@ def main():
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.cycles):
             print(f"seed {seed}: ", end="", flush=True)
             outcome = run_cycle(shelf, seed, largest=250)
-            print(f"{outcome.accident}: {outcome.result.stderr.splitlines()[-1]}")
-            totals.update({k: outcome.result.last[k] for k in ("complete", "digested", "failed")})
+            print(
+                f"{outcome.accident}: {(outcome.result.stderr.splitlines() or ['(no stderr)'])[-1]}"
+            )
+            totals.update({k: outcome.result.last[k] for k in KEYS})
             if outcome.seconds_to_end is not None:
                 slowest[outcome.accident] = max(
                     slowest.get(outcome.accident, 0), outcome.seconds_to_end
                 )
     print(
         f"\n{arguments.cycles} cycles kept every promise: {totals['complete']:d} complete, "
-        f"{totals['digested']} right digests, {totals['failed']} failures accounted for."
+        f"{totals['digested']} right digests, {totals['failed']} failures accounted for, "
+        f"{totals['paused_seconds']:.0f} s of pauses."
     )
     for accident, seconds in slowest.items():
         print(f"Slowest end after {accident}: {seconds:.2f} s")

@@ -27,7 +27,7 @@ exit status:
   1  not complete, or every read failed
   2  wrong usage or setting
   3  complete, with more failures than --max-failures
-  130, 143, 141  SIGINT, SIGTERM, stdout closed
+  129, 130, 143, 141  SIGHUP, SIGINT, SIGTERM, stdout closed
 """
 
 _DIFF = """\
@@ -153,6 +153,7 @@ def _add_cycle_flags(parser: argparse.ArgumentParser, defaults: dict[str, object
         ("--parallelism", "N", "reads in flight"),
         ("--fallback-parallelism", "N", "the limit once a read is throttled"),
         ("--deadline", "SECONDS", "for the whole cycle"),
+        ("--patience", "SECONDS", "for one unbroken pause, while the server is in trouble"),
         ("--max-failures", "N", "exit with 3 if more repositories fail"),
         ("--verdict", "FILE", "also write the closing line, or the error, to this file"),
     )

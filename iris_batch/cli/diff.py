@@ -6,6 +6,7 @@ import os
 from argparse import Namespace
 
 from iris_batch.cli.console import say
+from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.outlet import print_all
 from iris_batch.cli.replacement import Replacement
 from iris_batch.errors import UsageError
@@ -15,7 +16,12 @@ from iris_batch.snapshot.file import Snapshot, read_snapshot
 from iris_batch.text import json_line
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace, interruption: Interruption) -> int:
+    with interruption.at_once():
+        return _diff(arguments)
+
+
+def _diff(arguments: Namespace) -> int:
     old, new = _paths(arguments)
     style = arguments.format or "jsonl"
     gc.disable()  # Records hold no cycles, and looking for some would take a fifth of the time.

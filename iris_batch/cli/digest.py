@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from iris_batch import urls
-from iris_batch.cli.clients import check_clients
+from iris_batch.cli.clients import prepared
 from iris_batch.cli.console import say
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.outlet import print_all
@@ -34,26 +34,37 @@ class _OneRemote:
         return False
 
 
-def run(arguments: Namespace) -> int:
-    settings = load_settings(vars(arguments), os.environ)
-    check_clients(settings)
-    url, interruption = _locate(arguments.remote), Interruption()
-    # A person is waiting, with a token that was not minted seconds ago.
-    waits = replace(settings.waits, fresh_token=())
-    settings = replace(settings, parallelism=1, deadline=math.inf, filters=NO_FILTERS, waits=waits)
-    tally = Tally("", settings)
-    with contextlib.closing(Cycle(_OneRemote(url), tally)) as cycle:
+def run(arguments: Namespace, interruption: Interruption) -> int:
+    with contextlib.ExitStack() as teardown:
+        with interruption.at_once():
+            settings, url = load_settings(vars(arguments), os.environ), _locate(arguments.remote)
+            settings = teardown.enter_context(prepared(settings, url))
+        tally = Tally("", _for_one_remote(settings))
+        cycle = teardown.enter_context(contextlib.closing(Cycle(_OneRemote(url), tally)))
         for output in cycle.run(interruption.cause):
             if isinstance(output, Notice):
                 say(output.text)
             elif isinstance(output, Digested):
-                print_all([output.heads.digest, "\n"])
+                with interruption.at_once():
+                    print_all([output.heads.digest, "\n"])
     for failure in (failed.failure for failed in tally.failures):
         advice = _advice(failure.reason, url, settings)
         raise IrisError(f"cannot read {url} ({failure.reason}): {failure.detail} {advice}")
-    if tally.error and not interruption.status:
+    if tally.error:
         raise IrisError(tally.error)
-    return interruption.status or 0
+    return 0
+
+
+def _for_one_remote(settings: Settings) -> Settings:
+    """A person is waiting, with a token that was not minted seconds ago."""
+    return replace(
+        settings,
+        parallelism=1,
+        deadline=math.inf,
+        patience=None,
+        filters=NO_FILTERS,
+        waits=replace(settings.waits, fresh_token=()),
+    )
 
 
 def _locate(remote: str) -> str:

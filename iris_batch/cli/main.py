@@ -1,46 +1,59 @@
-"""The entry point, and the one place where an error becomes a message and a status."""
+"""The one place where an error becomes a message and a status."""
 
-import contextlib
 import importlib
 import os
 import sys
+import threading
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import NoReturn
 
-from iris_batch.cli.console import say
-from iris_batch.errors import IrisError
+from iris_batch.cli import console
+from iris_batch.cli.interruption import Interruption
+from iris_batch.errors import CutShort, IrisError, explain
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None, interruption: Interruption) -> int:
+    arguments = Namespace(command=None)
     try:
-        # Imported here, so that a missing dependency or an early Ctrl-C gets no traceback.
+        # Imported here, so that a missing dependency gets no traceback.
         from iris_batch.cli.arguments import build_parser
         from iris_batch.settings.file import defaults_path, read_config
 
-        arguments = build_parser(read_config(defaults_path())).parse_args(argv)
+        build_parser(read_config(defaults_path())).parse_args(argv, arguments)
         # One module for each command, so that the offline ones never load requests.
-        return int(importlib.import_module(f"iris_batch.cli.{arguments.command}").run(arguments))
-    except IrisError as error:
-        say(str(error))
-        return error.status
-    except ModuleNotFoundError as error:
-        say(f"the Python module {error.name} is missing: run `make install` or `pip install .`")
-        return 2
+        command = importlib.import_module(f"iris_batch.cli.{arguments.command}")
+        return int(command.run(arguments, interruption))
     except BrokenPipeError:
         return 141
-    except KeyboardInterrupt:
-        return 130
+    except ModuleNotFoundError as error:
+        console.say(
+            f"the Python module {error.name} is missing: run `make install` or `pip install .`"
+        )
+        return 2
+    except (Exception, CutShort) as error:
+        console.say(explain(error))
+        if getattr(arguments, "exit_code", False):  # There, 1 would mean a change.
+            return 2
+        if isinstance(error, IrisError):
+            return error.status
+        return 2 if arguments.command in ("diff", "report") else 1
 
 
-def run() -> NoReturn:
+def run_and_exit() -> NoReturn:
     if sys.stdout is None:  # Closed before the start.
         sys.exit(141)
     if sys.stderr is None:  # Otherwise a pipe of the pool would get its number, and the messages.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    status = main()
+    # What fails in a library's thread or finalizer shows in its effects, which are reported.
+    threading.excepthook = lambda _: None
+    sys.unraisablehook = lambda _: None
+    interruption = Interruption()
+    interruption.listen()
+    status = main(None, interruption)
+    console.finish(interruption.cause)
+    status = interruption.status or status
+    # A thread may still be inside a request, and OpenSSL's exit handler would crash it.
     if sys.platform == "linux":
-        # A thread may still be inside a request, and OpenSSL's exit handler would crash it.
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
         os._exit(status)
     sys.exit(status)

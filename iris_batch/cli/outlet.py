@@ -2,16 +2,19 @@
 
 import contextlib
 import fcntl
+import functools
 import itertools
 import os
 import select
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 
 from iris_batch.errors import IrisError
 
-_PATIENCE_SECONDS = 0.4
+_STEP_SECONDS = 0.4
+_LAST_STEPS = 12  # Actions kills a step 10 s after its first signal.
 
 
 class OutputError(IrisError):
@@ -24,8 +27,11 @@ class Outlet:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._pending: deque[bytes] = deque()
-        self._poll = select.poll()
-        self._poll.register(descriptor, select.POLLOUT)
+        # A terminal that polls as writable can still block. Opened anew, it can be told not to,
+        # and the shell that shares the old descriptor is not affected.
+        with contextlib.suppress(OSError):
+            if not (terminal := os.ttyname(descriptor)).endswith("ptmx"):
+                self._descriptor = os.open(terminal, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
 
     def write(self, text: str) -> None:
         """Writes what the consumer takes now, and keeps the rest."""
@@ -35,12 +41,19 @@ class Outlet:
         self._pending.extend(data[start : start + size] for start in range(0, len(data), size))
         self.flush()
 
-    def flush(self, patience: float = 0) -> bool:
-        """False if the consumer took nothing for `patience` seconds and something is left."""
-        while self._pending and self._poll.poll(patience * 1000):
+    def flush(self, seconds: float = 0) -> bool:
+        """Writes what the consumer takes in that time. True if nothing is left."""
+        end = time.monotonic() + seconds
+        while self._pending:
+            left = max(end - time.monotonic(), 0)
+            if not select.select([], [self._descriptor], [], left)[1]:
+                break
             try:
                 written = os.write(self._descriptor, self._pending[0])
             except BlockingIOError:
+                if not left:
+                    break
+                time.sleep(0.01)
                 continue
             except (BrokenPipeError, ConnectionResetError):
                 raise BrokenPipeError from None
@@ -54,23 +67,42 @@ class Outlet:
         return not self._pending
 
     def raise_if_closed(self) -> None:
-        if any(mask & (select.POLLERR | select.POLLHUP) for _, mask in self._poll.poll(0)):
+        poll = select.poll()
+        poll.register(self._descriptor, select.POLLOUT)
+        if any(mask & (select.POLLERR | select.POLLHUP) for _, mask in poll.poll(0)):
             raise BrokenPipeError
 
-    def drain(self, interrupted: Callable[[], object] = lambda: False) -> None:
+    def drain(self, interrupted: Callable[[], object] = lambda: False) -> bool:
         """Waits for the consumer however long it takes, unless a signal asks to leave."""
-        while not self.flush(_PATIENCE_SECONDS):
-            if interrupted():
-                if sys.platform == "linux":  # A wider pipe keeps the rest for the consumer.
-                    with contextlib.suppress(OSError):
-                        fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, 2**20)
-                self.flush(_PATIENCE_SECONDS)
-                return
+        while not interrupted():
+            if self.flush(_STEP_SECONDS):
+                return True
+        return self.leave()
+
+    def leave(self) -> bool:
+        """Hands over what it can without a long wait. True if that is all."""
+        if not self.flush() and sys.platform == "linux":  # A wider pipe keeps the rest.
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, 2**20)
+        for _ in range(_LAST_STEPS):
+            before = len(self._pending)
+            if self.flush(_STEP_SECONDS) or len(self._pending) == before:
+                break
+        return not self._pending
+
+    def pending_lines(self) -> int:
+        return sum(piece.count(b"\n") for piece in self._pending)
+
+
+@functools.cache
+def outlet(descriptor: int) -> Outlet:
+    """With `2>&1` there is one for both, so that no message lands inside a record."""
+    return outlet(1) if descriptor == 2 and os.path.sameopenfile(1, 2) else Outlet(descriptor)
 
 
 def print_all(lines: Iterable[str]) -> None:
     """Returns once stdout has taken the last one."""
-    stdout, rest = Outlet(1), iter(lines)
+    stdout, rest = outlet(1), iter(lines)
     while batch := list(itertools.islice(rest, 1000)):
         stdout.write("".join(batch))
         stdout.drain()

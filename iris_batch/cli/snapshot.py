@@ -1,28 +1,34 @@
 """`iris-batch snapshot`: prints a cycle, and judges how it went."""
 
 import contextlib
+import math
 import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from iris_batch.cli.console import Console, inert, say
+from iris_batch.cli.console import inert, say
 from iris_batch.cli.interruption import Interruption
-from iris_batch.cli.outlet import Outlet
-from iris_batch.errors import IrisError, UsageError
+from iris_batch.cli.outlet import OutputError, outlet
+from iris_batch.cli.progress import Progress
+from iris_batch.errors import CutShort, UsageError, deadline_passed, explain
 from iris_batch.model import Digested, Notice
+from iris_batch.retry import time_limit
 from iris_batch.settings.load import choose_organization, load_settings
 from iris_batch.snapshot.records import Record, Tally, failures_record, repository_record
 from iris_batch.text import json_line
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace, interruption: Interruption) -> int:
     try:
-        return _snapshot(arguments)
-    except IrisError as error:
-        _keep_verdict(arguments.verdict, str(error))
+        status, closing_line = _snapshot(arguments, interruption)
+    except Exception as error:
+        _keep_verdict(arguments.verdict, explain(error))
         raise
+    _keep_verdict(arguments.verdict, closing_line)
+    say(closing_line)
+    return status
 
 
 def _keep_verdict(path: str | None, text: str) -> None:
@@ -33,41 +39,71 @@ def _keep_verdict(path: str | None, text: str) -> None:
         say(f"warning: cannot write {path}: {error.strerror}. Check --verdict.")
 
 
-def _snapshot(arguments: Namespace) -> int:
-    organization = choose_organization(arguments.organization, os.environ)
-    settings = load_settings(vars(arguments), os.environ)
-    if not settings.token:
+def _snapshot(arguments: Namespace, interruption: Interruption) -> tuple[int, str]:
+    with interruption.at_once(past_too=False):  # --config may name a pipe.
+        organization = choose_organization(arguments.organization, os.environ)
+        tally = Tally(organization, load_settings(vars(arguments), os.environ))
+    if not tally.settings.token:
         raise UsageError("no token: set GH_TOKEN to one that can read the repositories' contents.")
-    interruption = Interruption()  # Before the slow imports: from here, a signal gets a record.
-    from iris_batch.cli.clients import check_clients
+    stdout = outlet(1)
+    with contextlib.ExitStack() as teardown:
+        try:
+            _cycle(tally, interruption, teardown)
+        except (UsageError, ModuleNotFoundError, BrokenPipeError, OutputError):
+            raise
+        except (Exception, CutShort) as error:  # Whatever else happens, there is a last record.
+            tally.error = inert(explain(error))
+        stdout.write(json_line(last := failures_record(tally)))
+    if not _deliver(tally, interruption):
+        lost = stdout.pending_lines()
+        return 1, f"the output is cut off: {lost} lines are lost, as stdout was not read in time"
+    for warning in _warnings(last):
+        say(warning)
+    status, verdict = _judge(last, tally.settings.max_failures)
+    return status, _summary(last, verdict)
+
+
+def _cycle(tally: Tally, interruption: Interruption, teardown: contextlib.ExitStack) -> None:
+    # Imported here, so that memory which is refused to an import is in the last record too.
+    from iris_batch.cli.clients import look_for_anchor, prepared
     from iris_batch.cycle.loop import Cycle
     from iris_batch.github.listing import Listing
 
-    check_clients(settings)
-    stdout, console = Outlet(1), Console(organization, settings.progress)
-    tally = Tally(organization, settings)
-    cycle = Cycle(Listing(organization, settings, tally.began), tally)
-    with contextlib.closing(cycle), contextlib.closing(console):
-        for output in cycle.run(interruption.cause):
+    settings, stdout = tally.settings, outlet(1)
+    left = settings.deadline - tally.clock()
+    with interruption.at_once(), time_limit(left, deadline_passed(settings.deadline)):
+        servers = settings.github_url, settings.graphql_url
+        tally.settings = settings = teardown.enter_context(prepared(settings, *servers))
+    cycle = Cycle(Listing(tally.organization, settings, tally.began), tally)
+    teardown.callback(cycle.close)
+    look_for_anchor(settings)  # After the fork, since it starts a thread.
+    with (
+        contextlib.closing(Progress(tally)) as progress,
+        contextlib.closing(cycle.run(interruption.cause)) as outputs,
+    ):
+        for output in outputs:
             if isinstance(output, Notice):
-                console.say(output.text)
+                progress.say(output.text)
             elif isinstance(output, Digested):
-                console.make_way_for_record()
+                progress.make_way_for_record()
                 stdout.write(json_line(repository_record(tally.organization, output)))
             else:
                 stdout.raise_if_closed()
                 stdout.flush()
-                console.show(tally)
-        console.show(tally, at_once=True)
-        console.close()
-        stdout.write(json_line(last := failures_record(tally)))
-    stdout.drain(interruption.cause)
-    status, verdict = _judge(last, settings.max_failures)
-    _keep_verdict(arguments.verdict, _summary(last, verdict))
-    for line in (*_warnings(last), _summary(last, verdict)):
-        console.say(line)
-    console.drain(interruption.cause)
-    return interruption.status or status
+                progress.show()
+
+
+def _deliver(tally: Tally, interruption: Interruption) -> bool:
+    """Only a signal makes us leave lines behind. At the deadline, the pipe may keep them for us."""
+    stdout, settings = outlet(1), tally.settings
+    moment = tally.clock() + settings.waits.moment
+    while not stdout.flush(0.1):
+        if tally.clock() > moment:
+            say("waiting for stdout to be read")
+            moment = math.inf
+        if interruption.cause() or tally.clock() > settings.deadline:
+            return stdout.leave() or (not interruption.cause() and stdout.drain(interruption.cause))
+    return True
 
 
 def _judge(last: Record, max_failures: int | None) -> tuple[int, str]:

@@ -3,19 +3,21 @@
 import contextlib
 import queue
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from iris_batch.cycle.pool import Finished, PoolError, Workers
+from iris_batch.cycle.pool import Finished, Workers
 from iris_batch.cycle.scheduler import Outcome, Scheduler
 from iris_batch.cycle.token_watch import TokenWatch
+from iris_batch.errors import deadline_passed, explain
 from iris_batch.github.query import Page, PageError
 from iris_batch.model import Digested, Failed, Failure, Notice
 from iris_batch.snapshot.records import Tally
 from iris_batch.text import clean
 
 _TICK_SECONDS = 0.05
+_SUSPENSION_SECONDS = 1  # A longer gap between two looks at the clock means that we were stopped.
 _TOKEN_DIED = "GitHub rejects the token, which may have expired; run again with a valid one"
 
 
@@ -51,36 +53,48 @@ class Cycle:
         self._scheduler = Scheduler(self._settings)
         self._token = TokenWatch(self._settings.waits)
         self._listing_end: _ListingEnded | None = None
-        self._next_inspection = 0.0
+        self._next_inspection = self._awake_since = self._last_look = 0.0
         self._workers = Workers(self._settings, self._events.put)  # While there is no thread.
 
     def close(self) -> None:
         self._workers.close()
 
-    def run(self, interruption: Callable[[], str | None]) -> Iterator[Digested | Notice | None]:
+    def run(
+        self, interruption: Callable[[], str | None]
+    ) -> Generator[Digested | Notice | None, None, None]:
         """None comes every tick, so that the caller gets its turn even while nothing happens."""
-        threading.Thread(target=self._list, daemon=True).start()
+        cut_short: str | None = "the cycle was abandoned"
         try:
+            threading.Thread(target=self._list, daemon=True).start()
             while not (cut_short := interruption() or self._cut_short()) and self._has_work():
                 yield from self._count(self._tick())
                 yield None
-        except PoolError as error:
-            cut_short = str(error)
-        yield from self._count(self._backlog())
-        self._end(cut_short)
+            yield from self._count(self._backlog())
+        except Exception as error:
+            cut_short = self._clean(explain(error))
+        finally:
+            self._end(cut_short)
+
+    def _now(self) -> float:
+        now = self._tally.clock()
+        if now - self._last_look > _SUSPENSION_SECONDS:
+            self._awake_since = now
+            self._scheduler.pause.excuse(now)
+        self._last_look = now
+        return now
 
     def _cut_short(self) -> str | None:
         if self._token.dead:
             return _TOKEN_DIED
         if self._tally.clock() >= (seconds := self._settings.deadline) and self._has_work():
-            return f"the deadline of {seconds:g} s passed; raise --deadline or narrow the filters"
-        return None
+            return deadline_passed(seconds)
+        return self._scheduler.pause.gave_up
 
     def _has_work(self) -> bool:
         return bool(not self._listing_end or self._scheduler.open or self._token.checking)
 
     def _tick(self) -> Iterator[Outcome]:
-        now = self._tally.clock()
+        now = self._now()
         if now >= self._next_inspection:
             self._next_inspection = now + _TICK_SECONDS
             yield from self._inspect_workers(now)
@@ -90,11 +104,12 @@ class Cycle:
         with contextlib.suppress(queue.Empty):
             yield from self._handle(self._events.get(timeout=_TICK_SECONDS))
         yield from self._backlog()  # In one go, so that no finished read looks overdue.
+        self._tally.is_paused = self._scheduler.pause.is_declared
         if self._token.begin_check():
             threading.Thread(target=self._check_token, daemon=True).start()
 
     def _inspect_workers(self, now: float) -> Iterator[Outcome]:
-        if losses := self._workers.replace_if_broken(now):
+        if losses := self._workers.replace_if_broken(now, self._awake_since):
             yield Notice("a worker died or hung; the reads in flight start again")
         for job, loss in losses:
             yield from self._scheduler.recover(job, loss, now)
@@ -108,8 +123,11 @@ class Cycle:
             case Page():
                 yield from self._take_page(event)
             case Finished(job, result) if self._workers.release(job):
-                self._token.observe(job.task.repository.github_id, result, job.started)
-                yield from self._scheduler.settle(job, result, self._tally.clock())
+                if isinstance(result, BaseException):
+                    raise result
+                if not job.is_probe:
+                    self._token.observe(job.task.repository.github_id, result, job.started)
+                yield from self._scheduler.settle(job, result, self._now())
             case Notice():
                 yield event
             case _TokenChecked(dead):
@@ -147,6 +165,7 @@ class Cycle:
             errors = [] if failed.trouble == "unauthorized" else errors
             errors.append(f"cannot list {tally.organization}: {self._clean(str(failed))}")
         tally.error = "; ".join(errors) or None
+        tally.paused_seconds = scheduler.pause.seconds(tally.clock())
         tally.unfinished = scheduler.unfinished()
         tally.reader_fallback = self._clean(scheduler.cross_check.fallback or "") or None
         if scheduler.limit < self._settings.parallelism:
@@ -164,9 +183,12 @@ class Cycle:
         except PageError as error:
             self._events.put(_ListingEnded(error))
         except Exception as error:  # Even a bug must end the listing, or the loop would wait on.
-            self._events.put(_ListingEnded(PageError("final", repr(error))))
+            self._events.put(_ListingEnded(PageError("final", explain(error))))
         else:
             self._events.put(_ListingEnded(None))
 
     def _check_token(self) -> None:
-        self._events.put(_TokenChecked(self._source.rejects_token()))
+        dead = False
+        with contextlib.suppress(Exception):  # The loop waits for an answer.
+            dead = self._source.rejects_token()
+        self._events.put(_TokenChecked(dead))

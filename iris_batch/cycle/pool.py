@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from iris_batch.cycle import worker
-from iris_batch.errors import IrisError
+from iris_batch.errors import IrisError, refusal
 from iris_batch.model import Failure, Heads, Job, Loss
 from iris_batch.settings.load import Settings
 
@@ -29,7 +29,7 @@ START_METHOD = "fork" if sys.platform == "linux" else None
 @dataclass(frozen=True)
 class Finished:
     job: Job
-    result: Heads | Failure
+    result: Heads | Failure | BaseException  # The last, from a worker that could not start.
 
 
 class PoolError(IrisError):
@@ -49,26 +49,27 @@ class Workers:
     def submit(self, job: Job) -> None:
         slot = self._slots[job] = min(set(range(len(self._holders))) - set(self._slots.values()))
         self._holders[slot] = 0
-        self._pool.apply_async(
-            worker.attempt,
-            (slot, job.task.repository, job.reader),
-            callback=lambda result: self._post(Finished(job, result)),
-        )
+
+        def post(result: Heads | Failure | BaseException) -> None:
+            self._post(Finished(job, result))
+
+        arguments = (slot, job.task.repository, job.reader, job.timeout)
+        self._pool.apply_async(worker.attempt, arguments, callback=post, error_callback=post)
 
     def release(self, job: Job) -> bool:
         """False for a job of a replaced pool, whose task was handed back already."""
         return self._slots.pop(job, None) is not None
 
-    def replace_if_broken(self, now: float) -> list[tuple[Job, Loss]]:
+    def replace_if_broken(self, now: float, awake_since: float) -> list[tuple[Job, Loss]]:
         """Hands back the jobs that went with the old pool."""
         dead = {process.pid for process in self._processes if not process.is_alive()}
-        patience = self._settings.timeout + _OVERDUE_SECONDS
         losses: list[tuple[Job, Loss]] = []
         for job, slot in self._slots.items():
             if self._holders[slot] in dead:
                 losses.append((job, "crashed"))
             else:
-                losses.append((job, "overdue" if now - job.started > patience else "bystander"))
+                is_overdue = now - max(job.started, awake_since) > job.timeout + _OVERDUE_SECONDS
+                losses.append((job, "overdue" if is_overdue else "bystander"))
         if not dead and all(loss == "bystander" for _, loss in losses):
             return []
         self._replacements += 1
@@ -81,8 +82,12 @@ class Workers:
 
     def close(self) -> None:
         terminator = threading.Thread(target=self._pool.terminate, daemon=True)
-        terminator.start()
-        terminator.join(_TEARDOWN_SECONDS)
+        with contextlib.suppress(RuntimeError):  # With no thread to be had, the kills must do.
+            terminator.start()
+            terminator.join(_TEARDOWN_SECONDS)
+        self._kill()
+
+    def _kill(self) -> None:
         living = multiprocessing.active_children()
         for process in living:
             process.kill()
@@ -98,10 +103,19 @@ class Workers:
         context = multiprocessing.get_context(START_METHOD)
         size = self._settings.parallelism
         try:
-            # The pid of the worker that took each slot's job.
-            self._holders: Any = context.RawArray("i", size)
-            arguments = (self._settings, self._holders)
-            self._pool = context.Pool(size, worker.start, arguments)
-        except OSError as error:
-            raise PoolError(f"cannot start {size} workers ({error}); lower --parallelism") from None
+            context.Lock()  # Tried alone, to name the cause. Under spawn it also resets the mask.
+            self._holders: Any = context.RawArray("i", size)  # The pid that took each slot's job.
+        except (OSError, ImportError) as error:
+            cause = f"the machine refuses semaphores or shared memory ({error}); check /dev/shm"
+            raise PoolError(refusal(error) or cause) from None
+        # Held until a worker has handlers of its own. With ours it would swallow the SIGTERM with
+        # which a Pool that fails to start ends its workers, and the Pool would wait for good.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, worker.HELD_SIGNALS)
+        try:
+            self._pool = context.Pool(size, worker.start, (self._settings, self._holders))
+        except BaseException:
+            self._kill()
+            raise
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self._processes = multiprocessing.active_children()

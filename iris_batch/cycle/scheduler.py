@@ -1,11 +1,13 @@
-"""Takes each repository to one outcome, through the in-flight limit, retries and the fallback."""
+"""Takes each repository to one outcome, through the in-flight limit, retries and the pause."""
 
 import heapq
 import itertools
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 from iris_batch.cycle.cross_check import CrossCheck, Verdict
+from iris_batch.cycle.pause import Pause, Ruling
 from iris_batch.model import Digested, Failed, Failure, Heads, Job, Loss, Notice, Repository, Task
 from iris_batch.reasons import timed_out
 from iris_batch.retry import read_retry
@@ -23,13 +25,13 @@ class Scheduler:
     def __init__(self, settings: Settings) -> None:
         self.limit = settings.parallelism
         self.cross_check = CrossCheck(settings.reader)
+        self.pause = Pause(settings)
         self.open: dict[str, Task] = {}
         self._settings = settings
         self._ready: deque[Task] = deque()
         self._running: set[Job] = set()
         self._waiting: list[tuple[float, int, Task]] = []
         self._order = itertools.count()
-        self._paused_until = 0.0
 
     def add(self, repository: Repository) -> None:
         self._ready.append(self._track(Task(repository)))
@@ -39,29 +41,40 @@ class Scheduler:
         # Retries join the back, which spreads a repository's attempts over an outage.
         while self._waiting and self._waiting[0][0] <= now:
             self._ready.append(heapq.heappop(self._waiting)[2])
-        room = self.limit - len(self._running) if now >= self._paused_until else 0
-        jobs = [self._job(self._ready.popleft(), now) for _ in range(min(room, len(self._ready)))]
+        room, jobs = self.limit - len(self._running), []
+        if room > 0 and not any(job.is_probe for job in self._running):
+            probe = self.pause.probe(self.open, self.cross_check.reader, now)
+            jobs += [probe] if probe else []
+        while self._ready and len(jobs) < room and not self.pause.holds_reads:
+            jobs.append(self._job(self._ready.popleft(), now))
         self._running.update(jobs)
         return jobs
 
     def settle(self, job: Job, result: Heads | Failure, now: float) -> list[Outcome]:
         self._running.remove(job)
+        is_throttled = isinstance(result, Failure) and result.reason == "throttled"
+        outcomes = self._fall_back() if is_throttled else []
+        if job.is_probe:
+            return outcomes + self._obey(self.pause.probe_ended(job, result, now), now)
         if isinstance(result, Failure):
-            return self._fail(job, result, now)
+            self._track(replace(job.task, last_failure=result))
+            return outcomes + self._obey(self.pause.read_failed(job, result, now), now)
+        self.pause.read_worked(job, now)
         return self._follow(self.cross_check.review(Digested(job.task.repository, result)))
 
     def recover(self, job: Job, loss: Loss, now: float) -> list[Outcome]:
         task = replace(job.task, crashes=job.task.crashes + (loss == "crashed"))
         if loss == "overdue":
-            return self.settle(job, timed_out(self._settings.timeout), now)
+            return self.settle(job, timed_out(job.timeout), now)
         if task.crashes >= _MAX_CRASHES:
             return self.settle(job, _CRASHED, now)
         self._running.remove(job)
-        self._ready.append(self._track(task))
+        if not job.is_probe:
+            self._ready.append(self._track(task))
         return []
 
     def unfinished(self) -> list[Failed]:
-        running = {job.task.repository.github_id for job in self._running}
+        running = {job.task.repository.github_id for job in self._running if not job.is_probe}
         return [
             Failed(task.repository, _cut_short(task), task.attempts + (github_id in running))
             for github_id, task in self.open.items()
@@ -70,7 +83,12 @@ class Scheduler:
     def _job(self, task: Task, now: float) -> Job:
         # The last of several attempts is git's, in case only the shortcut fails.
         is_last = 1 < task.attempts + 1 == self._settings.attempts
-        return Job(task, "git" if is_last else task.reader or self.cross_check.reader, now)
+        return Job(
+            task,
+            "git" if is_last else task.reader or self.cross_check.reader,
+            now,
+            self._settings.timeout,
+        )
 
     def _track(self, task: Task) -> Task:
         self.open[task.repository.github_id] = task
@@ -84,19 +102,26 @@ class Scheduler:
                 del self.open[verdict.repository.github_id]
         return [verdict for verdict in verdicts if not isinstance(verdict, Task)]
 
-    def _fail(self, job: Job, failure: Failure, now: float) -> list[Outcome]:
+    def _obey(self, rulings: Sequence[Ruling | Notice], now: float) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        for ruling in rulings:
+            if isinstance(ruling, Notice):
+                outcomes.append(ruling)
+            elif ruling.is_charged:
+                outcomes += self._charge(ruling.job, ruling.failure, now)
+            else:
+                self._ready.appendleft(self.open[ruling.job.task.repository.github_id])
+        return outcomes
+
+    def _charge(self, job: Job, failure: Failure, now: float) -> list[Outcome]:
         task = replace(job.task, attempts=job.task.attempts + 1, last_failure=failure)
         outcomes = self._follow(self.cross_check.read_failed(task.repository))
         waits = self._settings.waits
         retry = read_retry(failure, task.attempts, started=job.started, now=now, waits=waits)
-        if failure.reason == "throttled":
-            outcomes += self._fall_back()
         if retry is None or task.attempts >= self._settings.attempts:
             del self.open[task.repository.github_id]
             return [*outcomes, Failed(task.repository, failure, task.attempts)]
         heapq.heappush(self._waiting, (retry, next(self._order), self._track(task)))
-        if failure.reason == "throttled":  # The server asked every read to wait, not only this one.
-            self._paused_until = max(self._paused_until, now + waits.throttled)
         return outcomes
 
     def _fall_back(self) -> list[Outcome]:

@@ -4,72 +4,63 @@ A worker leads its own session and process group, which git and git's helpers in
 be ended as one, whoever dies first, and none of them has a terminal to prompt on.
 """
 
-import contextlib
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator, MutableSequence
+from collections.abc import MutableSequence
 from dataclasses import replace
-from typing import NoReturn
 
+from iris_batch.errors import CutShort, explain
 from iris_batch.model import Failure, Heads, Reader, Repository
 from iris_batch.readers import git, http
 from iris_batch.reasons import ReadError, timed_out
+from iris_batch.retry import time_limit
 from iris_batch.settings.load import Settings
 from iris_batch.text import clean
 
 _READERS = {"git": git.read_heads, "http": http.read_heads}
 
+HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
 # Shared memory can reach a worker only as it starts, so `start` keeps these for `attempt`.
 _settings: Settings
 _holders: MutableSequence[int]
-
-
-class _OutOfTime(BaseException):
-    """Not an Exception, so that no library mistakes it for an error of its own."""
+_start_error: Exception | None = None
 
 
 def start(settings: Settings, holders: MutableSequence[int]) -> None:
-    global _settings, _holders
+    global _settings, _holders, _start_error
     _settings, _holders = settings, holders
     os.setsid()
-    with open(os.devnull, "wb") as nowhere:  # A worker must not keep the consumer's pipe open.
-        os.dup2(nowhere.fileno(), 1)
-        os.dup2(nowhere.fileno(), 2)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _die)
     signal.signal(signal.SIGUSR1, lambda *_: None)  # Unlike SIG_IGN, git does not inherit this.
-    signal.signal(signal.SIGALRM, _raise_out_of_time)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    try:
+        with open(os.devnull, "wb") as nowhere:  # A worker must not keep the consumer's pipe open.
+            os.dup2(nowhere.fileno(), 1)
+            os.dup2(nowhere.fileno(), 2)
+        threading.Thread(target=_die_with_parent, daemon=True).start()
+    except Exception as error:  # Raised here, it would only make the Pool start another worker.
+        _start_error = error
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, HELD_SIGNALS)
 
 
-def attempt(slot: int, repository: Repository, reader: Reader) -> Heads | Failure:
+def attempt(slot: int, repository: Repository, reader: Reader, timeout: float) -> Heads | Failure:
+    if _start_error:
+        raise _start_error
     _holders[slot] = os.getpid()
     try:
-        with _time_limit(_settings.timeout):
+        with time_limit(timeout):
             return _READERS[reader](repository, _settings)
-    except _OutOfTime:
-        failure = timed_out(_settings.timeout)
+    except CutShort:
+        failure = timed_out(timeout)
     except ReadError as error:
         failure = error.failure
     except Exception as error:
-        failure = Failure("unknown", f"{type(error).__name__}: {error}")
+        failure = Failure("unknown", explain(error))
     os.killpg(0, signal.SIGUSR1)  # Ends whatever git left running, and spares this worker.
     return replace(failure, detail=clean(failure.detail, _settings.token))
-
-
-@contextlib.contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-def _raise_out_of_time(*_: object) -> NoReturn:
-    raise _OutOfTime
 
 
 def _die(*_: object) -> None:
@@ -78,7 +69,7 @@ def _die(*_: object) -> None:
 
 def _die_with_parent() -> None:
     # The alarm must interrupt the main thread's read, and not this wait.
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM, signal.SIGTERM})
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM})
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()

@@ -1,51 +1,40 @@
 """Sends the GraphQL query, with a limit on the time and on the size of the reply."""
 
-import queue
-import threading
-import time
-
 import requests
 
+from iris_batch.errors import refusal
 from iris_batch.github import query
-from iris_batch.github.query import Page, PageError, Reply
-from iris_batch.network import session as network
+from iris_batch.github.query import Page, PageError
+from iris_batch.model import Reply
+from iris_batch.network.session import Session, in_background
 from iris_batch.reasons import TLS_HINT
 from iris_batch.settings.load import Settings
 
 _REPLY_LIMIT = 8 * 2**20  # A page is about 20 KiB.
-_CHECK_SECONDS = 5
 
 
 class Client:
+    """For one thread at a time."""
+
     def __init__(self, organization: str, settings: Settings) -> None:
         self._organization = organization
         self._settings = settings
-        self._session = network.Session(settings.ca_bundle)
+        self._kept: Session | None = None
 
-    def page(self, after: str | None, size: int, timeout: float | None = None) -> Page:
-        timeout = timeout or self._settings.timeout
+    def page(self, after: str | None, size: int, timeout: float) -> Page:
         variables = {"login": self._organization, "first": size, "after": after}
-        # requests times each socket read alone, so a trickling server needs a limit from outside.
-        answer: queue.SimpleQueue[Reply | PageError] = queue.SimpleQueue()
-        threading.Thread(
-            target=lambda: answer.put(self._post(variables, timeout + 1)), daemon=True
-        ).start()
+        session, self._kept = self._kept or Session(self._settings.ca_bundle), None
         try:
-            reply = answer.get(timeout=timeout)
-        except queue.Empty:
+            reply = in_background(lambda: self._post(session, variables, timeout + 1)).result(
+                timeout
+            )
+        except TimeoutError:
             raise PageError("heavy", f"no complete reply within {timeout:g} s") from None
-        if isinstance(reply, PageError):
-            raise reply
-        return query.interpret(reply, self._settings.github_url, time.time())
+        page = query.interpret(reply, self._settings.github_url)
+        self._kept = session  # Only now is the exchange understood.
+        return page
 
-    def rejects_token(self) -> bool:
-        try:
-            self.page(None, 1, _CHECK_SECONDS)
-        except PageError as error:
-            return error.trouble == "unauthorized"
-        return False
-
-    def _post(self, variables: object, timeout: float) -> Reply | PageError:
+    def _post(self, session: Session, variables: object, timeout: float) -> Reply:
         url = self._settings.graphql_url
         headers = {
             "Authorization": f"Bearer {self._settings.token}",
@@ -53,17 +42,20 @@ class Client:
         }
         payload = {"query": query.QUERY, "variables": variables}
         try:
-            with self._session.call(
-                "POST", url, json=payload, headers=headers, timeout=timeout
-            ) as response:
-                body = network.read_body(response, _REPLY_LIMIT)
-        except (requests.RequestException, ValueError) as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                return PageError("final", f"{TLS_HINT} ({_root_cause(error)})")
-            return PageError(
-                "transient", f"cannot reach {url}; check it and any proxy ({_root_cause(error)})"
+            return session.fetch(
+                "POST", url, _REPLY_LIMIT, json=payload, headers=headers, timeout=timeout
             )
-        return Reply(response.status_code, response.headers, body)
+        except (requests.RequestException, ValueError) as error:
+            raise unreachable(url, error) from None
+
+
+def unreachable(url: str, error: Exception) -> PageError:
+    cause = _root_cause(error)
+    if refused := refusal(cause):
+        return PageError("final", refused)
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return PageError("final", f"{TLS_HINT} ({cause})")
+    return PageError("transient", f"cannot reach {url}; check it and any proxy ({cause})")
 
 
 def _root_cause(error: BaseException) -> BaseException:

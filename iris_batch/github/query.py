@@ -5,13 +5,13 @@ https://docs.github.com/en/graphql/overview/rate-limits-and-query-limits-for-the
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from iris_batch import urls
 from iris_batch.errors import IrisError
-from iris_batch.model import Repository
+from iris_batch.model import Reply, Repository
+from iris_batch.retry import number, retry_after, seconds_until
 from iris_batch.settings import values
 
 # Only the order of creation survives pushes and renames during paging.
@@ -32,7 +32,7 @@ query($login: String!, $first: Int!, $after: String) {
 """
 
 # heavy: a smaller page may help. unauthorized and refused: final, unless the token is fresh.
-Trouble = Literal["transient", "heavy", "rate_limited", "unauthorized", "refused", "final"]
+Trouble = Literal["transient", "heavy", "rate_limited", "quota", "unauthorized", "refused", "final"]
 
 
 class PageError(IrisError):
@@ -45,13 +45,6 @@ class PageError(IrisError):
 
 
 @dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-
-
-@dataclass(frozen=True)
 class Page:
     organization: str
     expected: int
@@ -61,8 +54,8 @@ class Page:
     cursor: str | None
 
 
-def interpret(reply: Reply, github_url: str, now: float) -> Page:
-    """`now` is the Unix time. Raises PageError for anything but a usable page."""
+def interpret(reply: Reply, github_url: str) -> Page:
+    """Raises PageError for anything but a usable page."""
     try:
         document = json.loads(reply.body)
     except (ValueError, RecursionError):
@@ -73,7 +66,7 @@ def interpret(reply: Reply, github_url: str, now: float) -> Page:
     types = {str(error.get("type")) for error in errors}
     said = str(next((e["message"] for e in [*errors, document] if e.get("message")), ""))
 
-    _raise_for_limit(reply, types, said, now)
+    _raise_for_limit(reply, types, said)
     _raise_for_status(reply, types, said)
     if "RESOURCE_LIMITS_EXCEEDED" in types:  # The null nodes of such a page are not real holes.
         raise PageError("heavy", f"the page was too heavy: {said}")
@@ -89,7 +82,7 @@ def interpret(reply: Reply, github_url: str, now: float) -> Page:
         raise PageError("transient", "the reply is cut off, or is not a page of GraphQL") from None
 
 
-def _raise_for_limit(reply: Reply, types: set[str], said: str, now: float) -> None:
+def _raise_for_limit(reply: Reply, types: set[str], said: str) -> None:
     # The status and the body decide: a 401 and a good page can also say that nothing remains.
     status, headers = reply.status, reply.headers
     text = said or (reply.body[:4096].decode(errors="replace") if status == 403 else "")
@@ -100,9 +93,9 @@ def _raise_for_limit(reply: Reply, types: set[str], said: str, now: float) -> No
         or types & {"RATE_LIMITED", "RATE_LIMIT"}
     ):
         return
-    wait, reset = _seconds(headers, "retry-after"), _seconds(headers, "x-ratelimit-reset")
+    wait, reset = retry_after(headers), number(headers.get("x-ratelimit-reset", ""))
     if wait is None and reset is not None and headers.get("x-ratelimit-remaining") == "0":
-        wait = max(reset - now, 0)
+        raise PageError("quota", "GitHub's API rate limit is spent", seconds_until(reset, headers))
     raise PageError("rate_limited", "GitHub's API rate limit is reached", wait)
 
 
@@ -117,14 +110,9 @@ def _raise_for_status(reply: Reply, types: set[str], said: str) -> None:
         trouble: Trouble = "final" if "FORBIDDEN" in types else "refused"
         raise PageError(trouble, f"check the token's access and --graphql-url ({what})")
     if status >= 500 or status == 408:
-        wait = _seconds(reply.headers, "retry-after")
+        wait = retry_after(reply.headers)
         raise PageError("heavy" if status in (502, 504) else "transient", what, wait)
     raise PageError("final", f"check --graphql-url ({what})")
-
-
-def _seconds(headers: Mapping[str, str], name: str) -> float | None:
-    text = headers.get(name, "").strip()
-    return float(text) if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text) else None
 
 
 def _page(owner: Any, errors: list[dict[str, Any]], github_url: str) -> Page:

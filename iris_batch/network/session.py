@@ -1,41 +1,17 @@
-"""The route to a server. It is decided here once, so that requests and git cannot disagree."""
+"""One HTTP exchange, with a limit on the size of its reply."""
 
-import functools
-import os
-import ssl
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 import requests
 import requests.adapters
 
 from iris_batch import __version__, urls
-from iris_batch.errors import UsageError
-
-
-@functools.cache
-def proxy_for(origin: str) -> str:
-    """The proxy that the environment names for a server, or nothing."""
-    proxy = requests.utils.select_proxy(origin, requests.utils.get_environ_proxies(origin)) or ""
-    if proxy and "://" not in proxy:
-        proxy = f"http://{proxy}"
-    # Over plain http a proxy would read the token, so that must not leave the machine.
-    return proxy if origin.startswith("https:") or urls.is_loopback(proxy) else ""
-
-
-@functools.cache
-def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
-    """Cached because a full bundle is slow to parse; forked workers inherit the result."""
-    location = ca_bundle or requests.utils.DEFAULT_CA_BUNDLE_PATH
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        context.load_verify_locations(
-            *((None, location) if os.path.isdir(location) else [location])
-        )
-    except OSError:
-        raise UsageError(
-            f"the CA bundle {location} holds no readable certificate. Name a PEM file."
-        ) from None
-    return context
+from iris_batch.model import Reply
+from iris_batch.network.authorities import tls_context
+from iris_batch.network.proxy import proxy_for
 
 
 class _Adapter(requests.adapters.HTTPAdapter):
@@ -54,7 +30,11 @@ class _Adapter(requests.adapters.HTTPAdapter):
 
 
 class Session(requests.Session):
-    """Ignores netrc, follows no redirect, and leaves each body to `read_body`."""
+    """Ignores netrc and follows no redirect.
+
+    Use it again only after an exchange that was understood from start to end. After any other, its
+    connection may still deliver a reply, which the next request would take for its own.
+    """
 
     def __init__(self, ca_bundle: str | None) -> None:
         super().__init__()
@@ -66,22 +46,29 @@ class Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
         return None
 
-    def call(self, method: str, url: str, **options: Any) -> requests.Response:
+    def fetch(self, method: str, url: str, limit: int, **options: Any) -> Reply:
+        """The body is whole, or a little over `limit` bytes of it."""
         proxy = proxy_for(urls.origin(url))
-        return self.request(method, url, proxies={"all": proxy} if proxy else {}, **options)
+        proxies, body = {"all": proxy} if proxy else {}, bytearray()
+        with self.request(method, url, proxies=proxies, **options) as response:
+            if response.status_code < 200:  # Python takes it for the reply, which is yet to come.
+                raise requests.ConnectionError(f"an interim reply, HTTP {response.status_code}")
+            for piece in response.iter_content(65536):
+                body += piece
+                if len(body) > limit:
+                    break
+        return Reply(response.status_code, response.headers, bytes(body))
 
 
-@functools.cache
-def worker_session(ca_bundle: str | None) -> Session:
-    """One kept-alive session for each worker. Not for the parent: forks would share it."""
-    return Session(ca_bundle)
+def in_background(exchange: Callable[[], Reply]) -> Future[Reply]:
+    """requests times each socket read alone, so a trickling server needs a limit from outside."""
+    future: Future[Reply] = Future()
 
+    def run() -> None:
+        try:
+            future.set_result(exchange())
+        except Exception as error:
+            future.set_exception(error)
 
-def read_body(response: requests.Response, limit: int) -> bytes:
-    """The whole body, or a little over `limit` bytes of it."""
-    body = bytearray()
-    for piece in response.iter_content(65536):
-        body += piece
-        if len(body) > limit:
-            break
-    return bytes(body)
+    threading.Thread(target=run, daemon=True).start()  # Unlike an executor's, it can be abandoned.
+    return future

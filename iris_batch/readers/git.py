@@ -7,7 +7,7 @@ import requests
 from iris_batch import urls
 from iris_batch.digest import digest
 from iris_batch.model import Failure, Heads, Repository
-from iris_batch.network import session as network
+from iris_batch.network.session import Session
 from iris_batch.readers.git_process import ls_remote
 from iris_batch.reasons import ReadError
 from iris_batch.settings.load import Settings
@@ -28,7 +28,7 @@ def read_heads(repository: Repository, settings: Settings) -> Heads:
             url = _redirect_target(url, settings)
         else:
             return Heads(digest(lines), len(lines), "git")
-    raise ReadError(Failure("server", f"more than {_MAX_REDIRECTS} redirects; check --github-url"))
+    raise _odd_answer(f"more than {_MAX_REDIRECTS} redirects; check --github-url")
 
 
 def _heads(url: str, listed_empty: bool | None, settings: Settings) -> list[bytes]:
@@ -40,7 +40,7 @@ def _heads(url: str, listed_empty: bool | None, settings: Settings) -> list[byte
     if not refs and " packet: " not in trace:
         raise ReadError(Failure("server", "the reply is not git's; a proxy may have answered"))
     if not refs and listed_empty is False:
-        raise ReadError(Failure("server", "GitHub lists it as non-empty, but it shows no ref"))
+        raise _odd_answer("GitHub lists it as non-empty, but it shows no ref")
     return [line for line in refs if b"\trefs/heads/" in line]
 
 
@@ -48,16 +48,18 @@ def _redirect_target(url: str, settings: Settings) -> str:
     """git does not say where it was sent. The next read decides anew who gets the token."""
     token = settings.token_for(url)
     headers = {"Authorization": f"Basic {basic_credentials(token)}"} if token else {}
-    session = network.worker_session(settings.ca_bundle)
     try:
-        with session.call("GET", url + _DISCOVERY, headers=headers) as response:
-            target = urljoin(url + _DISCOVERY, response.headers.get("Location", ""))
+        with Session(settings.ca_bundle) as session:
+            reply = session.fetch("GET", url + _DISCOVERY, 0, headers=headers)
+        target = urljoin(url + _DISCOVERY, reply.headers.get("location", ""))
         if target.endswith(_DISCOVERY):
             return urls.web_url(target.removesuffix(_DISCOVERY))
     except requests.RequestException as error:
         raise ReadError(Failure("network", f"cannot follow a redirect: {error}")) from None
     except ValueError:
         pass
-    raise ReadError(
-        Failure("server", "redirected to something that is not a git remote over https")
-    )
+    raise _odd_answer("redirected to something that is not a git remote over https")
+
+
+def _odd_answer(detail: str) -> ReadError:
+    return ReadError(Failure("server", detail, local=True))

@@ -8,8 +8,8 @@ import subprocess
 from collections.abc import Iterator
 
 from iris_batch import urls
-from iris_batch.network import session as network
-from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
+from iris_batch.network.proxy import proxy_for
+from iris_batch.reasons import REF_LIST_LIMIT, TLS_HINT, TOO_MANY_REFS, ReadError, git_error
 from iris_batch.settings.load import Settings
 from iris_batch.text import TOKEN_VARIABLES
 
@@ -37,6 +37,18 @@ def ls_remote(
     """The lines of stdout, and the end of stderr. The caller bounds the time."""
     command = ["git", *_config(url, settings), "ls-remote", *options, "--", url]
     env = _environment(url, settings) | ({"GIT_TRACE_PACKET": "1"} if trace else {})
+    if settings.anchor and settings.token_for(url) and os.path.exists(settings.anchor):
+        try:
+            return _run(command, env | {"GIT_SSL_CAINFO": settings.anchor})
+        except ReadError as error:
+            if TLS_HINT not in error.failure.detail:
+                raise
+        with contextlib.suppress(OSError):  # The certificate has changed, for every worker.
+            os.unlink(settings.anchor)
+    return _run(command, env)
+
+
+def _run(command: list[str], env: dict[str, str]) -> tuple[list[bytes], str]:
     pipe = subprocess.PIPE
     with _memory_limit():
         git = subprocess.Popen(
@@ -66,18 +78,27 @@ def _config(url: str, settings: Settings) -> list[str]:
     return [word for entry in config for word in ("-c", entry)]
 
 
-def _environment(url: str, settings: Settings) -> dict[str, str]:
+def base_environment() -> dict[str, str]:
     env = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(_DROPPED) and not name.lower().endswith("_proxy")
     }
-    env |= _FIXED | {"IRIS_GIT_TOKEN": settings.token_for(url)}
-    if urls.is_web(url) and (proxy := network.proxy_for(urls.origin(url))):
+    return env | _FIXED
+
+
+def _environment(url: str, settings: Settings) -> dict[str, str]:
+    env = base_environment() | {"IRIS_GIT_TOKEN": settings.token_for(url)}
+    if urls.is_web(url) and (proxy := proxy_for(urls.origin(url))):
         env["all_proxy"] = proxy
-    if bundle := settings.ca_bundle:
-        names = ["GIT_SSL_CAINFO", "GIT_PROXY_SSL_CAINFO"]
-        env |= dict.fromkeys(["GIT_SSL_CAPATH"] if os.path.isdir(bundle) else names, bundle)
+    if (bundle := settings.ca_bundle) and os.path.isdir(bundle):
+        env["GIT_SSL_CAPATH"] = bundle
+    elif bundle:  # Without the empty path, git would also parse and trust the system's directory.
+        env |= {
+            "GIT_SSL_CAINFO": bundle,
+            "GIT_PROXY_SSL_CAINFO": bundle,
+            "GIT_SSL_CAPATH": os.devnull,
+        }
     return env
 
 
@@ -94,6 +115,7 @@ def _memory_limit() -> Iterator[None]:
 
 
 def _collect(git: "subprocess.Popen[bytes]") -> tuple[bytes, str]:
+    """Unlike `communicate`, it bounds both streams."""
     assert git.stdout and git.stderr
     stdout, stderr = bytearray(), bytearray()
     with selectors.PollSelector() as selector:

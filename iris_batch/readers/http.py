@@ -1,16 +1,18 @@
 """The opt-in reader: one `ls-refs` POST. Whatever it does not fully understand, git reads."""
 
+import functools
 from dataclasses import replace
 
 import requests
 
 from iris_batch import urls
 from iris_batch.digest import digest
-from iris_batch.model import Heads, Repository
-from iris_batch.network import session as network
+from iris_batch.model import Heads, Reply, Repository
+from iris_batch.network.session import Session
 from iris_batch.readers import git
 from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines
 from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error
+from iris_batch.retry import retry_after
 from iris_batch.settings.load import Settings
 from iris_batch.text import basic_credentials, clean
 
@@ -28,7 +30,7 @@ def read_heads(repository: Repository, settings: Settings) -> Heads:
     declined = None
     if urls.is_web(repository.remote_url):
         try:
-            lines = head_lines(_ls_refs(repository.remote_url, settings))
+            lines = _ls_refs(repository.remote_url, settings)
         except (NotUnderstood, requests.RequestException) as error:
             declined = clean(str(error), settings.token)
         else:
@@ -37,21 +39,34 @@ def read_heads(repository: Repository, settings: Settings) -> Heads:
     return replace(git.read_heads(repository, settings), declined=declined)
 
 
-def _ls_refs(url: str, settings: Settings) -> bytes:
+@functools.cache
+def _kept_session(ca_bundle: str | None) -> Session:
+    """One for each worker."""
+    return Session(ca_bundle)
+
+
+def _ls_refs(url: str, settings: Settings) -> list[bytes]:
     token = settings.token_for(url)
     headers = _HEADERS | ({"Authorization": f"Basic {basic_credentials(token)}"} if token else {})
-    session = network.worker_session(settings.ca_bundle)
-    with session.call("POST", f"{url}/git-upload-pack", data=LS_REFS, headers=headers) as response:
-        body = network.read_body(response, REF_LIST_LIMIT)
-    content_type = response.headers.get("Content-Type", "").partition(";")[0]
-    if response.status_code != 200:
-        message = body[:4096].decode(errors="replace") if content_type == "text/plain" else ""
-        error = status_error(response.status_code, message)
-        if error.failure.reason == "throttled" or response.status_code in _OVERLOADED:
+    session, service = _kept_session(settings.ca_bundle), f"{url}/git-upload-pack"
+    try:
+        return _lines(session.fetch("POST", service, REF_LIST_LIMIT, data=LS_REFS, headers=headers))
+    except BaseException:  # A timeout too.
+        _kept_session.cache_clear()
+        session.close()
+        raise
+
+
+def _lines(reply: Reply) -> list[bytes]:
+    content_type = reply.headers.get("content-type", "").partition(";")[0]
+    if reply.status != 200:
+        message = reply.body[:4096].decode(errors="replace") if content_type == "text/plain" else ""
+        error = status_error(reply.status, message, retry_after(reply.headers))
+        if error.failure.reason == "throttled" or reply.status in _OVERLOADED:
             raise error
-        raise NotUnderstood(f"HTTP {response.status_code}")
+        raise NotUnderstood(f"HTTP {reply.status}")
     if content_type != _HEADERS["Accept"]:
         raise NotUnderstood(f"a reply of type {content_type!r}")
-    if len(body) > REF_LIST_LIMIT:
+    if len(reply.body) > REF_LIST_LIMIT:
         raise ReadError(TOO_MANY_REFS)
-    return body
+    return head_lines(reply.body)

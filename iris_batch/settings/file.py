@@ -4,6 +4,7 @@ It works on YAML's nodes and not on loaded values, so that a repeated key is see
 line, and a name such as `no` or `007` stays text.
 """
 
+import contextlib
 import difflib
 import os
 from pathlib import Path
@@ -63,6 +64,10 @@ def _compose(path: str | Path) -> yaml.Node | None:
         ) from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{path} has an escape or a number that YAML rejects. Remove it."
+        ) from None
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply. Write lines of 'key: value'.") from None
     return root
@@ -91,7 +96,8 @@ def _value(key: str, node: yaml.Node, source: str, folder: str) -> object:
     if node.style and not kind.is_text:
         raise UsageError(f"{source} is quoted, which makes it text. Remove the quotes.")
     if key == "ca_bundle":  # Relative to the file, so that the working directory does not matter.
-        return values.parse(key, os.path.join(folder, os.path.expanduser(node.value)), source)
+        with contextlib.suppress(ValueError):  # Not a path at all, as the next line will say.
+            return values.parse(key, os.path.join(folder, os.path.expanduser(node.value)), source)
     return values.parse(key, node.value, source)
 
 

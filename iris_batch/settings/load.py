@@ -38,10 +38,12 @@ class Settings:
     timeout: float
     attempts: int
     deadline: float
+    patience: float | None  # None: the reads never pause.
     max_failures: int | None
     filters: Filters
     progress: bool | None
     waits: Waits
+    anchor: str | None = None  # While this file exists, git needs no other authority.
 
     def token_for(self, remote: str) -> str:
         """The token if `remote` is on the configured server, and otherwise nothing."""

@@ -73,6 +73,7 @@ KINDS = {
     "timeout": Kind(_seconds),
     "attempts": Kind(_whole_number(1, 20)),
     "deadline": Kind(_seconds),
+    "patience": Kind(_seconds),
     "max_failures": Kind(_whole_number(0, 1_000_000), nullable=True),
     "archived": Kind(_switch),
     "forks": Kind(_switch),

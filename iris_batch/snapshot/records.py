@@ -30,6 +30,8 @@ class Tally:
     served: Counter[Reader] = field(default_factory=Counter)
     failures: list[Failed] = field(default_factory=list)
     unfinished: list[Failed] = field(default_factory=list)
+    is_paused: bool = False
+    paused_seconds: float = 0
     error: str | None = None
     reader_fallback: str | None = None
     lowered_parallelism: int | None = None
@@ -76,6 +78,7 @@ def failures_record(tally: Tally) -> Record:
         "reader_fallback": tally.reader_fallback,
         "parallelism": tally.lowered_parallelism or settings.parallelism,
         "fell_back": tally.lowered_parallelism is not None,
+        "paused_seconds": round(tally.paused_seconds, 1),
         "started_at": stamp(tally.started_at),
         "seconds": round(tally.clock(), 1),
         "cli_version": __version__,

@@ -53,6 +53,8 @@ def _facts(last: Record, filters: Filters | None, digested: list[Entry]) -> Iter
     ]
     by_reader = f" ({', '.join(served)})" if served else ""
     yield f"Reader: {cell('reader')}{by_reader}, {cell('parallelism')} at a time."
+    if last.get("paused_seconds"):
+        yield f"The reads paused for {cell('paused_seconds')} s, while the server was in trouble."
     if last.get("fell_back"):
         yield f"Fallback: reads were throttled, so parallelism fell back to {cell('parallelism')}."
     if last.get("reader_fallback"):

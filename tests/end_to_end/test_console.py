@@ -9,6 +9,7 @@ import time
 import pytest
 
 from tests.support.acme import on_reads
+from tests.support.harness import linux_only
 from tests.support.standin.github import NOT_FOUND
 from tests.support.standin.wire import STALL
 
@@ -57,13 +58,22 @@ def test_the_bar_of_a_cycle_that_is_cut_short_stays_where_the_work_stopped(acme)
 
 def test_a_log_gets_plain_lines_and_then_a_summary(acme):
     acme.fault = lambda request, fault=acme.fault: time.sleep(0.1) or fault(request)
-    *lines, summary = acme.snapshot(env={"QUICK_LINE_SECONDS": 0.1}).stderr.split("\n")[:-1]
+    often = "from iris_batch.cli import progress; progress.LINE_SECONDS = 0.1"
+    *lines, summary = acme.snapshot(env={"QUICK_SETUP": often}).stderr.split("\n")[:-1]
     assert lines
     assert all(re.fullmatch(r"iris-batch: \d of [4?] .* done, \d failed", line) for line in lines)
     assert re.fullmatch(SUMMARY + "complete", summary)
 
 
+@linux_only
 def test_a_full_stderr_costs_only_the_messages(acme):
     with open("/dev/full", "wb") as full:
         result = acme.snapshot("--progress", stderr=full)
     assert (result.status, result.digests) == (0, acme.right(but=["r1"]))
+
+
+@pytest.mark.parametrize("variable", [{"TQDM_POSITION": "top"}, {"TQDM_ASCII": "x"}])
+def test_a_bar_that_cannot_be_drawn_costs_only_the_bar(acme, variable):
+    result = acme.snapshot("--progress", env=variable)
+    assert (result.status, result.digests) == (0, acme.right(but=["r1"]))
+    assert result.stderr.count("no progress bar") == 1

@@ -34,6 +34,7 @@ def test_the_script_prints_every_digest_and_then_the_failures_record(acme, tmp_p
         "reader_fallback": None,
         "parallelism": 16,
         "fell_back": False,
+        "paused_seconds": 0,
         "started_at": result.last["started_at"],
         "seconds": result.last["seconds"],
         "cli_version": __version__,

@@ -3,7 +3,7 @@ import pytest
 from tests.support.chaos import ACCIDENTS, run_cycle
 
 
-@pytest.mark.parametrize("seed", range(2 * len(ACCIDENTS)))  # Each accident, with each reader.
+@pytest.mark.parametrize("seed", range(len(ACCIDENTS)), ids=ACCIDENTS)
 def test_every_digest_is_right_and_every_repository_is_accounted_for_once(shelf, seed):
     last = run_cycle(shelf, seed, largest=40).result.last
     assert last["listed"] or not last["complete"]

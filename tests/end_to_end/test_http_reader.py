@@ -82,6 +82,14 @@ def test_one_odd_reply_sends_only_that_repository_to_git(acme):
     assert (result.last["reader"], result.last["readers"]) == ("http", {"git": 4, "http": 4})
 
 
+def test_the_reply_behind_an_interim_one_is_never_another_repositorys(acme):
+    on_shortcut(acme.fill(9), lambda r: replace(acme.honest_reply(r), interim=True), "r5")
+    result = acme.snapshot(HTTP, "--parallelism=1")
+    assert result.digests == acme.right()
+    spoiled = acme.reads("r5")[0].connection
+    assert [r.repository for r in acme.reads() if r.connection == spoiled][-1] == "r5"
+
+
 def test_a_server_that_speaks_only_protocol_0_is_read_by_git(acme):
     acme.fill(4).fault = lambda request: request.headers.pop("git-protocol", None) and None
     result = acme.snapshot(HTTP)
@@ -97,5 +105,5 @@ def test_a_sample_that_git_cannot_read_holds_nothing_up(acme):
 
 def test_no_digest_is_printed_while_git_agrees_on_none(acme):
     acme.fill(5).fault = lambda request: Reply(503) if request.by_git else None
-    result = acme.snapshot(HTTP, "--attempts=1")
+    result = acme.snapshot(HTTP, "--attempts=1", "--patience=1")
     assert (result.status, result.digests) == (1, {})

@@ -3,6 +3,7 @@
 import itertools
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -82,6 +83,7 @@ def test_a_null_node_is_an_unlisted_failure_and_paging_goes_on(acme):
         None,
     )
     assert "not accessible" in failure["detail"]
+    assert [page["after"] is None for page in acme.pages()] == [True, True, True, False]
 
 
 def test_a_page_that_is_too_slow_is_asked_again_smaller(acme):
@@ -153,9 +155,44 @@ def test_an_outage_is_never_an_empty_organization(acme):
 
 
 def test_an_outage_after_the_first_page_keeps_what_was_listed(acme):
-    acme.fill(101).fault = on_pages(None, *[Reply(503)] * 20)
-    result = acme.snapshot(FAST)
-    assert (result.status, result.digests) == (1, acme.right(but=["r100"]))
+    acme.fill(101).fault = on_pages(None, *[Reply(503)] * 1000)
+    result = acme.snapshot("--include=r0", "--include=r100", "--patience=0.3")
+    assert (result.status, list(result.digests)) == (1, ["r0"])
+    assert "--patience" in result.last["error"]
+
+
+def test_after_the_first_page_the_listing_outlasts_its_usual_tries(acme):
+    acme.fill(250).fault = on_pages(None, *[Reply(502)] * 8, Reply(429))
+    result = acme.snapshot("--exclude=*")
+    assert (result.status, result.last["listed"], acme.pages()[-1]["first"]) == (0, 250, 100)
+
+
+def test_a_count_that_falls_does_not_make_a_short_list_whole(acme):
+    def collapse(connection):
+        if len(acme.pages()) == 2:
+            connection.update(totalCount=0, nodes=[])
+
+    edit_pages(acme.fill(150), collapse)
+    last = acme.snapshot("--exclude=*").last
+    assert (last["expected"], last["listed"]) == (150, 100)
+
+
+def test_a_null_node_that_passes_is_no_failure(acme):
+    def hole(connection):
+        if len(acme.pages()) < 3:
+            connection["nodes"][1] = None
+
+    edit_pages(acme.fill(2), hole)
+    assert acme.snapshot().digests == acme.right()
+
+
+def test_an_interim_reply_is_never_taken_for_a_later_page(acme):
+    acme.fill(150).fault = lambda request: replace(
+        acme.honest_reply(request), interim=len(acme.requests) == 2
+    )
+    assert acme.snapshot("--exclude=*").last["listed"] == 150
+    first, interim, again = (request.connection for request in acme.requests)
+    assert first == interim != again
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import signal
+import socket
 import subprocess
 import threading
 
@@ -12,7 +13,7 @@ import psutil
 import pytest
 
 from tests.support.acme import on_pages, on_reads
-from tests.support.harness import PATIENCE, SCRIPT, SHORT_TIMEOUT, wait_for
+from tests.support.harness import PATIENCE, SCRIPT, SHORT_TIMEOUT, linux_only, wait_for
 from tests.support.standin.wire import STALL
 
 
@@ -23,14 +24,21 @@ def start_with_one_done_and_one_stalled(acme, *flags, **options):
     return run
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_keeps_finished_records_and_writes_the_last_one(acme, reader, number):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_keeps_finished_records_and_writes_the_last_one(acme, number):
+    reader = "--reader=http" if number == signal.SIGTERM else "--reader=git"
     run = start_with_one_done_and_one_stalled(acme, reader, program=SCRIPT)
     run.process.send_signal(number)
     result = run.finish().check_snapshot()
     assert (result.status, result.digests) == (128 + number, acme.right(but=["r1", "r2"]))
     assert result.reasons == {"r1": "unfinished", "r2": "unfinished"}
     assert number.name in result.last["error"]
+
+
+def test_under_nohup_a_closed_terminal_changes_nothing(acme):
+    acme.fill(1).fault = lambda request: run.process.send_signal(signal.SIGHUP)
+    run = acme.start(program=["nohup", *SCRIPT])
+    assert run.finish().check_snapshot().status == 0
 
 
 def test_ctrl_c_pressed_again_and_again_still_gives_the_last_record(acme):
@@ -133,6 +141,7 @@ def test_piping_to_head_ends_the_cycle_quietly(acme, reader):
     assert json.loads(head.communicate()[0])["type"] == "repository"
 
 
+@linux_only
 def test_a_full_disk_is_an_error_with_a_remedy(acme):
     with open("/dev/full", "wb") as full:
         result = acme.fill(3).start(stdout=full).finish()
@@ -140,6 +149,7 @@ def test_a_full_disk_is_an_error_with_a_remedy(acme):
     assert "No space left on device" in result.stderr and "Make room" in result.stderr
 
 
+@linux_only
 @pytest.mark.parametrize("cancelled", [False, True])
 def test_a_consumer_that_reads_only_at_the_end_loses_no_line(acme, cancelled):
     acme.fill(60).fault = on_reads(STALL, "r59", times=cancelled)
@@ -155,3 +165,16 @@ def test_a_consumer_that_reads_only_at_the_end_loses_no_line(acme, cancelled):
         *records, last = map(json.loads, pipe)
     assert (run.finish().status, last["complete"]) == ((143, False) if cancelled else (0, True))
     assert len(records) + last["failed"] == 60
+
+
+def test_lines_that_a_signal_leaves_behind_are_never_called_complete(acme):
+    near, far = socket.socketpair()
+    near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1)
+    with near, far:
+        soon = {"QUICK_SETUP": "load.WAITS = Waits(moment=0)"}
+        run = acme.fill(60).start("--reader=http", stdout=near, env=soon, bufsize=0)
+        wait_for(lambda: b"waiting for stdout" in run.process.stderr.readline())
+        run.process.terminate()
+        result = run.finish()
+    assert result.status == 143
+    assert "lines are lost" in result.stderr and "complete" not in result.stderr

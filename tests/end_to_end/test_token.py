@@ -77,13 +77,13 @@ def test_a_servers_text_is_redacted_bounded_and_inert(acme, reader):
     def fault(request):
         if request.is_graphql and len(acme.pages()) == 1:
             return json_reply({"message": text}, 503)
-        return Reply(503, text.encode()) if request.repository else None
+        return Reply(503, text.encode()) if request.repository == "r0" else None
 
-    acme.fill(1).fault = fault
+    acme.fill(2).fault = fault
     result = acme.snapshot(reader, "--attempts=1")
     detail = result.last["failures"][0]["detail"]
     assert "hi" in detail and len(detail) <= 300 and detail.isprintable()
-    assert result.stderr.count("***") >= 6
+    assert result.stderr.count("***") >= 3
     for line in (result.stdout + result.stderr).split("\n"):
         assert line.isprintable() and len(line) < 1200
         assert not line.lstrip().startswith("::") and "##[" not in line

@@ -1,6 +1,7 @@
 """A stand-in organization that knows its right answers, and faults to give it."""
 
 import itertools
+import shutil
 from collections import Counter
 
 from tests.support.harness import QUICK, Run, environment, wait_for
@@ -75,3 +76,26 @@ def on_pages(*replies):
     """One reply for each request in turn. `None`, and whatever comes after, is the honest one."""
     remaining = iter(replies)
     return lambda request: next(remaining, None) if request.is_graphql else None
+
+
+def storm(reply, after=0, workers=3, pages=False):
+    """From the `after`th request on, every read gets `reply`, until the probes have seen enough.
+
+    It is counted in requests and not in seconds: one in flight for each worker, twice for a reader
+    that falls back on git, and then some probes.
+    """
+    seen = itertools.count()
+
+    def fault(request):
+        is_hit = after <= next(seen) < after + 2 * workers + 8
+        return reply if is_hit and (pages or request.repository) else None
+
+    return fault
+
+
+def git_wrapper(folder, script):
+    """Variables under which `script` runs before each git."""
+    (folder / "bin").mkdir()
+    (folder / "bin" / "git").write_text(f'#!/bin/sh\n{script}\nexec {shutil.which("git")} "$@"\n')
+    (folder / "bin" / "git").chmod(0o755)
+    return {"PATH": f"{folder / 'bin'}:{environment(None)['PATH']}"}

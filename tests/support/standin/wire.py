@@ -43,6 +43,7 @@ class Reply:
     body: bytes | Iterable[bytes] = b""
     content_type: str = "text/plain"
     headers: dict = field(default_factory=dict)
+    interim: bool = False  # A 103 goes first, and the reply only once the client has moved on.
 
 
 STALL = Reply(0, b"never answer")
@@ -72,6 +73,9 @@ def send(sock, reply):
         sock.recv(1)
     if reply is STALL or reply is DROP:
         return False
+    if reply.interim:
+        sock.sendall(b"HTTP/1.1 103 Early Hints\r\n\r\n")
+        sock.recv(1, socket.MSG_PEEK)
     whole = isinstance(reply.body, bytes)
     framing = {"Content-Length": len(reply.body)} if whole else {"Connection": "close"}
     headers = {"Content-Type": reply.content_type, **framing, **reply.headers}

@@ -1,10 +1,12 @@
+"""Without the pause, which has its own tests."""
+
 from iris_batch.cycle.scheduler import Scheduler
 from iris_batch.model import Failed, Notice
 from tests.support.reads import DOWN, HEADS, MISSING, THROTTLED, read, repository, settings
 
 
 def scheduler_of(names, **changes):
-    scheduler = Scheduler(settings(**changes))
+    scheduler = Scheduler(settings(patience=None, **changes))
     for name in names:
         scheduler.add(repository(name))
     return scheduler

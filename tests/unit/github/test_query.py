@@ -1,13 +1,16 @@
 """What each reply that GitHub documents means."""
 
 import json
+from email.utils import formatdate
 
 import pytest
 
-from iris_batch.github.query import PageError, Reply, interpret
+from iris_batch.github.query import PageError, interpret
+from iris_batch.model import Reply
 
-NOW = 1_000_000
+NOW = 1_000_000  # By the server's clock, which is far from this machine's.
 SPENT = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(NOW + 90)}
+SPENT["date"] = formatdate(NOW, usegmt=True)
 SECONDARY = {"message": "You have exceeded a secondary rate limit."}
 NODE = {"id": "R_1", "name": "api", "pushedAt": None, "diskUsage": None}
 NODE |= {"isArchived": False, "isFork": False, "isEmpty": True}
@@ -25,13 +28,14 @@ def error(kind, message="no"):
 
 def meaning(status, body, headers):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return interpret(Reply(status, headers, body), "https://git.example.com", NOW)
+    return interpret(Reply(status, headers, body), "https://git.example.com")
 
 
 @pytest.mark.parametrize(
     ("status", "body", "headers", "trouble", "wait"),
     [
-        (200, error("RATE_LIMITED"), SPENT, "rate_limited", 90),
+        (200, error("RATE_LIMITED"), SPENT, "quota", 90),
+        (429, b"", {**SPENT, "retry-after": formatdate(NOW + 5)}, "rate_limited", 5),
         (200, error("RATE_LIMIT") | {"data": None}, {}, "rate_limited", None),
         (200, {"errors": [SECONDARY]}, {"retry-after": "7", **SPENT}, "rate_limited", 7),
         (403, SECONDARY, {**SPENT, "x-ratelimit-remaining": "12"}, "rate_limited", None),

@@ -35,7 +35,7 @@ def test_the_defaults_are_the_contracts():
     assert (settings.reader, settings.parallelism, settings.fallback_parallelism) == ("git", 16, 8)
     assert (settings.timeout, settings.attempts, settings.deadline) == (60, 3, 3300)
     assert (settings.ca_bundle, settings.max_failures, settings.progress) == (None, None, None)
-    assert settings.filters == NO_FILTERS
+    assert (settings.patience, settings.filters) == (360, NO_FILTERS)
 
 
 @pytest.mark.parametrize(
@@ -94,6 +94,9 @@ def test_a_file_of_comments_changes_nothing(tmp_path):
         (b"include: [*-old]", "put globs in quotes"),
         (b"- a", "key: value"),
         (b"reader: \xff", "UTF-8"),
+        (rb'reader: "\UFFFFFFFF"', "YAML rejects"),
+        (rb'reader: "\U00110000"', "YAML rejects"),
+        (rb'ca_bundle: "~\0"', "ca_bundle must be"),
         (b"include: " + b"[" * 5000, "nested too deeply"),
         (b"#" * 300_000, "over the limit of 256 KiB"),
     ],
@@ -111,6 +114,7 @@ def test_a_wrong_file_is_refused_by_name(refusal, tmp_path, content, message):
         "--fallback-parallelism=many",
         "--timeout=inf",
         "--deadline=-1",
+        "--patience=-1",
         "--attempts=1.5",
         "--max-failures=-1",
         "--reader=ssh",

@@ -148,3 +148,9 @@ def test_another_login_is_a_rename_if_most_ids_of_the_smaller_side_agree(diff, n
 def test_flags_may_stand_anywhere_but_there_are_two_sides(diff, offline, words, status):
     diff(whole(A), whole(B))
     assert offline("diff", *words.split()).status == status
+
+
+def test_running_out_of_memory_does_not_look_like_a_change(diff, monkeypatch):
+    monkeypatch.setattr("iris_batch.cli.diff.compare_snapshots", lambda *_: bytes(2**62))
+    result = diff(whole(A), whole(A))
+    assert (result.status, result.stderr.count("\n")) == (2, 1) and "memory" in result.stderr

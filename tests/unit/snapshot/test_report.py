@@ -17,10 +17,17 @@ def report(offline, tmp_path):
 
 def test_it_gives_the_verdict_the_counts_the_time_and_each_fallback(report):
     last = last_record(1, fell_back=True, parallelism=8, reader_fallback="they disagree")
+    last["paused_seconds"] = 12.5
     text = report(repository_record("api"), last | {"filters": filters(forks=False)})
     assert "**Complete.**" in text
     assert "| 1 | 1 | 1 | 0 | 0 |" in text
-    for fact in ("took 27.1 s", "fell back to 8", "git: they disagree", "Filters: no forks"):
+    for fact in (
+        "took 27.1 s",
+        "paused for 12.5 s",
+        "fell back to 8",
+        "git: they disagree",
+        "Filters: no forks",
+    ):
         assert fact in text
 
 

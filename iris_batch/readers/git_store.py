@@ -1,0 +1,46 @@
+"""Which authorities git trusts when it is told nothing. That depends on how it was built."""
+
+import contextlib
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from iris_batch.readers.git_process import base_environment
+
+_SECONDS = 5
+
+
+def default_store() -> list[Path]:
+    """Files and directories, or nothing if git does not say."""
+    try:
+        trace = _trace_of_a_handshake()
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    # GnuTLS reads every file of a directory, and OpenSSL only those that are named by a hash.
+    places = [Path(path) for path in re.findall(r"(?:certificates in|CAfile:) (/.*)", trace)]
+    for folder in re.findall(r"CApath: (/.*)", trace):
+        places += Path(folder).glob("????????.[0-9]")
+    return places
+
+
+def _trace_of_a_handshake() -> str:
+    """git names its store as it loads it, so it is sent to a port of our own that hangs up."""
+    env = base_environment() | {"GIT_TRACE_CURL": "1", "GIT_TRACE_CURL_NO_DATA": "1"}
+    limit = time.monotonic() + _SECONDS
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(0.005)
+        command = ["git", "ls-remote", f"https://127.0.0.1:{listener.getsockname()[1]}/"]
+        null, pipe = subprocess.DEVNULL, subprocess.PIPE
+        with subprocess.Popen(
+            command, env=env, cwd="/", stdin=null, stdout=null, stderr=pipe
+        ) as git:
+            try:
+                while git.poll() is None and time.monotonic() < limit:
+                    with contextlib.suppress(TimeoutError), listener.accept()[0] as connection:
+                        connection.settimeout(_SECONDS)
+                        connection.recv(4096)
+                return git.communicate(timeout=1)[1].decode(errors="replace")
+            finally:
+                git.kill()

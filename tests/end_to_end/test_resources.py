@@ -1,0 +1,58 @@
+"""Whatever the machine refuses, the cycle ends with a last record that names it."""
+
+import resource
+
+import pytest
+
+from tests.support.harness import REAL, limited
+
+REFUSE = """
+import errno, itertools, os, threading
+def refuse(owner, name, error, when=lambda: True):
+    real = getattr(owner, name)
+    def instead(*given, **named):
+        if when():
+            raise error
+        return real(*given, **named)
+    setattr(owner, name, instead)
+parent, calls, NO_THREAD = os.getpid(), itertools.count(), RuntimeError("can't start new thread")
+"""
+THREAD = "threading.Thread, 'start', NO_THREAD, lambda: "
+
+
+@pytest.mark.parametrize(
+    ("refused", "cause"),
+    [
+        (THREAD + "True", "threads"),
+        (THREAD + "os.getpid() != parent", "threads"),
+        (THREAD + "os.getpid() == parent and next(calls) >= 3", "threads"),
+        (THREAD + "os.getpid() == parent and next(calls) >= 4", "threads"),
+        ("os, 'fork', OSError(errno.EAGAIN, 'no'), lambda: next(calls) > 5", "processes"),
+        ("os, 'fork', MemoryError()", "memory"),
+        (
+            "multiprocessing.synchronize.SemLock, '__init__', OSError(errno.ENOSYS, 'no')",
+            "semaphores",
+        ),
+    ],
+    ids=["pool", "worker", "listing", "request", "fork", "memory", "semaphores"],
+)
+def test_a_refusal_is_named_in_the_last_record(acme, refused, cause):
+    setup = f"{REFUSE}\nimport multiprocessing.synchronize\nrefuse({refused})"
+    result = acme.fill(2).snapshot(env={"QUICK_SETUP": setup, "QUICK_START_METHOD": "fork"})
+    assert (result.status, result.digests) == (1, {})
+    assert cause in result.last["error"]
+
+
+def test_too_few_open_files_are_named_in_the_last_record(acme):
+    result = acme.fill(2).snapshot(preexec_fn=limited(resource.RLIMIT_NOFILE, 32))
+    assert result.status == 1 and "ulimit -n" in result.last["error"]
+
+
+@pytest.mark.parametrize("module", ["yaml", "requests"])
+def test_a_signal_during_an_import_gets_a_last_record(acme, tmp_path, module):
+    hook = f"event == 'import' and given[0] == '{module}' and os.kill(os.getpid(), 2)"
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import os, sys\nsys.addaudithook(lambda event, given: {hook})"
+    )
+    result = acme.snapshot(program=[*REAL, "snapshot"], env={"PYTHONPATH": tmp_path})
+    assert (result.status, result.last["error"]) == (130, "interrupted by SIGINT")

@@ -1,0 +1,58 @@
+"""A bad minute costs no repository. The pause's unit tests have the long storms and the bounds."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.support.acme import on_reads, storm
+from tests.support.harness import QUICK, wait_for
+from tests.support.standin.github import THROTTLED
+from tests.support.standin.wire import DROP, STALL, Reply
+
+
+@pytest.mark.parametrize("reply", [Reply(503), DROP, THROTTLED], ids=["503", "dropped", "429"])
+def test_a_storm_with_an_end_is_announced_and_fails_nothing(acme, reader, reply):
+    acme.fill(12).fault = storm(reply, after=7)
+    result = acme.snapshot(reader, "--parallelism=3", "--attempts=1")
+    assert (result.status, result.digests) == (0, acme.right())
+    assert "all reads pause" in result.stderr and "reads resume" in result.stderr
+
+
+def test_a_retry_after_past_the_deadline_ends_the_cycle_at_once(acme):
+    acme.fill(5).fault = on_reads(replace(THROTTLED, headers={"Retry-After": 7200}))
+    result = acme.snapshot("--reader=http", "--parallelism=1")
+    assert (result.status, set(result.reasons.values()), len(acme.reads())) == (
+        1,
+        {"unfinished"},
+        2,
+    )
+    assert "would pass the deadline" in result.last["error"]
+
+
+def test_an_outage_past_the_patience_leaves_the_rest_unfinished(acme, reader):
+    acme.fill(3).fault = on_reads(Reply(503))
+    result = acme.snapshot(reader, "--patience=0.5")
+    assert (result.status, set(result.reasons.values())) == (1, {"unfinished"})
+    assert "--patience" in result.last["error"] and result.last["paused_seconds"] >= 0.5
+
+
+def test_the_bar_shows_the_pause_and_a_signal_ends_it(acme):
+    acme.fill(3).fault = on_reads(Reply(503))
+    run, shown = acme.start("--progress", bufsize=0), bytearray()
+    wait_for(lambda: shown.extend(run.process.stderr.read(4096)) or b"0 failed, paused" in shown)
+    run.process.terminate()
+    assert run.finish().check_snapshot().status == 143
+
+
+def test_digest_never_pauses(acme):
+    acme.fill(1).fault = on_reads(Reply(503))
+    result = acme.start(acme.remote("r0"), program=[*QUICK, "digest"]).finish()
+    assert result.status == 1 and "cannot read" in result.stderr and "pause" not in result.stderr
+
+
+def test_a_read_that_times_out_while_the_machine_sleeps_is_not_charged(acme):
+    acme.fill(1).fault = on_reads(STALL, times=1)
+    run = acme.start("--timeout=3", "--attempts=1", "--reader=http")
+    acme.wait_for_reads("r0")
+    run.freeze(3.1)
+    assert run.finish().check_snapshot().digests == acme.right()

@@ -6,7 +6,7 @@
 github_url: https://github.com
 # null: derived from github_url.
 graphql_url: null
-# A PEM file, or a hashed directory, of trusted authorities. null: each client's own.
+# A PEM file, or a hashed directory, of trusted authorities. null: git's own, for both clients.
 ca_bundle: null
 
 # git runs `git ls-remote --heads`. http speaks the same protocol directly and is checked against

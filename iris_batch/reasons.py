@@ -9,8 +9,8 @@ REFUSALS = ("auth", "forbidden", "not_found")
 
 ADVICE = {
     "auth": "Use a token that is valid and has not expired.",
-    "forbidden": "Authorize the token or the runner's address, or exclude the repository.",
-    "not_found": "Give the token read access to the contents. A deleted repository needs nothing.",
+    "forbidden": "Give the token the Contents permission, and authorize it and this address.",
+    "not_found": "Give the token the Contents permission. A deleted repository needs nothing.",
     "throttled": "Lower --parallelism and --fallback-parallelism, or run later.",
     "timeout": "Raise --timeout, or check the network.",
     "network": "Check the URL, the proxy variables and --ca-bundle.",
@@ -19,8 +19,11 @@ ADVICE = {
     "unfinished": "Remove the cause that the snapshot's error names, and run again.",
     "unknown": "Read the detail, and try iris-batch digest on the remote.",
 }
+TAKEDOWN_ADVICE = "GitHub has blocked or disabled it, for everyone. Exclude the repository."
+NO_CONTENTS = "Write access to repository not granted"  # GitHub's words, though we only read.
 
 TLS_HINT = "the certificate is not trusted; name its authority with --ca-bundle or SSL_CERT_FILE"
+PROXY_HINT = "the proxy refuses; check the login in https_proxy, and that it allows this server"
 
 REF_LIST_LIMIT = 32 * 2**20
 TOO_MANY_REFS = Failure(
@@ -43,10 +46,17 @@ _STATUSES = {
 # Messages quote the repository's name. A name has no space, and so every phrase here has one.
 _THROTTLED = re.compile(r"rate-limited due|rate limit|too many requests|temporarily limiting", re.I)
 _STATUS = re.compile(r"(?:returned error:|RPC failed; HTTP) ([3-5]\d\d)")
-_UNTRUSTED = re.compile(
-    r"SSL certificate |certificate (verif|subject|file|signer)|server verification failed"
-    r"|trust anchors|SSL CA cert|setting certificate"
-)
+_TAKEDOWN = re.compile(r"^HTTP 451|DMCA takedown|disabled by GitHub|has been disabled")
+# What no other attempt can change, in the words of curl, of its TLS libraries, and of Python.
+_HOPELESS = {
+    TLS_HINT: r"SSL certificate |certificate (verif|subject|file|signer)|server verification failed"
+    r"|trust anchors|SSL CA cert|setting certificate",
+    PROXY_HINT: r"(response|HTTP code|connection failed:) 40[137]\b"
+    r"|SOCKS5 authentication|rejected by the SOCKS5|authentication method",
+    "that port does not speak TLS; check the URL's port and the proxy's scheme": (
+        r"wrong version number|unexpected TLS packet|packet length too long"
+    ),
+}
 _PHRASES = {
     "auth": r"Authentication failed|could not read (Username|Password)|Permission denied \(",
     "not_found": r"[Rr]epository ('.*' )?not found|does not appear to be a git repository",
@@ -67,6 +77,19 @@ class ReadError(IrisError):
         self.http_status = http_status
 
 
+def advice(reason: str, detail: str) -> str:
+    return TAKEDOWN_ADVICE if _is_takedown(reason, detail) else ADVICE[reason]
+
+
+def _is_takedown(reason: str, detail: str) -> bool:
+    return reason == "forbidden" and bool(_TAKEDOWN.search(detail))
+
+
+def hopeless(message: str) -> str | None:
+    """The cause and the remedy, if this error of a connection can never pass."""
+    return next((hint for hint, words in _HOPELESS.items() if re.search(words, message)), None)
+
+
 def may_be_a_storm(failure: Failure) -> bool:
     """Whether a server that is throttling, hanging or down fails every read like this."""
     is_general = not failure.final and not failure.local
@@ -82,7 +105,13 @@ def status_error(status: int, message: str, retry_after: float | None = None) ->
     if _THROTTLED.search(message):
         reason = "throttled"
     detail = f"HTTP {status}: {message}".rstrip(": ")
-    return ReadError(Failure(reason, detail, retry_after=retry_after), status)
+    if status == 407:
+        return ReadError(Failure(reason, f"{PROXY_HINT} (HTTP 407)", final=True), status)
+    if NO_CONTENTS in message:
+        detail += " (the token lacks the permission Contents: read)"
+    return ReadError(
+        Failure(reason, detail, _is_takedown(reason, detail), retry_after=retry_after), status
+    )
 
 
 def git_error(stderr: str, returncode: int) -> ReadError:
@@ -92,8 +121,8 @@ def git_error(stderr: str, returncode: int) -> ReadError:
     own = "\n".join(line for line in lines if not line.startswith("remote:")).strip()
     if status := _STATUS.search(own):
         return status_error(int(status[1]), relayed)
-    if _UNTRUSTED.search(own):
-        return ReadError(Failure("network", f"{TLS_HINT}: {own}", final=True))
+    if hint := hopeless(own):
+        return ReadError(Failure("network", f"{hint}: {own}", final=True))
     if re.search(r"[Oo]ut of memory", own):
         cause = f"git ran out of memory: the machine allows too little, or {TOO_MANY_REFS.detail}"
         return ReadError(Failure("unknown", cause, final=True))
@@ -101,4 +130,4 @@ def git_error(stderr: str, returncode: int) -> ReadError:
     if _THROTTLED.search(detail):
         return ReadError(Failure("throttled", detail))
     reason = next((name for name, text in _PHRASES.items() if re.search(text, own)), "unknown")
-    return ReadError(Failure(reason, detail))
+    return ReadError(Failure(reason, detail, _is_takedown(reason, detail)))

@@ -21,6 +21,8 @@ def is_loopback(url: str) -> bool:
 
 def web_url(text: str) -> str:
     """Raises ValueError with what was expected."""
+    if re.fullmatch(r"[\w.-]+(:[0-9]+)?/?", text, re.ASCII):
+        raise ValueError(f"a whole URL, such as {server_url(f'https://{text}')}")
     if not _WEB_URL.fullmatch(text) or "?" in text or "#" in text:
         raise ValueError("an https:// URL with no user name, password or query")
     try:
@@ -41,11 +43,37 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{netloc}"
 
 
+def host(url: str) -> str:
+    """With the port, if there is one."""
+    return origin(url).partition("://")[2]
+
+
+def is_cloud(url: str) -> bool:
+    """Every other server is an Enterprise Server."""
+    return host(url) == "github.com" or host(url).endswith(".ghe.com")
+
+
+def server_url(text: str) -> str:
+    """The server, also from the URL of its API or of one of its pages."""
+    url = web_url(text)
+    if cloud := re.fullmatch(r"(?:www\.|api\.)?(github\.com|[^.]+\.ghe\.com)", host(url)):
+        return f"https://{cloud[1]}"
+    return re.sub(r"(?<!/)/api(/graphql|/v3(/.*)?)?$", "", url)
+
+
+def api_url(text: str) -> str:
+    """The GraphQL API, also from the URL of the REST API."""
+    url = web_url(text)
+    is_rest = url.lower() == rest_url(server_url(url)).lower()
+    return graphql_url(server_url(url)) if is_rest else url
+
+
 def graphql_url(github_url: str) -> str:
-    parts = urlsplit(origin(github_url))
-    if parts.netloc == "github.com" or parts.netloc.endswith(".ghe.com"):
-        return f"{parts.scheme}://api.{parts.netloc}/graphql"
-    return f"{github_url}/api/graphql"
+    return f"{rest_url(github_url).removesuffix('/v3')}/graphql"
+
+
+def rest_url(github_url: str) -> str:
+    return f"https://api.{host(github_url)}" if is_cloud(github_url) else f"{github_url}/api/v3"
 
 
 def remote_url(github_url: str, owner: str, name: str) -> str:

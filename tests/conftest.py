@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from iris_batch import secrets
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.main import main
+from iris_batch.network.proxy import proxy_for
 from tests.support.acme import Acme, build_shelf
 from tests.support.harness import Result
 from tests.support.standin.github import certificate
@@ -32,6 +34,13 @@ def tls_acme(shelf, tmp_path):
 @pytest.fixture(params=["git", "http"])
 def reader(request):
     return f"--reader={request.param}"
+
+
+@pytest.fixture(autouse=True)
+def as_in_a_new_process(monkeypatch):
+    monkeypatch.setattr(secrets, "_known", set())
+    monkeypatch.setattr(secrets, "_known_pieces", set())
+    proxy_for.cache_clear()
 
 
 @pytest.fixture

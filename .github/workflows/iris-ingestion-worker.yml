@@ -200,7 +200,7 @@ jobs:
             text=$(cat verdict.txt) # One line, with no secret and no command in it.
             case $text in
               IRIS_WORKER_CONFIG*) remedy="Correct the caller's variable IRIS_WORKER_CONFIG." ;;
-              *token* | *"no such organization"* | *"every read failed"*) remedy=$app ;;
+              *token* | *"no such organization"*) remedy=$app ;;
               *) remedy="Run again, or set a flag's key in the caller's variable IRIS_WORKER_CONFIG." ;;
             esac
             text="${text%.}. $remedy"

@@ -8,17 +8,19 @@ from iris_batch.errors import UsageError
 
 _EXAMPLES = """\
 examples:
-  GH_TOKEN=... iris-batch snapshot acme > today.jsonl
+  iris-batch snapshot acme > today.jsonl
   iris-batch diff --baseline baseline.jsonl today.jsonl --update
   iris-batch report today.jsonl
 """
 
 _SNAPSHOT = """\
-The token comes from GH_TOKEN or GITHUB_TOKEN. A flag beats the environment,
-which beats --config FILE, which beats the defaults.
+The token is the first of: GH_TOKEN or GITHUB_TOKEN; GH_ENTERPRISE_TOKEN; one
+minted for IRIS_WORKER_APP_ID with IRIS_WORKER_APP_KEY_FILE; gh's login for the
+server. A flag beats the environment, which beats --config FILE, which beats
+the defaults.
 
 examples:
-  GH_TOKEN=$(gh auth token) iris-batch snapshot acme > today.jsonl
+  iris-batch snapshot acme > today.jsonl
   iris-batch snapshot acme --no-archived --exclude 'sandbox-*' > active.jsonl
   iris-batch snapshot acme --github-url https://git.example.com | census
 

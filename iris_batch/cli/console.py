@@ -1,17 +1,14 @@
 """Messages on stderr. Closed, full or stalled, it costs the messages and never the snapshot."""
 
 import contextlib
-import os
 from collections.abc import Callable
 
 from iris_batch.cli.outlet import OutputError, outlet
-from iris_batch.text import TOKEN_VARIABLES, clean
+from iris_batch.text import clean
 
 
 def inert(text: str) -> str:
-    for variable in TOKEN_VARIABLES:
-        text = clean(text, os.environ.get(variable, "").strip(), limit=900)
-    return text
+    return clean(text, limit=900)
 
 
 def say(text: str) -> None:

@@ -13,6 +13,7 @@ from iris_batch.errors import UsageError
 from iris_batch.snapshot import baseline, formats
 from iris_batch.snapshot.diff import Comparison, compare_snapshots, compare_with_baseline
 from iris_batch.snapshot.file import Snapshot, read_snapshot
+from iris_batch.snapshot.lines import is_packed
 from iris_batch.text import json_line
 
 
@@ -53,6 +54,8 @@ def _paths(arguments: Namespace) -> list[str]:
         raise UsageError("only one side can come from stdin: name a file for the other.")
     if arguments.update and arguments.baseline in (None, "-"):
         raise UsageError("--update needs a file to write: name it with --baseline FILE.")
+    if arguments.update and is_packed(arguments.baseline):
+        raise UsageError("--update writes plain text: name a baseline that is not .gz or .zip.")
     return paths
 
 

@@ -17,8 +17,8 @@ from iris_batch.cycle.loop import Cycle
 from iris_batch.errors import IrisError, UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.github.query import Page
-from iris_batch.model import Digested, Notice, Repository
-from iris_batch.reasons import ADVICE
+from iris_batch.model import Digested, Failure, Notice, Repository
+from iris_batch.reasons import advice
 from iris_batch.settings.load import Settings, load_settings
 from iris_batch.snapshot.records import Tally
 
@@ -37,7 +37,8 @@ class _OneRemote:
 def run(arguments: Namespace, interruption: Interruption) -> int:
     with contextlib.ExitStack() as teardown:
         with interruption.at_once():
-            settings, url = load_settings(vars(arguments), os.environ), _locate(arguments.remote)
+            environ = {**os.environ, "GH_HOST": ""}  # That names the server of a stored login.
+            settings, url = load_settings(vars(arguments), environ), _locate(arguments.remote)
             settings = teardown.enter_context(prepared(settings, url))
         tally = Tally("", _for_one_remote(settings))
         cycle = teardown.enter_context(contextlib.closing(Cycle(_OneRemote(url), tally)))
@@ -48,8 +49,8 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
                 with interruption.at_once():
                     print_all([output.heads.digest, "\n"])
     for failure in (failed.failure for failed in tally.failures):
-        advice = _advice(failure.reason, url, settings)
-        raise IrisError(f"cannot read {url} ({failure.reason}): {failure.detail} {advice}")
+        remedy = _advice(failure, url, settings)
+        raise IrisError(f"cannot read {url} ({failure.reason}): {failure.detail} {remedy}")
     if tally.error:
         raise IrisError(tally.error)
     return 0
@@ -80,9 +81,9 @@ def _locate(remote: str) -> str:
     return remote if is_url else os.path.abspath(remote)
 
 
-def _advice(reason: str, url: str, settings: Settings) -> str:
+def _advice(failure: Failure, url: str, settings: Settings) -> str:
     if not urls.is_web(url):
         return "- Check the path or the URL."
-    if reason in ("auth", "not_found") and not settings.token_for(url):
+    if failure.reason in ("auth", "not_found") and not settings.token_for(url):
         return "- No token was sent: set GH_TOKEN, and --github-url to this server."
-    return f"- {ADVICE[reason]}" if reason != "unknown" else ""
+    return f"- {advice(failure.reason, failure.detail)}" if failure.reason != "unknown" else ""

@@ -11,10 +11,12 @@ from typing import NoReturn
 from iris_batch.cli import console
 from iris_batch.cli.interruption import Interruption
 from iris_batch.errors import CutShort, IrisError, explain
+from iris_batch.secrets import remember_environment
 
 
 def main(argv: Sequence[str] | None, interruption: Interruption) -> int:
     arguments = Namespace(command=None)
+    remember_environment(os.environ)
     try:
         # Imported here, so that a missing dependency gets no traceback.
         from iris_batch.cli.arguments import build_parser

@@ -6,6 +6,7 @@ import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from iris_batch.cli.console import inert, say
@@ -14,8 +15,9 @@ from iris_batch.cli.outlet import OutputError, outlet
 from iris_batch.cli.progress import Progress
 from iris_batch.errors import CutShort, UsageError, deadline_passed, explain
 from iris_batch.model import Digested, Notice
+from iris_batch.reasons import NO_CONTENTS, advice
 from iris_batch.retry import time_limit
-from iris_batch.settings.load import choose_organization, load_settings
+from iris_batch.settings.load import choose_organization, load_settings, refuse_owner_in_url
 from iris_batch.snapshot.records import Record, Tally, failures_record, repository_record
 from iris_batch.text import json_line
 
@@ -43,8 +45,7 @@ def _snapshot(arguments: Namespace, interruption: Interruption) -> tuple[int, st
     with interruption.at_once(past_too=False):  # --config may name a pipe.
         organization = choose_organization(arguments.organization, os.environ)
         tally = Tally(organization, load_settings(vars(arguments), os.environ))
-    if not tally.settings.token:
-        raise UsageError("no token: set GH_TOKEN to one that can read the repositories' contents.")
+    refuse_owner_in_url(tally.settings.github_url, organization)
     stdout = outlet(1)
     with contextlib.ExitStack() as teardown:
         try:
@@ -65,15 +66,16 @@ def _snapshot(arguments: Namespace, interruption: Interruption) -> tuple[int, st
 
 def _cycle(tally: Tally, interruption: Interruption, teardown: contextlib.ExitStack) -> None:
     # Imported here, so that memory which is refused to an import is in the last record too.
-    from iris_batch.cli.clients import look_for_anchor, prepared
+    from iris_batch.cli.clients import logged_in, look_for_anchor
     from iris_batch.cycle.loop import Cycle
     from iris_batch.github.listing import Listing
 
-    settings, stdout = tally.settings, outlet(1)
-    left = settings.deadline - tally.clock()
-    with interruption.at_once(), time_limit(left, deadline_passed(settings.deadline)):
-        servers = settings.github_url, settings.graphql_url
-        tally.settings = settings = teardown.enter_context(prepared(settings, *servers))
+    stdout, deadline = outlet(1), tally.settings.deadline
+    with interruption.at_once(), time_limit(deadline - tally.clock(), deadline_passed(deadline)):
+        settings = teardown.enter_context(logged_in(tally.organization, tally.settings))
+    # A token's age counts from the login.
+    fresh = tuple(tally.clock() + age for age in settings.waits.fresh_token)
+    tally.settings = settings = replace(settings, waits=replace(settings.waits, fresh_token=fresh))
     cycle = Cycle(Listing(tally.organization, settings, tally.began), tally)
     teardown.callback(cycle.close)
     look_for_anchor(settings)  # After the fork, since it starts a thread.
@@ -110,13 +112,16 @@ def _judge(last: Record, max_failures: int | None) -> tuple[int, str]:
     if not last["complete"]:
         return 1, f"incomplete: {last['error']}"
     if last["failed"] and not last["digested"]:
-        return 1, f"every read failed, the first with: {last['failures'][0]['detail']}"
+        reason, detail = (last["failures"][0][key] for key in ("reason", "detail"))
+        return 1, f"every read failed, the first with: {detail} - {advice(reason, detail)}"
     if max_failures is not None and last["failed"] > max_failures:
         return 3, f"complete, but with more failures than --max-failures {max_failures}"
     return 0, "complete"
 
 
 def _warnings(last: Record) -> Iterator[str]:
+    if lacking := sum(NO_CONTENTS in failure["detail"] for failure in last["failures"]):
+        yield f"warning: the token lacks the permission Contents: read for {lacking} of the listed"
     if not last["complete"]:
         return
     if last["listed"] != last["expected"]:

@@ -1,6 +1,7 @@
 """One cycle: pages in, digests out. The main thread holds all state; others only post events."""
 
 import contextlib
+import math
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
@@ -18,6 +19,7 @@ from iris_batch.text import clean
 
 _TICK_SECONDS = 0.05
 _SUSPENSION_SECONDS = 1  # A longer gap between two looks at the clock means that we were stopped.
+_EXPLAIN_SECONDS = 60  # Before the same wait is explained again.
 _TOKEN_DIED = "GitHub rejects the token, which may have expired; run again with a valid one"
 
 
@@ -54,6 +56,8 @@ class Cycle:
         self._token = TokenWatch(self._settings.waits)
         self._listing_end: _ListingEnded | None = None
         self._next_inspection = self._awake_since = self._last_look = 0.0
+        self._last_news = tally.clock()
+        self._explained: dict[str, float] = {}
         self._workers = Workers(self._settings, self._events.put)  # While there is no thread.
 
     def close(self) -> None:
@@ -71,7 +75,7 @@ class Cycle:
                 yield None
             yield from self._count(self._backlog())
         except Exception as error:
-            cut_short = self._clean(explain(error))
+            cut_short = clean(explain(error))
         finally:
             self._end(cut_short)
 
@@ -104,9 +108,18 @@ class Cycle:
         with contextlib.suppress(queue.Empty):
             yield from self._handle(self._events.get(timeout=_TICK_SECONDS))
         yield from self._backlog()  # In one go, so that no finished read looks overdue.
+        yield from self._explain_wait(now)
         self._tally.is_paused = self._scheduler.pause.is_declared
         if self._token.begin_check():
             threading.Thread(target=self._check_token, daemon=True).start()
+
+    def _explain_wait(self, now: float) -> Iterator[Notice]:
+        if now - self._last_news < self._settings.waits.moment or self._tally.is_paused:
+            return
+        what = self._scheduler.waiting_for() or f"for {self._settings.graphql_url}"
+        if self._has_work() and now - self._explained.get(what, -math.inf) > _EXPLAIN_SECONDS:
+            self._explained[what] = now
+            yield Notice(f"waiting {what}")
 
     def _inspect_workers(self, now: float) -> Iterator[Outcome]:
         if losses := self._workers.replace_if_broken(now, self._awake_since):
@@ -138,11 +151,11 @@ class Cycle:
                 self._token.dead |= error is not None and error.trouble == "unauthorized"
 
     def _take_page(self, page: Page) -> Iterator[Failed]:
-        tally = self._tally
+        tally, self._last_news = self._tally, self._last_look
         tally.organization, tally.expected = page.organization, page.expected
         tally.listed += len(page.repositories) + len(page.holes)
         for hole in page.holes:
-            yield Failed(None, Failure("unlisted", self._clean(hole)), attempts=0)
+            yield Failed(None, Failure("unlisted", clean(hole)), attempts=0)
         for repository in page.repositories:
             if self._settings.filters.keeps(repository):
                 self._scheduler.add(repository)
@@ -151,6 +164,7 @@ class Cycle:
 
     def _count(self, outcomes: Iterator[Outcome]) -> Iterator[Digested | Notice]:
         for outcome in outcomes:
+            self._last_news = self._last_look
             if isinstance(outcome, Failed):
                 self._tally.failures.append(outcome)
                 continue
@@ -163,16 +177,13 @@ class Cycle:
         errors = [cut_short] if cut_short else []
         if self._listing_end and (failed := self._listing_end.error):
             errors = [] if failed.trouble == "unauthorized" else errors
-            errors.append(f"cannot list {tally.organization}: {self._clean(str(failed))}")
+            errors.append(f"cannot list {tally.organization}: {clean(str(failed))}")
         tally.error = "; ".join(errors) or None
         tally.paused_seconds = scheduler.pause.seconds(tally.clock())
         tally.unfinished = scheduler.unfinished()
-        tally.reader_fallback = self._clean(scheduler.cross_check.fallback or "") or None
+        tally.reader_fallback = clean(scheduler.cross_check.fallback or "") or None
         if scheduler.limit < self._settings.parallelism:
             tally.lowered_parallelism = scheduler.limit
-
-    def _clean(self, text: str) -> str:
-        return clean(text, self._settings.token)
 
     # These two run in threads of their own, and touch nothing but the queue.
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from iris_batch.cycle.cross_check import CrossCheck, Verdict
 from iris_batch.cycle.pause import Pause, Ruling
 from iris_batch.model import Digested, Failed, Failure, Heads, Job, Loss, Notice, Repository, Task
-from iris_batch.reasons import timed_out
+from iris_batch.reasons import REFUSALS, timed_out
 from iris_batch.retry import read_retry
 from iris_batch.settings.load import Settings
 
@@ -72,6 +72,14 @@ class Scheduler:
         if not job.is_probe:
             self._ready.append(self._track(task))
         return []
+
+    def waiting_for(self) -> str | None:
+        if self._running:
+            return f"for the server to answer a read, which may take {self._settings.timeout:g} s"
+        failures = [task.last_failure for task in self.open.values() if task.last_failure]
+        if any(failure.reason in REFUSALS for failure in failures):
+            return "to try refused reads again, in case the token is too new"
+        return "to try failed reads again" if self.open else None
 
     def unfinished(self) -> list[Failed]:
         running = {job.task.repository.github_id for job in self._running if not job.is_probe}

@@ -31,7 +31,7 @@ class TokenWatch:
             self._streak.clear()
             self._unauthorized.clear()
             return
-        if result.reason not in REFUSALS:
+        if result.reason not in REFUSALS or result.final:
             return
         self._streak.add(github_id)
         retry = fresh_token_retry(started, self._waits)

@@ -11,6 +11,7 @@ import threading
 from collections.abc import MutableSequence
 from dataclasses import replace
 
+from iris_batch import secrets
 from iris_batch.errors import CutShort, explain
 from iris_batch.model import Failure, Heads, Reader, Repository
 from iris_batch.readers import git, http
@@ -33,6 +34,8 @@ def start(settings: Settings, holders: MutableSequence[int]) -> None:
     global _settings, _holders, _start_error
     _settings, _holders = settings, holders
     os.setsid()
+    secrets.remember_environment(os.environ)  # A spawned worker inherits no list.
+    secrets.remember(settings.token)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _die)
     signal.signal(signal.SIGUSR1, lambda *_: None)  # Unlike SIG_IGN, git does not inherit this.
@@ -60,7 +63,7 @@ def attempt(slot: int, repository: Repository, reader: Reader, timeout: float) -
     except Exception as error:
         failure = Failure("unknown", explain(error))
     os.killpg(0, signal.SIGUSR1)  # Ends whatever git left running, and spares this worker.
-    return replace(failure, detail=clean(failure.detail, _settings.token))
+    return replace(failure, detail=clean(failure.detail))
 
 
 def _die(*_: object) -> None:

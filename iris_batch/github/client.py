@@ -7,7 +7,7 @@ from iris_batch.github import query
 from iris_batch.github.query import Page, PageError
 from iris_batch.model import Reply
 from iris_batch.network.session import Session, in_background
-from iris_batch.reasons import TLS_HINT
+from iris_batch.reasons import hopeless
 from iris_batch.settings.load import Settings
 
 _REPLY_LIMIT = 8 * 2**20  # A page is about 20 KiB.
@@ -53,8 +53,8 @@ def unreachable(url: str, error: Exception) -> PageError:
     cause = _root_cause(error)
     if refused := refusal(cause):
         return PageError("final", refused)
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return PageError("final", f"{TLS_HINT} ({cause})")
+    if hint := hopeless(str(error)):
+        return PageError("final", f"{hint} ({cause})")
     return PageError("transient", f"cannot reach {url}; check it and any proxy ({cause})")
 
 

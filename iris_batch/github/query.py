@@ -5,12 +5,13 @@ https://docs.github.com/en/graphql/overview/rate-limits-and-query-limits-for-the
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from iris_batch import urls
 from iris_batch.errors import IrisError
 from iris_batch.model import Reply, Repository
+from iris_batch.reasons import PROXY_HINT
 from iris_batch.retry import number, retry_after, seconds_until
 from iris_batch.settings import values
 
@@ -30,6 +31,10 @@ query($login: String!, $first: Int!, $after: String) {
   }
 }
 """
+
+_FORBIDDEN = (
+    "give the token the Metadata and Contents permissions, and authorize it and this address"
+)
 
 # heavy: a smaller page may help. unauthorized and refused: final, unless the token is fresh.
 Trouble = Literal["transient", "heavy", "rate_limited", "quota", "unauthorized", "refused", "final"]
@@ -52,6 +57,7 @@ class Page:
     holes: tuple[str, ...]  # For each null node, what GitHub said of it.
     has_next: bool
     cursor: str | None
+    is_public_only: bool = False  # The token is a classic one without the scope `repo`.
 
 
 def interpret(reply: Reply, github_url: str) -> Page:
@@ -73,13 +79,15 @@ def interpret(reply: Reply, github_url: str) -> Page:
     if document.get("data") == {"repositoryOwner": None} and types <= {"NOT_FOUND"}:
         raise PageError("final", "GitHub knows no such organization or user; check the spelling")
     try:
-        return _page(document["data"]["repositoryOwner"], errors, github_url)
+        page = _page(document["data"]["repositoryOwner"], errors, github_url)
     except (KeyError, TypeError, ValueError):
         if types & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
-            raise PageError("final", f"authorize the token and this address: {said}") from None
+            raise PageError("final", f"{_FORBIDDEN}: {said}") from None
         if said:
             raise PageError("heavy", f"GitHub gave no page: {said}") from None
         raise PageError("transient", "the reply is cut off, or is not a page of GraphQL") from None
+    scopes = reply.headers.get("x-oauth-scopes", "repo")  # Other kinds of token send none.
+    return replace(page, is_public_only="repo" not in scopes.replace(",", " ").split())
 
 
 def _raise_for_limit(reply: Reply, types: set[str], said: str) -> None:
@@ -108,11 +116,13 @@ def _raise_for_status(reply: Reply, types: set[str], said: str) -> None:
         raise PageError("unauthorized", f"GitHub rejects the token; use a valid one ({what})")
     if status in (403, 404):
         trouble: Trouble = "final" if "FORBIDDEN" in types else "refused"
-        raise PageError(trouble, f"check the token's access and --graphql-url ({what})")
+        remedy = _FORBIDDEN if status == 403 else "check --github-url, --graphql-url and the token"
+        raise PageError(trouble, f"{remedy} ({what})")
     if status >= 500 or status == 408:
         wait = retry_after(reply.headers)
         raise PageError("heavy" if status in (502, 504) else "transient", what, wait)
-    raise PageError("final", f"check --graphql-url ({what})")
+    remedy = PROXY_HINT if status == 407 else "check --github-url and --graphql-url"
+    raise PageError("final", f"{remedy} ({what})")
 
 
 def _page(owner: Any, errors: list[dict[str, Any]], github_url: str) -> Page:

@@ -14,6 +14,8 @@ import requests
 
 from iris_batch.errors import UsageError, refusal
 
+PYTHONS_BUNDLE = requests.utils.DEFAULT_CA_BUNDLE_PATH  # Only if git does not name its store.
+
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\s\w+/=]+-----END CERTIFICATE-----", re.A)
 _FILE_LIMIT = 16 * 2**20
 
@@ -21,7 +23,7 @@ _FILE_LIMIT = 16 * 2**20
 @functools.cache
 def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
     """Cached because a full bundle is slow to parse; forked workers inherit the result."""
-    location = ca_bundle or requests.utils.DEFAULT_CA_BUNDLE_PATH
+    location = ca_bundle or PYTHONS_BUNDLE
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # To git, an intermediate is enough.
     try:
@@ -46,6 +48,14 @@ def certificates_in(*places: str | Path) -> list[str]:
                 if path.is_file() and path.stat().st_size < _FILE_LIMIT:
                     found += _CERTIFICATE.findall(path.read_text("latin-1"))
     return list(dict.fromkeys(found))
+
+
+def is_usable(certificate: str) -> bool:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificate)
+    except ssl.SSLError:
+        return False
+    return True
 
 
 def write_anchor(url: str, ca_bundle: str, path: str, timeout: float) -> None:

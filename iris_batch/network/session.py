@@ -12,6 +12,7 @@ from iris_batch import __version__, urls
 from iris_batch.model import Reply
 from iris_batch.network.authorities import tls_context
 from iris_batch.network.proxy import proxy_for
+from iris_batch.secrets import basic
 
 
 class _Adapter(requests.adapters.HTTPAdapter):
@@ -24,6 +25,16 @@ class _Adapter(requests.adapters.HTTPAdapter):
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         host, _ = super().build_connection_pool_key_attributes(*args, **kwargs)
         return host, {"cert_reqs": "CERT_REQUIRED", "ssl_context": tls_context(self._ca_bundle)}
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        if proxy.startswith("https:"):
+            options["proxy_ssl_context"] = tls_context(self._ca_bundle)
+        return super().proxy_manager_for(proxy, **options)
+
+    def proxy_headers(self, proxy: str) -> dict[str, str]:
+        """The login's own bytes, as git sends them, where requests would insist on Latin-1."""
+        login = proxy.partition("://")[2].rpartition("@")[0]
+        return {"Proxy-Authorization": f"Basic {basic(login)}"} if login else {}
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
         """The context already says what to trust."""

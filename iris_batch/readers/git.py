@@ -10,8 +10,8 @@ from iris_batch.model import Failure, Heads, Repository
 from iris_batch.network.session import Session
 from iris_batch.readers.git_process import ls_remote
 from iris_batch.reasons import ReadError
+from iris_batch.secrets import basic_credentials
 from iris_batch.settings.load import Settings
-from iris_batch.text import basic_credentials
 
 _MAX_REDIRECTS = 3
 _DISCOVERY = "/info/refs?service=git-upload-pack"

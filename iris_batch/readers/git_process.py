@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from iris_batch import urls
 from iris_batch.network.proxy import proxy_for
 from iris_batch.reasons import REF_LIST_LIMIT, TLS_HINT, TOO_MANY_REFS, ReadError, git_error
+from iris_batch.secrets import without_secrets
 from iris_batch.settings.load import Settings
-from iris_batch.text import TOKEN_VARIABLES
 
 _STDERR_LIMIT = 65536
 _MEMORY_LIMIT = 16 * REF_LIST_LIMIT
@@ -19,7 +19,7 @@ _MEMORY_LIMIT = 16 * REF_LIST_LIMIT
 # git appends the action to this command; the comment sign drops it.
 _HELPER = r"""!printf 'username=x-access-token\npassword=%s\n' "$IRIS_GIT_TOKEN" #"""
 
-_DROPPED = ("GIT_", "SSH_ASKPASS", "XDG_CONFIG_HOME", "NETRC", "CURL_", *TOKEN_VARIABLES)
+_DROPPED = ("GIT_", "SSH_ASKPASS", "XDG_CONFIG_HOME", "NETRC", "CURL_")
 _FIXED = {
     "HOME": os.devnull,  # No .gitconfig and no .netrc.
     "GIT_DIR": os.devnull,  # No surrounding repository.
@@ -79,11 +79,13 @@ def _config(url: str, settings: Settings) -> list[str]:
 
 
 def base_environment() -> dict[str, str]:
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(_DROPPED) and not name.lower().endswith("_proxy")
-    }
+    env = {k: v for k, v in without_secrets(os.environ).items() if not k.startswith(_DROPPED)}
+    # A relocated git finds its helpers by this alone. A stale one would hide the real ones.
+    helpers = os.environ.get("GIT_EXEC_PATH", "")
+    if helpers and any(
+        os.path.exists(f"{helpers}/git-remote-{name}") for name in ("https", "http")
+    ):
+        env["GIT_EXEC_PATH"] = os.path.abspath(helpers)
     return env | _FIXED
 
 
@@ -105,13 +107,13 @@ def _environment(url: str, settings: Settings) -> dict[str, str]:
 @contextlib.contextmanager
 def _memory_limit() -> Iterator[None]:
     """For git to inherit: it prints nothing until it holds the whole list, however long."""
-    before, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    if before == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_LIMIT, hard))
-    try:
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, ValueError):  # macOS refuses. The timeout remains.
+            soft, hard = before = resource.getrlimit(resource.RLIMIT_DATA)
+            if soft == resource.RLIM_INFINITY:
+                resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_LIMIT, hard))
+                stack.callback(resource.setrlimit, resource.RLIMIT_DATA, before)
         yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_DATA, (before, hard))
 
 
 def _collect(git: "subprocess.Popen[bytes]") -> tuple[bytes, str]:

@@ -13,8 +13,9 @@ from iris_batch.readers import git
 from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines
 from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error
 from iris_batch.retry import retry_after
+from iris_batch.secrets import basic_credentials
 from iris_batch.settings.load import Settings
-from iris_batch.text import basic_credentials, clean
+from iris_batch.text import clean
 
 _HEADERS = {
     "Git-Protocol": "version=2",
@@ -32,7 +33,7 @@ def read_heads(repository: Repository, settings: Settings) -> Heads:
         try:
             lines = _ls_refs(repository.remote_url, settings)
         except (NotUnderstood, requests.RequestException) as error:
-            declined = clean(str(error), settings.token)
+            declined = clean(str(error))
         else:
             if lines or repository.empty:  # Otherwise git tells "only tags" from "no refs".
                 return Heads(digest(lines), len(lines), "http")

@@ -94,7 +94,7 @@ def _value(key: str, node: yaml.Node, source: str, folder: str) -> object:
     if not isinstance(node, yaml.ScalarNode):
         raise UsageError(f"{source} must be one value, not a list or a mapping.")
     if node.style and not kind.is_text:
-        raise UsageError(f"{source} is quoted, which makes it text. Remove the quotes.")
+        raise UsageError(f"{source} is quoted or a block, which makes it text. Write it bare.")
     if key == "ca_bundle":  # Relative to the file, so that the working directory does not matter.
         with contextlib.suppress(ValueError):  # Not a path at all, as the next line will say.
             return values.parse(key, os.path.join(folder, os.path.expanduser(node.value)), source)

@@ -10,18 +10,15 @@ from iris_batch.errors import UsageError
 from iris_batch.filters import Filters
 from iris_batch.model import Reader
 from iris_batch.retry import Waits
+from iris_batch.secrets import TOKEN_VARIABLES
 from iris_batch.settings import values
 from iris_batch.settings.file import defaults_path, read_config
-from iris_batch.text import TOKEN_VARIABLES
+from iris_batch.settings.server import Level, choose_server, gh_host, is_same_server
 
 WAITS = Waits()  # No flag or key sets these. The tests shorten them.
 
 _ORGANIZATION_VARIABLES = ("IRIS_ORGANIZATION", "GITHUB_REPOSITORY_OWNER")
-_VARIABLES = {
-    "github_url": ("GITHUB_SERVER_URL",),
-    "graphql_url": ("GITHUB_GRAPHQL_URL",),
-    "ca_bundle": ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO"),
-}
+_VARIABLES = {"ca_bundle": ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +28,7 @@ class Settings:
     token: str = field(repr=False)
     github_url: str
     graphql_url: str
+    is_api_paired: bool  # It is derived from the server, or was named beside it.
     ca_bundle: str | None
     reader: Reader
     parallelism: int
@@ -43,6 +41,7 @@ class Settings:
     filters: Filters
     progress: bool | None
     waits: Waits
+    overruled_host: str | None = None  # GH_HOST, where a token variable kept it from counting.
     anchor: str | None = None  # While this file exists, git needs no other authority.
 
     def token_for(self, remote: str) -> str:
@@ -52,24 +51,54 @@ class Settings:
 
 
 def load_settings(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
-    chosen: dict[str, Any] = read_config(defaults_path())
-    if flags.get("config") is not None:
-        chosen |= read_config(flags["config"])
-    for key in values.KINDS:
+    defaults: dict[str, Any] = read_config(defaults_path())
+    file: dict[str, Any] = {} if flags.get("config") is None else read_config(flags["config"])
+    token = token_in(TOKEN_VARIABLES, environ)
+    chosen = defaults | file | _server(flags, environ, file, defaults, has_token=bool(token))
+    for key in (key for key in values.KINDS if key not in ("github_url", "graphql_url")):
         flag = flags.get(key)
         if isinstance(flag, bool):
             chosen[key] = flag
         elif flag is not None:
             chosen[key] = values.parse(key, flag, "--" + key.replace("_", "-"))
-        elif variable := _first_set(_VARIABLES.get(key, ()), environ):
+        elif variable := first_set(_VARIABLES.get(key, ()), environ):
             chosen[key] = values.parse(key, environ[variable].strip(), variable)
-    chosen["graphql_url"] = chosen["graphql_url"] or urls.graphql_url(chosen["github_url"])
     filters = Filters(*(chosen.pop(key) for key in ("archived", "forks", "include", "exclude")))
-    return Settings(token=_token(environ), filters=filters, waits=WAITS, **chosen)
+    return Settings(token=token, filters=filters, waits=WAITS, **chosen)
+
+
+def _server(
+    flags: Mapping[str, Any],
+    environ: Mapping[str, str],
+    file: Mapping[str, Any],
+    defaults: Mapping[str, Any],
+    *,
+    has_token: bool,
+) -> dict[str, Any]:
+    names = ("GITHUB_SERVER_URL", "GITHUB_GRAPHQL_URL")
+    server, api = (environ.get(name, "").strip() or None for name in names)
+    levels = [
+        Level(flags.get("github_url"), flags.get("graphql_url"), "--github-url", "--graphql-url"),
+        Level(server, api, *names),
+        Level(file.get("github_url"), file.get("graphql_url")),
+    ]
+    host = None if any(level.server for level in levels) else gh_host(environ)
+    if not has_token:  # 0.1.0 sent such a token to the default server, whatever GH_HOST said.
+        levels.append(Level(host, server_source="GH_HOST"))
+    chosen = choose_server([*levels, Level(defaults["github_url"], defaults["graphql_url"])])
+    is_overruled = host and not is_same_server(host, chosen["github_url"])
+    return chosen | {"overruled_host": host if is_overruled else None}
+
+
+def refuse_owner_in_url(github_url: str, organization: str) -> None:
+    """An Enterprise Server's page for the organization, which would only give 404s."""
+    page = rf"(?i)(https?://[^/]+)(/orgs)?/{re.escape(organization)}(/repositories)?"
+    if found := re.fullmatch(page, github_url):
+        raise UsageError(f"{github_url} is a page of the organization: use --github-url {found[1]}")
 
 
 def choose_organization(argument: str, environ: Mapping[str, str]) -> str:
-    variable = _first_set(_ORGANIZATION_VARIABLES, environ)
+    variable = first_set(_ORGANIZATION_VARIABLES, environ)
     login = argument.strip() or environ.get(variable, "").strip()
     if not login:
         raise UsageError("no organization: name it as an argument, or set IRIS_ORGANIZATION.")
@@ -78,12 +107,12 @@ def choose_organization(argument: str, environ: Mapping[str, str]) -> str:
     return login
 
 
-def _first_set(variables: tuple[str, ...], environ: Mapping[str, str]) -> str:
+def first_set(variables: tuple[str, ...], environ: Mapping[str, str]) -> str:
     return next((name for name in variables if environ.get(name, "").strip()), "")
 
 
-def _token(environ: Mapping[str, str]) -> str:
-    variable = _first_set(TOKEN_VARIABLES, environ)
+def token_in(variables: tuple[str, ...], environ: Mapping[str, str]) -> str:
+    variable = first_set(variables, environ)
     token = environ.get(variable, "").strip()
     if not re.fullmatch(r"[!-~]*", token):
         raise UsageError(f"{variable} has a space or an odd character inside: paste it again.")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from iris_batch.errors import UsageError
-from iris_batch.urls import web_url
+from iris_batch.urls import api_url, server_url
 
 LOGIN = re.compile(r"\w[\w.-]{0,38}", re.ASCII)
 
@@ -64,8 +64,8 @@ def _path(text: str) -> str:
 
 
 KINDS = {
-    "github_url": Kind(web_url, is_text=True),
-    "graphql_url": Kind(web_url, is_text=True, nullable=True),
+    "github_url": Kind(server_url, is_text=True),
+    "graphql_url": Kind(api_url, is_text=True, nullable=True),
     "ca_bundle": Kind(_path, is_text=True, nullable=True),
     "reader": Kind(_reader, is_text=True),
     "parallelism": Kind(_whole_number(1, 128)),

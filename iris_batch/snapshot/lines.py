@@ -1,8 +1,11 @@
 """A stored file of JSON lines, as people really save it, and within limits."""
 
+import gzip
 import io
 import itertools
 import json
+import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +15,8 @@ from iris_batch.snapshot.records import Record
 SIZE_LIMIT = 256 * 2**20  # Characters. GitHub's largest organization needs an eighth of it.
 LINE_LIMIT = 64 * 2**20
 LINE_COUNT_LIMIT = 1_000_000
+
+_MEMBER = "snapshot.jsonl"
 
 NULL = type(None)
 
@@ -29,14 +34,35 @@ def source_name(path: str) -> str:
 
 
 def read_lines(path: str) -> Iterator[Line]:
-    """The lines that are not blank. `-` is stdin."""
+    """Without blank lines, and without our own messages, as `&>` saves them. `-` is stdin."""
     source = source_name(path)
     try:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+        with _open(path) as file:
             encoding = json.detect_encoding(file.peek(4)[:4])
             yield from _bounded(io.TextIOWrapper(file, encoding, errors="replace"), source)
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise UsageError(f"cannot unpack {source} ({error}). Download it again.") from None
     except OSError as error:
-        raise UsageError(f"cannot read {source}: {error.strerror}. Check the path.") from None
+        raise UsageError(
+            f"cannot read {source}: {error.strerror or error}. Check the path."
+        ) from None
+
+
+def is_packed(path: str) -> bool:
+    return path.lower().endswith((".gz", ".zip"))
+
+
+def _open(path: str) -> Any:
+    if not is_packed(path):
+        return open(0 if path == "-" else path, "rb", closefd=path != "-")
+    if path.lower().endswith(".gz"):
+        return gzip.open(path)
+    with zipfile.ZipFile(path) as archive:
+        if _MEMBER not in archive.namelist():
+            raise UsageError(
+                f"{path} holds no {_MEMBER}. Give the workflow's artifact, or unpack it."
+            )
+        return archive.open(_MEMBER)
 
 
 def _bounded(file: io.TextIOBase, source: str) -> Iterator[Line]:
@@ -51,7 +77,7 @@ def _bounded(file: io.TextIOBase, source: str) -> Iterator[Line]:
                 f"{source}, line {number}: over the limit of {SIZE_LIMIT >> 20} MiB, "
                 f"{LINE_COUNT_LIMIT} lines or {LINE_LIMIT >> 20} MiB a line. Is it the right file?"
             )
-        if not line.isspace():
+        if not line.isspace() and not line.startswith("iris-batch:"):
             yield number, line
 
 
@@ -59,6 +85,8 @@ def decode(line: str) -> Record:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
+        if line.strip() in ("{", "[") and line.endswith("\n"):
+            raise ValueError("a record spread over lines, which `jq -c` would join") from None
         is_cut = line.startswith("{") and not line.endswith("\n")
         raise (CutOff if is_cut else ValueError)("not valid JSON") from None
     if not isinstance(record, dict):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from iris_batch.filters import NO_FILTERS, Filters
-from iris_batch.reasons import ADVICE
+from iris_batch.reasons import ADVICE, advice
 from iris_batch.snapshot.file import Entry, Snapshot
 from iris_batch.snapshot.records import Record
 from iris_batch.snapshot.sizes import size, total_size
@@ -75,12 +75,15 @@ def _filter_words(filters: Filters) -> list[str]:
 def _failures(failures: list[Record]) -> Iterator[str]:
     groups = defaultdict(list)
     for failure in failures:
-        groups[failure["reason"] if failure["reason"] in ADVICE else "unknown"].append(failure)
+        reason = failure["reason"] if failure["reason"] in ADVICE else "unknown"
+        groups[reason, advice(reason, str(failure.get("detail")))].append(failure)
     if groups:
         yield "## Failures"
-    for reason, group in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
+    for (reason, what_to_do), group in sorted(
+        groups.items(), key=lambda item: (-len(item[1]), item[0])
+    ):
         yield f"### {reason}: {len(group)}"
-        yield ADVICE[reason]
+        yield what_to_do
         shown = heapq.nsmallest(_FAILURE_ROWS, group, key=lambda f: f.get("repository") or "")
         rows = ([f.get(key) for key in ("repository", "attempts", "detail")] for f in shown)
         yield table(["Repository", "Attempts", "Detail"], rows)

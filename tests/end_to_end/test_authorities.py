@@ -4,10 +4,13 @@ from pathlib import Path
 
 import certifi
 import pytest
+import trustme
 
 from tests.support.acme import git_wrapper
 from tests.support.harness import wait_for
 from tests.support.standin.github import certificate
+
+BROKEN = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
 
 
 @pytest.fixture
@@ -69,3 +72,56 @@ def test_a_certificate_that_changes_falls_back_to_the_whole_bundle(tls_acme, spi
     both.write_text(tls_acme.ca.read_text() + (tmp_path / "renewed.pem").read_text())
     result, given = spied("--ca-bundle", both, then=renew)
     assert (result.digests, given) == (tls_acme.right(), [1, 1, 2, 2])
+
+
+@pytest.mark.parametrize(
+    "name", ["REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE"]
+)
+def test_any_one_ca_variable_serves_every_client(tls_acme, name):
+    result = tls_acme.fill(5).snapshot("--reader=http", env={name: tls_acme.ca})
+    assert result.digests == tls_acme.right()
+    assert result.last["readers"] == {"git": 3, "http": 2}
+
+
+def test_a_relative_ca_bundle_flag_beats_the_variables(tls_acme, tmp_path):
+    certificate(tmp_path / "other.pem")
+    env = {"GIT_SSL_CAINFO": tmp_path / "other.pem"}
+    result = tls_acme.fill(1).snapshot("--ca-bundle=ca.pem", env=env, cwd=tmp_path)
+    assert result.digests == tls_acme.right()
+
+
+def test_an_untrusted_api_is_refused_and_the_fix_is_named(tls_acme):
+    result = tls_acme.fill(1).snapshot(env={"CURL_CA_BUNDLE": "", "PYTHONHTTPSVERIFY": 0})
+    assert (result.status, tls_acme.requests) == (1, [])
+    assert "--ca-bundle" in result.last["error"]
+
+
+def test_an_untrusted_remote_is_refused_at_once_and_the_fix_is_named(acme, tls_acme, reader):
+    flags = ["--github-url", tls_acme.url, "--graphql-url", f"{acme.url}/graphql"]
+    result = acme.fill(1).snapshot(reader, *flags, env={"GIT_SSL_NO_VERIFY": 1})
+    (failure,) = result.last["failures"]
+    assert (failure["reason"], failure["attempts"], tls_acme.requests) == ("network", 1, [])
+    assert "--ca-bundle" in failure["detail"]
+
+
+@pytest.mark.parametrize("where", ["listed", "default"])
+def test_a_list_of_directories_adds_to_the_default_authorities(tls_acme, tmp_path, where):
+    (tmp_path / "certs").mkdir()
+    certificate(tmp_path / "other.pem")
+    listed, default = ("ca.pem", "other.pem")[:: 1 if where == "listed" else -1]
+    (tmp_path / listed).rename(tmp_path / "certs" / listed)
+    (tmp_path / "certs" / "broken").write_text(BROKEN)
+    env = git_wrapper(
+        tmp_path, f'export GIT_SSL_CAINFO="${{GIT_SSL_CAINFO:-{tmp_path / default}}}"'
+    )
+    env |= {
+        "SSL_CERT_DIR": f"/nowhere:{tmp_path / 'certs'}",
+        "CURL_CA_BUNDLE": tmp_path / "certs" / "broken",
+    }
+    assert tls_acme.fill(1).snapshot(env=env).digests == tls_acme.right()
+
+
+def test_a_bundle_with_only_an_intermediate_serves_every_client(tls_acme):
+    tls_acme.tls = certificate(tls_acme.ca, trustme.CA().create_child_ca())
+    result = tls_acme.fill(4).snapshot("--reader=http", "--ca-bundle", tls_acme.ca)
+    assert (result.digests, result.last["readers"]["http"]) == (tls_acme.right(), 1)

@@ -5,14 +5,16 @@ import os
 import re
 import termios
 import time
+from dataclasses import replace
 
 import pytest
 
 from tests.support.acme import on_reads
-from tests.support.harness import linux_only
+from tests.support.harness import linux_only, wait_for
 from tests.support.standin.github import NOT_FOUND
-from tests.support.standin.wire import STALL
+from tests.support.standin.wire import STALL, Reply
 
+FIRST = r"iris-batch: reading acme on http://127.0.0.1:\d+, with the token from GH_TOKEN"
 SUMMARY = r"iris-batch: acme: 4 listed, 3 digested, 0 excluded, 1 failed \(1 not_found\) in .* s; "
 
 
@@ -39,8 +41,8 @@ def test_a_terminal_gets_a_bar_with_the_total_and_the_failures_and_then_a_summar
     assert re.fullmatch(SUMMARY + "complete", summary)
 
 
-def test_no_progress_leaves_only_the_summary_on_a_terminal(acme):
-    assert re.fullmatch(SUMMARY + "complete\r\n", screen_of(acme, "--no-progress"))
+def test_no_progress_leaves_only_the_first_line_and_the_summary_on_a_terminal(acme):
+    assert re.fullmatch(f"{FIRST}\r\n{SUMMARY}complete\r\n", screen_of(acme, "--no-progress"))
 
 
 def test_progress_forces_the_bar_off_a_terminal(acme):
@@ -59,7 +61,7 @@ def test_the_bar_of_a_cycle_that_is_cut_short_stays_where_the_work_stopped(acme)
 def test_a_log_gets_plain_lines_and_then_a_summary(acme):
     acme.fault = lambda request, fault=acme.fault: time.sleep(0.1) or fault(request)
     often = "from iris_batch.cli import progress; progress.LINE_SECONDS = 0.1"
-    *lines, summary = acme.snapshot(env={"QUICK_SETUP": often}).stderr.split("\n")[:-1]
+    _, *lines, summary = acme.snapshot(env={"QUICK_SETUP": often}).stderr.split("\n")[:-1]
     assert lines
     assert all(re.fullmatch(r"iris-batch: \d of [4?] .* done, \d failed", line) for line in lines)
     assert re.fullmatch(SUMMARY + "complete", summary)
@@ -77,3 +79,26 @@ def test_a_bar_that_cannot_be_drawn_costs_only_the_bar(acme, variable):
     result = acme.snapshot("--progress", env=variable)
     assert (result.status, result.digests) == (0, acme.right(but=["r1"]))
     assert result.stderr.count("no progress bar") == 1
+
+
+def test_a_wait_of_more_than_a_moment_says_what_it_is_for(acme):
+    acme.fault = on_reads(NOT_FOUND)
+    run = acme.start(env={"QUICK_SETUP": "load.WAITS = Waits(moment=0.1, fresh_token=(600,))"})
+    wait_for(lambda: b"waiting to try refused reads again" in run.process.stderr.readline())
+    run.process.terminate()
+    assert run.finish().status == 143
+
+
+def test_a_token_that_sees_too_little_gets_warnings_that_name_what_it_lacks(acme):
+    def fault(request):
+        if request.is_graphql:
+            return replace(acme.honest_reply(request), headers={"X-OAuth-Scopes": "gist"})
+        return (
+            Reply(403, b"Write access to repository not granted.")
+            if request.repository == "r1"
+            else None
+        )
+
+    acme.fault = fault
+    scope, permission = re.findall("warning: .*", acme.snapshot().stderr)
+    assert "`repo`" in scope and "Contents" in permission

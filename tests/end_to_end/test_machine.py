@@ -1,38 +1,8 @@
-"""The user's machine never changes the result, and its proxy and its CA reach both clients."""
+"""The user's machine never changes the result."""
 
-import contextlib
-import select
-import socket
-import socketserver
-import threading
-
-import pytest
-
-from tests.support.acme import on_reads
+from tests.support.acme import git_wrapper, on_reads
 from tests.support.standin import repos
-from tests.support.standin.github import BAD_TOKEN, TOKEN, certificate
-from tests.support.standin.wire import read_request
-
-
-class Tunnel(socketserver.BaseRequestHandler):
-    def handle(self):
-        request = read_request(self.request.makefile("rb", buffering=0), 0)
-        self.server.targets.append(request.target)
-        with contextlib.suppress(OSError), socket.create_connection(self.server.origin) as far:
-            self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            other = {far: self.request, self.request: far}
-            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
-                other[ready].sendall(data)
-
-
-@pytest.fixture
-def proxy(tls_acme):
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as server:
-        server.daemon_threads, server.targets, server.origin = True, [], tls_acme.server_address
-        server.url = f"http://127.0.0.1:{server.server_address[1]}"
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        yield server
-        server.shutdown()
+from tests.support.standin.github import BAD_TOKEN, TOKEN
 
 
 def test_git_config_variables_netrc_locale_and_directory_change_nothing(acme, reader, tmp_path):
@@ -80,44 +50,21 @@ def test_nothing_prompts(acme, reader, tmp_path):
     assert not (tmp_path / "asked").exists()
 
 
-@pytest.mark.parametrize("name", ["REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO"])
-def test_any_one_ca_variable_serves_every_client(tls_acme, name):
-    result = tls_acme.fill(5).snapshot("--reader=http", env={name: tls_acme.ca})
-    assert result.digests == tls_acme.right()
-    assert result.last["readers"] == {"git": 3, "http": 2}
+def test_a_relocated_git_finds_its_helpers(acme, tmp_path):
+    env = git_wrapper(tmp_path, 'export GIT_EXEC_PATH="${GIT_EXEC_PATH:-/nowhere}"')
+    env["GIT_EXEC_PATH"] = repos.git("/", "--exec-path").decode()
+    assert acme.fill(1).snapshot(env=env).digests == acme.right()
 
 
-def test_a_relative_ca_bundle_flag_beats_the_variables(tls_acme, tmp_path):
-    certificate(tmp_path / "other.pem")
-    env = {"GIT_SSL_CAINFO": tmp_path / "other.pem"}
-    result = tls_acme.fill(1).snapshot("--ca-bundle=ca.pem", env=env, cwd=tmp_path)
-    assert result.digests == tls_acme.right()
+def test_a_system_that_refuses_the_memory_limit_is_read_all_the_same(acme):
+    refusing = "import resource; resource.setrlimit = lambda *_: int('refused')"
+    assert acme.fill(1).snapshot(env={"QUICK_SETUP": refusing}).digests == acme.right()
 
 
-def test_an_untrusted_api_is_refused_and_the_fix_is_named(tls_acme):
-    result = tls_acme.fill(1).snapshot(env={"CURL_CA_BUNDLE": "", "PYTHONHTTPSVERIFY": 0})
-    assert (result.status, tls_acme.requests) == (1, [])
-    assert "--ca-bundle" in result.last["error"]
-
-
-def test_an_untrusted_remote_is_refused_and_the_fix_is_named(acme, tls_acme, reader):
-    env = {"GITHUB_GRAPHQL_URL": f"{acme.url}/graphql", "GIT_SSL_NO_VERIFY": 1}
-    acme.fill(1)
-    (failure,) = tls_acme.fill(1).snapshot(reader, env=env).last["failures"]
-    assert (failure["reason"], tls_acme.requests) == ("network", [])
-    assert "--ca-bundle" in failure["detail"]
-
-
-@pytest.mark.parametrize("name", ["https_proxy", "HTTPS_PROXY", "ALL_PROXY"])
-def test_every_client_goes_through_the_proxy(tls_acme, proxy, name):
-    env = {name: proxy.url, "SSL_CERT_FILE": tls_acme.ca}
-    result = tls_acme.fill(5).snapshot("--reader=http", env=env)
-    assert result.digests == tls_acme.right()
-    assert len(proxy.targets) == len({request.connection for request in tls_acme.requests})
-
-
-@pytest.mark.parametrize("no_proxy", ["127.0.0.1", "example.com, 127.0.0.0/8", "*"])
-def test_every_client_obeys_no_proxy(tls_acme, proxy, no_proxy):
-    env = {"https_proxy": proxy.url, "no_proxy": no_proxy, "SSL_CERT_FILE": tls_acme.ca}
-    assert tls_acme.fill(5).snapshot("--reader=http", env=env).digests == tls_acme.right()
-    assert proxy.targets == []
+def test_gits_environment_holds_no_secret_but_its_own_token(acme, tmp_path):
+    names = ["GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "IRIS_WORKER_APP_KEY", "IRIS_INGEST_TOKEN"]
+    env = dict.fromkeys(names, "hunter2") | {"ftp_proxy": "http://me:hunter2@proxy.invalid"}
+    env |= git_wrapper(tmp_path, f"env > {tmp_path}/seen") | {"A_COPY": f"Bearer {TOKEN}"}
+    assert acme.fill(1).snapshot(env=env).digests == acme.right()
+    seen = (tmp_path / "seen").read_text()
+    assert "hunter2" not in seen and seen.count(TOKEN) == 1

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.acme import Acme, on_reads
 from tests.support.harness import SCRIPT
-from tests.support.standin.github import BAD_CREDENTIALS, BAD_TOKEN, DISABLED, NOT_FOUND, TOKEN
+from tests.support.standin.github import BAD_CREDENTIALS, BAD_TOKEN, NOT_FOUND, TOKEN
 from tests.support.standin.wire import STALL, Reply, Server, json_reply
 
 
@@ -29,7 +29,7 @@ def test_a_fresh_token_that_the_api_rejects_at_first_causes_no_failure(acme):
 
 def test_a_refusal_after_the_first_seconds_is_not_tried_again(acme, reader):
     acme.page_delay = 0.2
-    acme.fill(2).fault = on_reads(DISABLED, "r1")
+    acme.fill(2).fault = on_reads(Reply(403), "r1")
     (failure,) = acme.snapshot(reader).last["failures"]
     assert (failure["reason"], failure["attempts"]) == ("forbidden", 1)
 

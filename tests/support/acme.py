@@ -93,9 +93,13 @@ def storm(reply, after=0, workers=3, pages=False):
     return fault
 
 
-def git_wrapper(folder, script):
-    """Variables under which `script` runs before each git."""
-    (folder / "bin").mkdir()
-    (folder / "bin" / "git").write_text(f'#!/bin/sh\n{script}\nexec {shutil.which("git")} "$@"\n')
-    (folder / "bin" / "git").chmod(0o755)
+def program_in(folder, name, script):
+    """Variables under which a shell script is the program of that name."""
+    (folder / "bin").mkdir(exist_ok=True)
+    (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "bin" / name).chmod(0o755)
     return {"PATH": f"{folder / 'bin'}:{environment(None)['PATH']}"}
+
+
+def git_wrapper(folder, script):
+    return program_in(folder, "git", f'{script}\nexec {shutil.which("git")} "$@"')

@@ -43,6 +43,7 @@ def environment(url, **variables):
         "PYTHONPATH": str(ROOT),
         "GH_TOKEN": TOKEN,
         "GITHUB_SERVER_URL": url,
+        "QUICK_START_METHOD": os.environ.get("QUICK_START_METHOD"),
         "IRIS_TEST_RUN": uuid.uuid4().hex,
         **variables,
     }
@@ -134,7 +135,8 @@ class Run:
         return found
 
     def workers(self):
-        return psutil.Process(self.process.pid).children()
+        children = psutil.Process(self.process.pid).children()
+        return [c for c in children if "resource_tracker" not in " ".join(c.cmdline())]
 
     def freeze(self, seconds):
         """The whole tree, as when a laptop sleeps."""

@@ -28,7 +28,8 @@ class Request:
 
     @property
     def repository(self):
-        return None if self.is_graphql else self.target.split("/")[2].removesuffix(".git")
+        is_api = self.is_graphql or self.target.startswith("/api/")
+        return None if is_api else self.target.split("/")[2].removesuffix(".git")
 
     @property
     def by_git(self):

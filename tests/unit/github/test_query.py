@@ -68,3 +68,12 @@ def test_a_reply_that_is_no_page_names_its_trouble_and_its_wait(
 def test_a_good_page_that_spends_the_last_of_the_quota_is_a_page():
     (repository,) = meaning(200, page([NODE]), SPENT).repositories
     assert repository.remote_url == "https://git.example.com/acme/api.git"
+
+
+@pytest.mark.parametrize(
+    ("scopes", "is_public_only"),
+    [(None, False), ("gist, repo", False), ("", True), ("public_repo, repo:status", True)],
+)
+def test_a_classic_token_without_repo_is_noticed(scopes, is_public_only):
+    headers = {} if scopes is None else {"x-oauth-scopes": scopes}
+    assert meaning(200, page([NODE]), headers).is_public_only == is_public_only

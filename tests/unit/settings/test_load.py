@@ -1,5 +1,7 @@
 """Where settings come from, and how wrong ones are refused."""
 
+import sys
+
 import pytest
 
 from iris_batch.filters import NO_FILTERS
@@ -97,7 +99,7 @@ def test_a_file_of_comments_changes_nothing(tmp_path):
         (rb'reader: "\UFFFFFFFF"', "YAML rejects"),
         (rb'reader: "\U00110000"', "YAML rejects"),
         (rb'ca_bundle: "~\0"', "ca_bundle must be"),
-        (b"include: " + b"[" * 5000, "nested too deeply"),
+        (b"include: " + b"[\n" * 5000, "nested too deeply"),
         (b"#" * 300_000, "over the limit of 256 KiB"),
     ],
     ids=lambda value: str(value)[:24],
@@ -144,3 +146,18 @@ def test_a_wrong_flag_is_refused_by_name(refusal, flag):
 )
 def test_a_missing_or_mangled_value_gets_its_remedy(refusal, variables, remedy):
     assert remedy in refusal(**variables)
+
+
+@pytest.mark.parametrize(
+    ("proxy", "remedy"),
+    [
+        ("http://someone:pa#ss@127.0.0.1:9", "%23"),
+        ("http://someone:123/ss@127.0.0.1:9", "%2F"),
+        ("ftp://someone:pa@127.0.0.1:9", "HOST:PORT"),
+        ("socks5://someone:pa@127.0.0.1:9", "PySocks"),
+    ],
+)
+def test_a_proxy_that_can_never_work_is_refused_and_not_shown(refusal, monkeypatch, proxy, remedy):
+    monkeypatch.setitem(sys.modules, "socks", None)
+    message = refusal("--github-url=https://127.0.0.1:9", https_proxy=proxy)
+    assert remedy in message and "someone" not in message and "ss@" not in message

@@ -1,6 +1,8 @@
 """Reading a stored snapshot, for `diff` and `report`."""
 
+import gzip
 import json
+import zipfile
 
 import pytest
 
@@ -31,6 +33,7 @@ def read(tmp_path):
         pytest.param(
             "\n".join(json.dumps(r, ensure_ascii=False) for r in RECORDS).encode(), id="jq"
         ),
+        pytest.param(f"iris-batch: reading\n{CLEAN}iris-batch: complete\n".encode(), id="with &>"),
         pytest.param("\n".join(sorted(LINES)).encode(), id="sorted"),
         pytest.param(('{"type":"later"}\n' + CLEAN).encode(), id="unknown type"),
         pytest.param(CLEAN.replace('"branches"', '"later": [], "branches"').encode(), id="new key"),
@@ -50,6 +53,7 @@ def test_a_file_that_is_cut_anywhere_never_looks_whole(read):
     ("second_line", "problem"),
     [
         ('{"type": "repos', "not valid JSON"),
+        ("{", "jq -c"),
         ("[1]", "not a JSON object"),
         ("[" * 100_000, "not valid JSON"),
         (LINES[0], "appears a second time"),
@@ -82,3 +86,32 @@ def test_what_is_no_snapshot_is_refused(offline, tmp_path, path, problem):
     result = offline("report", path)
     assert (result.status, result.stdout) == (2, "")
     assert problem in result.stderr
+
+
+def pack(path, content, member="snapshot.jsonl"):
+    if path.suffix == ".gz":
+        path.write_bytes(gzip.compress(content.encode("utf-8-sig")))
+    else:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("changes.jsonl", "")
+            archive.writestr(member, content)
+    return path
+
+
+@pytest.mark.parametrize("name", ["artifact.zip", "snapshot.jsonl.gz"])
+def test_a_packed_snapshot_gives_the_clean_files_result_or_is_refused(
+    offline, tmp_path, name, monkeypatch
+):
+    (tmp_path / "clean").write_text(CLEAN)
+    packed = pack(tmp_path / name, CLEAN).read_bytes()
+    assert offline("report", name) == offline("report", "clean")
+    for damaged in (packed[:-9], packed[:150] + bytes(9) + packed[159:], CLEAN.encode()):
+        (tmp_path / name).write_bytes(damaged)
+        assert offline("report", name).status == 2
+    monkeypatch.setattr("iris_batch.snapshot.lines.SIZE_LIMIT", 10_000)
+    assert "over the limit" in offline("report", pack(tmp_path / name, " " * 20_000)).stderr
+
+
+def test_a_zip_without_a_snapshot_is_refused(offline, tmp_path):
+    result = offline("report", pack(tmp_path / "logs.zip", CLEAN, "other.jsonl"))
+    assert result.status == 2 and "holds no snapshot.jsonl" in result.stderr

@@ -83,3 +83,9 @@ def test_foreign_text_stays_text(report):
     name, _, detail = [token.children for token in tokens if token.type == "inline"][-3:]
     assert [(part.type, part.content) for part in name] == [("text", foreign)]
     assert [(part.type, part.content) for part in detail] == [("text", f"one # two {foreign}")]
+
+
+def test_a_takedown_has_advice_of_its_own(report):
+    failures = [failure("a", "forbidden", "HTTP 451"), failure("b", "forbidden", "HTTP 403")]
+    takedown, other = report(last_record(0, failures)).split("### ")[1:]
+    assert "token" not in takedown and "Contents" in other

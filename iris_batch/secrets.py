@@ -1,0 +1,74 @@
+"""The one list of secrets. What is on it reaches no output, and no other program."""
+
+import base64
+import os
+import re
+from collections.abc import Mapping
+from urllib.parse import unquote, unquote_to_bytes
+
+TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+ENTERPRISE_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+KEY_VARIABLE = "IRIS_WORKER_APP_KEY"
+
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY(_|$)|_proxy$", re.I)
+_CREDENTIALS = re.compile(r"(?<=://)\S+(?=@)|\b(?:gh[pousr]_|github_pat_)[\w.-]{30,}")
+# A server may cut or wrap a secret, so any piece this long counts as the secret.
+_PIECE = 16
+_WORD = re.compile(rf"[\w.+/=%-]{{{_PIECE},}}")
+_SHORT = 8  # Below this, only a whole word is the secret: it may be part of any other.
+
+_known: set[str] = set()
+_known_pieces: set[str] = set()
+
+
+def basic(login: str) -> str:
+    """`user:password`, as in a URL, for an Authorization header."""
+    return base64.b64encode(unquote_to_bytes(os.fsencode(login))).decode()
+
+
+def basic_credentials(token: str) -> str:
+    return base64.b64encode(os.fsencode(f"x-access-token:{token}")).decode()
+
+
+def remember(secret: str) -> str:
+    if secret:
+        for form in (secret, basic_credentials(secret)):
+            _known.add(form)
+            _known_pieces.update(_pieces(form))
+    return secret
+
+
+def remember_environment(environ: Mapping[str, str]) -> None:
+    for name, value in environ.items():
+        if name in (*TOKEN_VARIABLES, *ENTERPRISE_VARIABLES, KEY_VARIABLE):
+            remember(value.strip())
+        elif name.lower().endswith("_proxy") and "@" in value:
+            login = value.split("://", 1)[-1].rpartition("@")[0]
+            password = login.split(":", 1)[-1]
+            for form in (password, unquote(password), basic(login)):
+                remember(form)
+
+
+def redact(text: str) -> str:
+    text = _CREDENTIALS.sub("***", text)
+    if not _known:
+        return text
+    text = _WORD.sub(lambda word: "***" if _known_pieces & _pieces(word[0]) else word[0], text)
+    for secret in sorted(filter(text.__contains__, [*_known]), key=len, reverse=True):
+        edge = len(secret) < _SHORT
+        text = re.sub(r"(?<![\w-])" * edge + re.escape(secret) + r"(?![\w-])" * edge, "***", text)
+    return text
+
+
+def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
+    """For a child: nothing that is named like a secret, and no copy of a known one."""
+    long = [secret for secret in _known if len(secret) >= _PIECE]
+    return {
+        name: value
+        for name, value in environ.items()
+        if not _SECRET_NAME.search(name) and not any(secret in value for secret in long)
+    }
+
+
+def _pieces(text: str) -> set[str]:
+    return {text[start : start + _PIECE] for start in range(len(text) - _PIECE + 1)}

@@ -1,0 +1,62 @@
+"""A cycle with no token to paste. The unit tests have the sources' order, and the refusals."""
+
+import pytest
+
+from tests.support.acme import Acme, on_reads, program_in
+from tests.support.standin.app import App, key
+from tests.support.standin.github import TOKEN
+from tests.support.standin.wire import STALL
+
+
+@pytest.fixture
+def app(acme):
+    acme.fault = App(acme)
+    return acme.fault
+
+
+def test_ghs_login_is_enough_and_the_first_line_says_so(acme, tmp_path):
+    env = program_in(tmp_path, "gh", f"echo {TOKEN}") | {"GH_TOKEN": None}
+    result = acme.fill(1).snapshot(env=env)
+    assert result.digests == acme.right()
+    assert result.stderr.startswith(
+        f"iris-batch: reading acme on {acme.url}, with the token from gh\n"
+    )
+
+
+def test_the_deadline_ends_a_gh_that_hangs(acme, tmp_path):
+    env = program_in(tmp_path, "gh", "sleep 600") | {"GH_TOKEN": None}
+    result = acme.snapshot("--deadline=1", env=env)
+    assert result.status == 1 and "deadline" in result.last["error"]
+
+
+def test_the_apps_key_is_enough_and_its_token_is_revoked_last(acme, app):
+    result = acme.fill(2).snapshot(env=app.variables)
+    assert (result.status, result.digests) == (0, acme.right())
+    assert (app.minted, app.revoked) == ([{"permissions": {"contents": "read"}}], 1)
+    assert acme.requests[-1].method == "DELETE"
+
+
+@pytest.mark.parametrize("moment", ["a read", "the minting"])
+def test_the_apps_token_is_revoked_after_a_signal(acme, app, moment):
+    def fault(request):
+        if request.repository if moment == "a read" else request.target.endswith("access_tokens"):
+            run.process.terminate()
+        return app(request) or on_reads(STALL)(request)
+
+    acme.fill(1).fault = fault
+    run = acme.start(env=app.variables)
+    assert (run.finish().check_snapshot().status, app.revoked) == (143, 1)
+
+
+def test_a_key_that_the_server_refuses_gives_a_last_record_and_shows_no_secret(acme, app):
+    result = acme.snapshot(env=app.variables | {"IRIS_WORKER_APP_KEY": key("another")})
+    assert result.status == 1 and "not this App's" in result.last["error"]
+    signed = acme.requests[0].headers["authorization"].split(".")[-1]
+    assert signed[:20] not in result.stdout + result.stderr
+
+
+def test_the_runners_api_gets_no_request_for_another_server(acme, shelf):
+    with Acme(shelf) as other:
+        env = {"GITHUB_GRAPHQL_URL": f"{acme.url}/api/graphql"}
+        result = acme.snapshot("--github-url", other.fill(1).url, env=env)
+    assert (result.digests, acme.requests) == (other.right(), [])

@@ -1,0 +1,136 @@
+import sys
+from dataclasses import replace
+
+import pytest
+
+from iris_batch.errors import IrisError, UsageError
+from iris_batch.github import login
+from iris_batch.github.login import find_login, token_of
+from iris_batch.retry import Waits
+from iris_batch.settings.load import load_settings
+from tests.support.acme import program_in
+from tests.support.standin.app import APP_ID, App, key
+from tests.support.standin.github import TOKEN
+from tests.support.standin.wire import Reply
+
+HOST = "git.example.invalid:8443"
+ID, KEY, KEY_FILE = "IRIS_WORKER_APP_ID", "IRIS_WORKER_APP_KEY", "IRIS_WORKER_APP_KEY_FILE"
+# As the real one does, it prefers the variable to its own login, whatever the host.
+GH = 'echo "${GH_ENTERPRISE_TOKEN:-stored-for-$4}"'
+
+
+@pytest.fixture
+def find(tmp_path, monkeypatch):
+    """No request is made here."""
+
+    def with_variables(gh=GH, flags=None, **environ):
+        environ |= program_in(tmp_path, "gh", gh)
+        monkeypatch.setenv("PATH", environ["PATH"])
+        settings = load_settings(flags or {"github_url": f"https://{HOST}"}, environ)
+        return find_login(settings, environ, lambda text: None)
+
+    return with_variables
+
+
+def test_the_first_source_that_is_there_wins(find):
+    sources = {"GH_TOKEN": "token-1", "GITHUB_TOKEN": "token-2", "GH_ENTERPRISE_TOKEN": "token-3"}
+    sources["GITHUB_ENTERPRISE_TOKEN"] = "token-4"
+    for name, token in list(sources.items()):
+        found = find(**sources, **{ID: APP_ID, KEY: key()})
+        assert (found.source, found.secret) == (name, token)
+        del sources[name]
+    assert find(**{ID: APP_ID, KEY: key()}).is_app
+    assert find().secret == f"stored-for-{HOST}"
+
+
+@pytest.mark.parametrize(
+    ("server", "gh_host", "token"),
+    [
+        (HOST, HOST.upper(), "enterprise"),
+        (HOST, "git.example.invalid", f"stored-for-{HOST}"),
+        ("github.com", "", "stored-for-github.com"),
+        ("acme.ghe.com", "acme.ghe.com", "stored-for-acme.ghe.com"),
+    ],
+)
+def test_an_enterprise_token_goes_only_to_its_server_not_even_through_gh(
+    find, server, gh_host, token
+):
+    flags = {"github_url": f"https://{server}"}
+    assert find(flags=flags, GH_HOST=gh_host, GH_ENTERPRISE_TOKEN="enterprise").secret == token
+
+
+def test_a_stored_login_goes_to_no_api_that_was_named_alone(find):
+    api = "https://api.example.invalid/graphql"
+    with pytest.raises(UsageError, match="may not go to"):
+        find(GITHUB_GRAPHQL_URL=api)
+    assert find(GITHUB_GRAPHQL_URL=api, GITHUB_SERVER_URL=f"https://{HOST}").source == "gh"
+
+
+@pytest.mark.parametrize("gh", ["exit 1", "echo two words", "read -r answer", "sleep 600"])
+def test_with_no_source_the_error_lists_the_three_ways(find, monkeypatch, gh):
+    monkeypatch.setattr(login, "GH_SECONDS", 0.2)
+    with pytest.raises(UsageError, match=f"GH_TOKEN.*gh auth login --hostname {HOST}.*{ID}"):
+        find(gh)
+
+
+@pytest.mark.parametrize(
+    ("variables", "remedy"),
+    [
+        ({ID: APP_ID}, "half set up"),
+        ({KEY_FILE: "key.pem"}, "half set up"),
+        ({ID: APP_ID, KEY_FILE: "-----BEGIN hunter2"}, "cannot read the file"),
+        ({ID: APP_ID, KEY_FILE: "/dev/zero"}, "no RSA private key"),
+        ({ID: APP_ID, KEY: "-----BEGIN hunter2"}, "no RSA private key"),
+        ({ID: "-----BEGIN hunter2", KEY: "1"}, "client ID"),
+    ],
+)
+def test_a_broken_app_is_refused_without_its_values_and_gh_is_not_tried(find, variables, remedy):
+    with pytest.raises(UsageError, match=remedy) as raised:
+        find(**variables)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_missing_extra_is_named(find, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jwt", None)
+    with pytest.raises(UsageError, match=r"iris-batch\[app]"):
+        find(**{ID: APP_ID, KEY: key()})
+
+
+def test_a_key_is_taken_as_people_save_it(find, tmp_path):
+    (tmp_path / "key.pem").write_bytes(key().replace("\n", "\r\n").encode("utf-8-sig"))
+    assert find(**{ID: APP_ID, KEY_FILE: str(tmp_path / "key.pem")}).is_app
+    assert find(**{ID: APP_ID, KEY: key().replace("\n", "\\n")}).is_app
+
+
+def mint(acme):
+    environ, said = {"GITHUB_SERVER_URL": acme.url, ID: APP_ID, KEY: key()}, []
+    settings = replace(load_settings({}, environ), waits=Waits(transient=0.01))
+    with token_of(
+        find_login(settings, environ, said.append), "acme", settings, said.append
+    ) as token:
+        assert token == TOKEN
+    return " ".join(said)
+
+
+@pytest.mark.parametrize(
+    ("fact", "remedy"),
+    [
+        ({"clock_error": 3600}, "clock is wrong"),
+        ({"owner": "other"}, "not installed on acme"),
+        ({"has_contents": False}, "Contents: read"),
+    ],
+)
+def test_each_refusal_of_the_app_has_its_remedy(acme, fact, remedy):
+    acme.fault = App(acme)
+    vars(acme.fault).update(fact)
+    with pytest.raises(IrisError, match=remedy) as raised:
+        mint(acme)
+    assert raised.value.status == 1
+
+
+def test_a_passing_fault_a_partial_installation_and_a_failed_revocation_are_only_said(acme):
+    app = App(acme)
+    app.selection = "selected"
+    acme.fault = lambda r: Reply(503) if len(acme.requests) == 1 or r.method == "DELETE" else app(r)
+    said = mint(acme)
+    assert "again" in said and "selected repositories" in said and "not be revoked" in said

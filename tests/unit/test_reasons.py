@@ -1,0 +1,39 @@
+import pytest
+
+from iris_batch.reasons import advice, git_error, may_be_a_storm
+
+
+def failure_of(own, remote=""):
+    return git_error(
+        f"remote: {remote}\nfatal: unable to access 'https://h/x/': {own}\n", 128
+    ).failure
+
+
+@pytest.mark.parametrize(
+    ("own", "hint"),
+    [
+        ("server verification failed: certificate signer not trusted.", "--ca-bundle"),
+        ("server certificate verification failed. CAfile: none", "--ca-bundle"),
+        ("SSL certificate problem: self-signed certificate", "--ca-bundle"),
+        ("CONNECT tunnel failed, response 407", "proxy"),
+        ("Received HTTP code 407 from proxy after CONNECT", "proxy"),
+        ("The requested URL returned error: 407", "proxy"),
+        ("gnutls_handshake() failed: An unexpected TLS packet was received.", "port"),
+    ],
+)
+def test_what_can_never_work_is_final_and_has_a_hint(own, hint):
+    failure = failure_of(own)
+    assert failure.final and not may_be_a_storm(failure) and hint in failure.detail
+
+
+def test_a_proxy_that_cannot_reach_the_server_may_be_in_a_storm():
+    assert may_be_a_storm(failure_of("CONNECT tunnel failed, response 502"))
+
+
+@pytest.mark.parametrize(
+    ("status", "said"), [(451, ""), (403, "Unavailable due to DMCA takedown.")]
+)
+def test_a_takedown_is_final_and_is_not_blamed_on_the_token(status, said):
+    failure = failure_of(f"The requested URL returned error: {status}", said)
+    assert (failure.reason, failure.final) == ("forbidden", True)
+    assert "token" not in advice(failure.reason, failure.detail)

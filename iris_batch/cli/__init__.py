@@ -1,5 +1,6 @@
 """The commands, and all that they print."""
 
+import gc
 import signal
 
 
@@ -7,6 +8,7 @@ def run() -> None:
     """The entry point. Installed scripts call it by this name."""
     # Held until there are handlers, so that a signal during an import gets no traceback.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    gc.set_threshold(50_000)  # Imports and records make many objects, and hardly any garbage.
     from iris_batch.cli.main import run_and_exit
 
     run_and_exit()

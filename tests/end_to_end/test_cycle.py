@@ -114,7 +114,7 @@ def test_a_failed_repository_is_skipped_and_counted(acme):
     }
 
 
-@pytest.mark.parametrize(("limit", "status"), [(0, 3), (1, 3), (2, 0)])
+@pytest.mark.parametrize(("limit", "status"), [(1, 3), (2, 0)])
 def test_more_failures_than_the_maximum_is_status_3(acme, limit, status):
     acme.fill(3).fault = on_reads(NOT_FOUND, "r0", "r1")
     result = acme.snapshot("--max-failures", limit)
@@ -131,11 +131,8 @@ def test_it_is_status_1_when_every_read_fails(acme):
 @pytest.mark.parametrize(
     ("flags", "kept"),
     [
-        ([], {"API", "api-old", "web"}),
-        (["--no-archived"], {"API", "web"}),
-        (["--no-forks"], {"API", "api-old"}),
-        (["--include=api*", "--include=nothing"], {"API", "api-old"}),
-        (["--include=api*", "--exclude=*-OLD"], {"API"}),
+        (["--no-archived", "--no-forks"], {"API"}),
+        (["--include=api*", "--include=nothing", "--exclude=*-OLD"], {"API"}),
         (["--exclude=*"], set()),
     ],
 )

@@ -11,9 +11,9 @@ def test_a_remote_on_the_configured_server_is_read_with_the_token(acme, reader):
     assert (result.status, result.stdout, result.stderr) == (0, acme.right()["r2"] + "\n", "")
 
 
-def test_a_relative_path_needs_no_token(reader, tmp_path):
+def test_a_relative_path_needs_no_token(tmp_path):
     path = repos.create(tmp_path / "-my api", [b"main", b"caf\xe9"])
-    result = iris("digest", reader, "--", "-my api", cwd=tmp_path, env={"GH_TOKEN": None})
+    result = iris("digest", "--reader=http", "--", "-my api", cwd=tmp_path, env={"GH_TOKEN": None})
     assert result.stdout == repos.formula(path) + "\n"
 
 

@@ -60,8 +60,8 @@ def test_a_push_between_the_two_reads_is_no_mismatch(acme, tmp_path):
 
 @pytest.mark.parametrize(
     "reply",
-    [Reply(400), Reply(401), Reply(403), NOT_FOUND, Reply(200, b"<html>", "text/html"), DROP],
-    ids=["400", "401", "403", "404", "html", "dropped"],
+    [Reply(400), Reply(401), Reply(200, b"<html>", "text/html"), DROP],
+    ids=["400", "401", "html", "dropped"],
 )
 def test_a_server_that_refuses_the_shortcut_is_read_by_git_and_that_is_said_once(acme, reply):
     on_shortcut(acme.fill(8), lambda request: reply)

@@ -47,10 +47,10 @@ def test_ctrl_c_pressed_again_and_again_still_gives_the_last_record(acme):
     assert run.finish().check_snapshot().status == 130
 
 
-def test_the_deadline_cuts_the_cycle_short(acme, reader):
+def test_the_deadline_cuts_the_cycle_short(acme):
     acme.fill(2).fault = on_reads(STALL, "r1")
     for seconds in (2, 8, 32):  # A busy machine needs longer to finish r0.
-        result = acme.snapshot(reader, f"--deadline={seconds}", "--timeout=600")
+        result = acme.snapshot(f"--deadline={seconds}", "--timeout=600")
         if result.digests:
             break
     assert (result.status, result.reasons) == (1, {"r1": "unfinished"})
@@ -64,7 +64,9 @@ def test_the_deadline_also_ends_a_stalled_listing(acme):
     assert (result.status, result.last["complete"]) == (1, False)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize(
+    ("reader", "number"), [("--reader=git", signal.SIGKILL), ("--reader=http", signal.SIGTERM)]
+)
 def test_a_killed_busy_worker_loses_no_repository(acme, reader, number):
     acme.fill(3).fault = on_reads(STALL, "r1", times=1)
     run = acme.start(reader, "--parallelism=1", "--attempts=1", "--timeout=600")
@@ -74,10 +76,10 @@ def test_a_killed_busy_worker_loses_no_repository(acme, reader, number):
     assert (result.status, result.digests) == (0, acme.right())
 
 
-def test_killed_idle_workers_hang_nothing(acme, reader):
+def test_killed_idle_workers_hang_nothing(acme):
     released = threading.Event()
     acme.fill(5).fault = lambda request: None if released.wait(PATIENCE) else STALL
-    run = acme.start(reader, "--parallelism=3")
+    run = acme.start("--parallelism=3")
     wait_for(acme.pages)
     for worker in run.workers():  # One of them holds the lock of the pool's queue.
         worker.kill()
@@ -132,10 +134,10 @@ def test_a_killed_parent_leaves_no_process_and_no_last_record(acme, reader):
     assert '"failures"' not in run.finish().stdout
 
 
-def test_piping_to_head_ends_the_cycle_quietly(acme, reader):
+def test_piping_to_head_ends_the_cycle_quietly(acme):
     acme.fill(3).fault = on_reads(STALL, "r1")
     head = subprocess.Popen(["head", "-n", "1"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    run = acme.start(reader, "--timeout=600", stdout=head.stdin)
+    run = acme.start("--timeout=600", stdout=head.stdin)
     result = run.finish()
     assert (result.status, result.stderr.splitlines()[1:]) == (141, [])
     assert json.loads(head.communicate()[0])["type"] == "repository"

@@ -6,7 +6,6 @@ import threading
 import time
 
 import psutil
-import pytest
 
 from iris_batch.readers.pktline import packet
 from tests.support.acme import on_reads
@@ -58,9 +57,9 @@ def test_a_repositorys_name_cannot_change_the_reason(acme, shelf):
     assert (result.reasons, result.last["fell_back"]) == (dict.fromkeys(names, "not_found"), False)
 
 
-@pytest.mark.parametrize("reply", [Reply(503), DROP], ids=["503", "dropped"])
-def test_a_transient_failure_is_tried_again(acme, reader, reply):
-    acme.fill(4).fault = on_reads(reply, times=2)
+def test_a_transient_failure_is_tried_again(acme, reader):
+    down, dropped = on_reads(Reply(503), "r0", "r1", times=2), on_reads(DROP, "r2", "r3", times=2)
+    acme.fill(4).fault = lambda request: down(request) or dropped(request)
     assert acme.snapshot(reader).digests == acme.right()
 
 

@@ -38,13 +38,13 @@ THREAD = "threading.Thread, 'start', NO_THREAD, lambda: "
 )
 def test_a_refusal_is_named_in_the_last_record(acme, refused, cause):
     setup = f"{REFUSE}\nimport multiprocessing.synchronize\nrefuse({refused})"
-    result = acme.fill(2).snapshot(env={"QUICK_SETUP": setup, "QUICK_START_METHOD": "fork"})
+    result = acme.fill(16).snapshot(env={"QUICK_SETUP": setup, "QUICK_START_METHOD": "fork"})
     assert (result.status, result.digests) == (1, {})
     assert cause in result.last["error"]
 
 
 def test_too_few_open_files_are_named_in_the_last_record(acme):
-    result = acme.fill(2).snapshot(preexec_fn=limited(resource.RLIMIT_NOFILE, 32))
+    result = acme.fill(16).snapshot(preexec_fn=limited(resource.RLIMIT_NOFILE, 32))
     assert result.status == 1 and "ulimit -n" in result.last["error"]
 
 

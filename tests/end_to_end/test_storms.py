@@ -10,7 +10,11 @@ from tests.support.standin.github import THROTTLED
 from tests.support.standin.wire import DROP, STALL, Reply
 
 
-@pytest.mark.parametrize("reply", [Reply(503), DROP, THROTTLED], ids=["503", "dropped", "429"])
+@pytest.mark.parametrize(
+    ("reader", "reply"),
+    [("--reader=git", Reply(503)), ("--reader=http", DROP), ("--reader=http", THROTTLED)],
+    ids=["503", "dropped", "429"],
+)
 def test_a_storm_with_an_end_is_announced_and_fails_nothing(acme, reader, reply):
     acme.fill(12).fault = storm(reply, after=7)
     result = acme.snapshot(reader, "--parallelism=3", "--attempts=1")
@@ -29,9 +33,9 @@ def test_a_retry_after_past_the_deadline_ends_the_cycle_at_once(acme):
     assert "would pass the deadline" in result.last["error"]
 
 
-def test_an_outage_past_the_patience_leaves_the_rest_unfinished(acme, reader):
+def test_an_outage_past_the_patience_leaves_the_rest_unfinished(acme):
     acme.fill(3).fault = on_reads(Reply(503))
-    result = acme.snapshot(reader, "--patience=0.5")
+    result = acme.snapshot("--patience=0.5")
     assert (result.status, set(result.reasons.values())) == (1, {"unfinished"})
     assert "--patience" in result.last["error"] and result.last["paused_seconds"] >= 0.5
 

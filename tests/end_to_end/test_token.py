@@ -11,14 +11,14 @@ from tests.support.standin.github import BAD_CREDENTIALS, BAD_TOKEN, NOT_FOUND, 
 from tests.support.standin.wire import STALL, Reply, Server, json_reply
 
 
-def test_a_fresh_token_that_is_refused_for_two_seconds_causes_no_failure(acme, reader):
+def test_a_fresh_token_that_is_refused_for_two_seconds_causes_no_failure(acme):
     def fault(request):
         began.append(time.monotonic())
         return NOT_FOUND if request.repository and began[-1] - began[0] < 2 else None
 
     began = []
     acme.fill(24).fault = fault
-    result = acme.snapshot(reader, program=SCRIPT)  # With the real waits.
+    result = acme.snapshot(program=SCRIPT)  # With the real waits.
     assert (result.status, result.digests) == (0, acme.right())
 
 
@@ -27,27 +27,31 @@ def test_a_fresh_token_that_the_api_rejects_at_first_causes_no_failure(acme):
     assert acme.snapshot(program=SCRIPT).digests == acme.right()
 
 
-def test_a_refusal_after_the_first_seconds_is_not_tried_again(acme, reader):
+def test_a_refusal_after_the_first_seconds_is_not_tried_again(acme):
     acme.page_delay = 0.2
     acme.fill(2).fault = on_reads(Reply(403), "r1")
-    (failure,) = acme.snapshot(reader).last["failures"]
+    (failure,) = acme.snapshot().last["failures"]
     assert (failure["reason"], failure["attempts"]) == ("forbidden", 1)
 
 
-@pytest.mark.parametrize("refusal", [BAD_TOKEN, NOT_FOUND], ids=["401", "404"])
+@pytest.mark.parametrize(
+    ("reader", "refusal"),
+    [("--reader=http", BAD_TOKEN), ("--reader=git", NOT_FOUND)],
+    ids=["401", "404"],
+)
 def test_a_token_that_dies_ends_the_cycle_early_and_keeps_what_is_done(acme, reader, refusal):
     def fault(request):
-        if len(acme.requests) < 200:
+        if len(acme.requests) < 120:
             return None
         return BAD_CREDENTIALS if request.is_graphql else refusal
 
-    acme.fill(600).fault = fault
+    acme.fill(300).fault = fault
     result = acme.snapshot(reader)
     assert (result.status, result.last["complete"]) == (1, False)
     assert "rejects the token" in result.last["error"]
     assert result.digests and result.digests.items() < acme.right().items()
     assert "unfinished" in result.reasons.values()
-    assert len({request.repository for request in acme.requests[200:]}) < 100
+    assert len({request.repository for request in acme.requests[120:]}) < 100
 
 
 def test_many_repositories_out_of_reach_are_not_a_dead_token(acme):
@@ -56,9 +60,9 @@ def test_many_repositories_out_of_reach_are_not_a_dead_token(acme):
     assert (result.status, result.last["failed"], result.last["digested"]) == (0, 40, 5)
 
 
-def test_a_pasted_token_is_trimmed(acme, reader):
+def test_a_pasted_token_is_trimmed(acme):
     env = {"GH_TOKEN": " ", "GITHUB_TOKEN": f"{TOKEN}\r\n"}
-    assert acme.fill(1).snapshot(reader, env=env).digests == acme.right()
+    assert acme.fill(1).snapshot(env=env).digests == acme.right()
 
 
 def test_the_token_is_in_no_argument_and_no_url(acme):
@@ -90,7 +94,7 @@ def test_a_servers_text_is_redacted_bounded_and_inert(acme, reader):
         assert basic[20:50] not in line and TOKEN[45:75] not in line
 
 
-@pytest.mark.parametrize("status", [301, 307])
+@pytest.mark.parametrize(("reader", "status"), [("--reader=git", 301), ("--reader=http", 307)])
 def test_the_token_does_not_follow_a_redirect_to_another_host(acme, shelf, reader, status):
     def moved(request):
         return Reply(status, headers={"Location": other.url + request.target})

@@ -41,7 +41,9 @@ class Acme(GitHub):
             if name not in but
         }
 
-    def start(self, *arguments, env=None, program=(*QUICK, "snapshot"), **options):
+    def start(self, *arguments, env=None, program=None, **options):
+        # Workers that would stay idle only slow the tests down. A later flag beats this one.
+        program = program or [*QUICK, "snapshot", f"--parallelism={min(len(self.repos), 16) or 1}"]
         env = environment(self.url, **{"IRIS_ORGANIZATION": "acme", **(env or {})})
         self._runs.append(Run([*program, *arguments], env, **options))
         return self._runs[-1]

@@ -8,14 +8,14 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from iris_batch.cycle import worker
-from iris_batch.errors import IrisError, refusal
+from iris_batch.errors import CutShort, IrisError, refusal
 from iris_batch.model import Failure, Heads, Job, Loss
+from iris_batch.retry import time_limit
 from iris_batch.settings.load import Settings
 
 _MAX_REPLACEMENTS = 20
@@ -81,10 +81,8 @@ class Workers:
         return losses
 
     def close(self) -> None:
-        terminator = threading.Thread(target=self._pool.terminate, daemon=True)
-        with contextlib.suppress(RuntimeError):  # With no thread to be had, the kills must do.
-            terminator.start()
-            terminator.join(_TEARDOWN_SECONDS)
+        with contextlib.suppress(CutShort), time_limit(_TEARDOWN_SECONDS):
+            self._pool.terminate()
         self._kill()
 
     def _kill(self) -> None:

@@ -10,6 +10,7 @@ import signal
 import threading
 from collections.abc import MutableSequence
 from dataclasses import replace
+from multiprocessing.process import BaseProcess
 
 from iris_batch import secrets
 from iris_batch.errors import CutShort, explain
@@ -39,13 +40,18 @@ def start(settings: Settings, holders: MutableSequence[int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _die)
     signal.signal(signal.SIGUSR1, lambda *_: None)  # Unlike SIG_IGN, git does not inherit this.
+    parent = multiprocessing.parent_process()
+    assert parent
     try:
         with open(os.devnull, "wb") as nowhere:  # A worker must not keep the consumer's pipe open.
             os.dup2(nowhere.fileno(), 1)
             os.dup2(nowhere.fileno(), 2)
-        threading.Thread(target=_die_with_parent, daemon=True).start()
+        threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     except Exception as error:  # Raised here, it would only make the Pool start another worker.
         _start_error = error
+        # This one will not read, so its timer is free to do the thread's work.
+        signal.signal(signal.SIGALRM, lambda *_: None if parent.is_alive() else _die())
+        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, HELD_SIGNALS)
 
 
@@ -70,10 +76,8 @@ def _die(*_: object) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _die_with_parent() -> None:
+def _die_with(parent: BaseProcess) -> None:
     # The alarm must interrupt the main thread's read, and not this wait.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM})
-    parent = multiprocessing.parent_process()
-    assert parent
     parent.join()
     _die()

@@ -43,6 +43,17 @@ def test_a_refusal_is_named_in_the_last_record(acme, refused, cause):
     assert cause in result.last["error"]
 
 
+@pytest.mark.parametrize("granted", [1, 3], ids=["half a pool", "a whole pool"])
+def test_workers_that_the_pool_restarts_without_threads_do_not_outlive_the_cycle(acme, granted):
+    refused = f"{THREAD} os.getpid() != parent or next(calls) >= {granted}"
+    # The exit waits, so that the Pool has time to replace the workers that were killed.
+    slow_exit = "import time; os._exit = lambda n, now=os._exit: (time.sleep(0.3), now(n))"
+    setup = f"{REFUSE}\nrefuse({refused})\n{slow_exit}"
+    run = acme.fill(4).start(env={"QUICK_SETUP": setup, "QUICK_START_METHOD": "fork"})
+    assert "threads" in run.finish().last["error"]
+    assert not run.processes()
+
+
 def test_too_few_open_files_are_named_in_the_last_record(acme):
     result = acme.fill(16).snapshot(preexec_fn=limited(resource.RLIMIT_NOFILE, 32))
     assert result.status == 1 and "ulimit -n" in result.last["error"]

@@ -50,12 +50,11 @@ def run_and_exit() -> NoReturn:
     # What fails in a library's thread or finalizer shows in its effects, which are reported.
     threading.excepthook = lambda _: None
     sys.unraisablehook = lambda _: None
+    # Where workers are spawned, a helper process frees the pool's semaphores, and would say so.
+    os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"
     interruption = Interruption()
     interruption.listen()
     status = main(None, interruption)
     console.finish(interruption.cause)
-    status = interruption.status or status
     # A thread may still be inside a request, and OpenSSL's exit handler would crash it.
-    if sys.platform == "linux":
-        os._exit(status)
-    sys.exit(status)
+    os._exit(interruption.status or status)

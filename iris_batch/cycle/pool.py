@@ -63,12 +63,14 @@ class Workers:
     def replace_if_broken(self, now: float, awake_since: float) -> list[tuple[Job, Loss]]:
         """Hands back the jobs that went with the old pool."""
         dead = {process.pid for process in self._processes if not process.is_alive()}
+        # It grows, or workers that are only slow to start would be replaced again and again.
+        grace = _OVERDUE_SECONDS * (1 + self._replacements)
         losses: list[tuple[Job, Loss]] = []
         for job, slot in self._slots.items():
             if self._holders[slot] in dead:
                 losses.append((job, "crashed"))
             else:
-                is_overdue = now - max(job.started, awake_since) > job.timeout + _OVERDUE_SECONDS
+                is_overdue = now - max(job.started, awake_since) > job.timeout + grace
                 losses.append((job, "overdue" if is_overdue else "bystander"))
         if not dead and all(loss == "bystander" for _, loss in losses):
             return []

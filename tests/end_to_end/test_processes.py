@@ -180,3 +180,17 @@ def test_lines_that_a_signal_leaves_behind_are_never_called_complete(acme):
         result = run.finish()
     assert result.status == 143
     assert "lines are lost" in result.stderr and "complete" not in result.stderr
+
+
+SLOW_START = """
+import time
+from iris_batch.cycle import pool, worker
+pool._OVERDUE_SECONDS = 1
+worker.start = lambda *given, start=worker.start: (time.sleep(3.2), start(*given))
+"""
+
+
+def test_a_worker_that_is_slow_to_start_is_not_replaced_again_and_again(acme):
+    env = {"QUICK_SETUP": SLOW_START, "QUICK_START_METHOD": "fork"}
+    result = acme.fill(1).snapshot(*SHORT_TIMEOUT, env=env)
+    assert result.digests == acme.right() and result.stderr.count("died or hung") < 6

@@ -79,9 +79,10 @@ def test_the_reference_has_every_setting():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_links_lead_to_files_and_to_their_headings(page):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
+        text = (page.parent / (name or page.name)).read_text().lower().replace("'", "")
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.replace("-", " "), anchor
 
 
 def test_the_demo_tells_the_whole_story(acme):

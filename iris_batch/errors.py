@@ -1,6 +1,9 @@
 """The errors that reach the user. Each message names the cause and the remedy."""
 
 import errno
+import signal
+
+ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 class IrisError(Exception):

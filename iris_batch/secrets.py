@@ -26,13 +26,18 @@ def basic(login: str) -> str:
     return base64.b64encode(unquote_to_bytes(os.fsencode(login))).decode()
 
 
-def basic_credentials(token: str) -> str:
+def git_headers(token: str) -> dict[str, str]:
+    """The token as git sends it, if there is one."""
+    return {"Authorization": f"Basic {_basic_credentials(token)}"} if token else {}
+
+
+def _basic_credentials(token: str) -> str:
     return base64.b64encode(os.fsencode(f"x-access-token:{token}")).decode()
 
 
 def remember(secret: str) -> str:
     if secret:
-        for form in (secret, basic_credentials(secret)):
+        for form in (secret, _basic_credentials(secret)):
             _known.add(form)
             _known_pieces.update(_pieces(form))
     return secret

@@ -4,7 +4,7 @@ import contextlib
 import signal
 from collections.abc import Iterator
 
-from iris_batch.errors import CutShort
+from iris_batch.errors import ENDING_SIGNALS, CutShort
 
 
 class Interruption:
@@ -13,12 +13,11 @@ class Interruption:
         self._raises = False
 
     def listen(self) -> None:
-        numbers = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-        for number in numbers:
+        for number in ENDING_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 signal.signal(number, self._receive)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # `stty tostop` must not stop the reads.
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, numbers)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
 
     def cause(self) -> str | None:
         return f"interrupted by {self._signal.name}" if self._signal else None

@@ -13,7 +13,7 @@ from dataclasses import replace
 from multiprocessing.process import BaseProcess
 
 from iris_batch import secrets
-from iris_batch.errors import CutShort, explain
+from iris_batch.errors import ENDING_SIGNALS, CutShort, explain
 from iris_batch.model import Failure, Heads, Reader, Repository
 from iris_batch.readers import git, http
 from iris_batch.reasons import ReadError, timed_out
@@ -22,8 +22,6 @@ from iris_batch.settings.load import Settings
 from iris_batch.text import clean
 
 _READERS = {"git": git.read_heads, "http": http.read_heads}
-
-HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 # Shared memory can reach a worker only as it starts, so `start` keeps these for `attempt`.
 _settings: Settings
@@ -52,7 +50,7 @@ def start(settings: Settings, holders: MutableSequence[int]) -> None:
         # This one will not read, so its timer is free to do the thread's work.
         signal.signal(signal.SIGALRM, lambda *_: None if parent.is_alive() else _die())
         signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, HELD_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
 
 
 def attempt(slot: int, repository: Repository, reader: Reader, timeout: float) -> Heads | Failure:

@@ -7,7 +7,7 @@ from iris_batch.github import query
 from iris_batch.github.query import Page, PageError
 from iris_batch.model import Reply
 from iris_batch.network.session import Session, in_background
-from iris_batch.reasons import hopeless
+from iris_batch.reasons import hopeless, timed_out
 from iris_batch.settings.load import Settings
 
 _REPLY_LIMIT = 8 * 2**20  # A page is about 20 KiB.
@@ -29,7 +29,7 @@ class Client:
                 timeout
             )
         except TimeoutError:
-            raise PageError("heavy", f"no complete reply within {timeout:g} s") from None
+            raise PageError("heavy", timed_out(timeout).detail) from None
         page = query.interpret(reply, self._settings.github_url)
         self._kept = session  # Only now is the exchange understood.
         return page

@@ -24,6 +24,7 @@ from iris_batch.github.client import unreachable
 from iris_batch.github.query import PageError
 from iris_batch.model import Reply
 from iris_batch.network.session import Session, in_background
+from iris_batch.reasons import timed_out
 from iris_batch.retry import backoff
 from iris_batch.settings.load import Settings, first_set, token_in
 from iris_batch.settings.server import gh_host, is_same_server
@@ -223,7 +224,7 @@ class _App:
         self._say(f"waiting for {self._url} to give the App a token")
         with contextlib.suppress(TimeoutError):
             return sent.result(max(timeout - moment, 0))
-        raise PageError("transient", f"no complete reply within {timeout:g} s")
+        raise PageError("transient", timed_out(timeout).detail)
 
     def _send(self, method: str, path: str, bearer: str, payload: object = None) -> Future[Reply]:
         def exchange() -> Reply:

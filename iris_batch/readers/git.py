@@ -10,7 +10,7 @@ from iris_batch.model import Failure, Heads, Repository
 from iris_batch.network.session import Session
 from iris_batch.readers.git_process import ls_remote
 from iris_batch.reasons import ReadError
-from iris_batch.secrets import basic_credentials
+from iris_batch.secrets import git_headers
 from iris_batch.settings.load import Settings
 
 _MAX_REDIRECTS = 3
@@ -46,8 +46,7 @@ def _heads(url: str, listed_empty: bool | None, settings: Settings) -> list[byte
 
 def _redirect_target(url: str, settings: Settings) -> str:
     """git does not say where it was sent. The next read decides anew who gets the token."""
-    token = settings.token_for(url)
-    headers = {"Authorization": f"Basic {basic_credentials(token)}"} if token else {}
+    headers = git_headers(settings.token_for(url))
     try:
         with Session(settings.ca_bundle) as session:
             reply = session.fetch("GET", url + _DISCOVERY, 0, headers=headers)

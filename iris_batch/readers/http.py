@@ -13,7 +13,7 @@ from iris_batch.readers import git
 from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines
 from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error
 from iris_batch.retry import retry_after
-from iris_batch.secrets import basic_credentials
+from iris_batch.secrets import git_headers
 from iris_batch.settings.load import Settings
 from iris_batch.text import clean
 
@@ -47,8 +47,7 @@ def _kept_session(ca_bundle: str | None) -> Session:
 
 
 def _ls_refs(url: str, settings: Settings) -> list[bytes]:
-    token = settings.token_for(url)
-    headers = _HEADERS | ({"Authorization": f"Basic {basic_credentials(token)}"} if token else {})
+    headers = _HEADERS | git_headers(settings.token_for(url))
     session, service = _kept_session(settings.ca_bundle), f"{url}/git-upload-pack"
     try:
         return _lines(session.fetch("POST", service, REF_LIST_LIMIT, data=LS_REFS, headers=headers))

@@ -71,7 +71,7 @@ def _parse(head: Record, lines: Iterable[Line], source: str) -> Baseline:
         except ValueError as problem:
             raise ValueError(f"line {number}: {problem}") from None
         baseline.read_at[record["github_id"]] = record.get("read_at")
-    if head["sha256"] != _checksum(baseline):
+    if head["sha256"] != _checksum(known, _rows(baseline)):
         raise ValueError("it is cut off or edited, for its checksum does not match")
     return baseline
 
@@ -79,7 +79,7 @@ def _parse(head: Record, lines: Iterable[Line], source: str) -> Baseline:
 def _from_snapshot(snapshot: Snapshot) -> Baseline:
     if not snapshot.last:
         raise ValueError("it is cut off")
-    read = {github_id: entry for github_id, entry in snapshot.entries.items() if entry.digest}
+    read = snapshot.digested()
     read_at: dict[str, str | None] = dict.fromkeys(read, stamp(snapshot.started_at))
     return Baseline(replace(snapshot, entries=read), read_at, "snapshot")
 
@@ -97,7 +97,7 @@ def take_in(baseline: Baseline, comparison: Comparison) -> Baseline:
             f"{new.source} began at {stamp(new.started_at)}, before the last snapshot in "
             f"{old.source} ({stamp(old.started_at)}). Update with a later one, or drop --update."
         )
-    read = {github_id: entry for github_id, entry in new.entries.items() if entry.digest}
+    read = new.digested()
     entries = old.entries | read
     for change in comparison.of("removed"):
         del entries[change.github_id]
@@ -107,15 +107,16 @@ def take_in(baseline: Baseline, comparison: Comparison) -> Baseline:
 
 
 def records(baseline: Baseline) -> Iterator[Record]:
+    rows = _rows(baseline)
     yield {
         "type": "baseline",
         "schema": SCHEMA,
         "organization": baseline.known.organization,
         "started_at": stamp(baseline.known.started_at),
-        "sha256": _checksum(baseline),
+        "sha256": _checksum(baseline.known, rows),
     }
     keys = ("type", "github_id", *ENTRY_KEYS, "read_at")
-    for row in _rows(baseline):
+    for row in rows:
         yield dict(zip(keys, ("known", *row), strict=True))
 
 
@@ -124,7 +125,7 @@ def _rows(baseline: Baseline) -> list[tuple[object, ...]]:
     return [(key, *entries[key], baseline.read_at[key]) for key in sorted(entries)]
 
 
-def _checksum(baseline: Baseline) -> str:
+def _checksum(known: Snapshot, rows: list[tuple[object, ...]]) -> str:
     """Of the values and not of the bytes, so that CRLF or `jq -c` does no harm."""
-    values = [baseline.known.organization, stamp(baseline.known.started_at), _rows(baseline)]
+    values = [known.organization, stamp(known.started_at), rows]
     return hashlib.sha256(json.dumps(values, separators=(",", ":")).encode()).hexdigest()

@@ -72,6 +72,9 @@ class Snapshot:
     filters: Filters | None = None
     excluded_ids: frozenset[str] = frozenset()
 
+    def digested(self) -> dict[str, Entry]:
+        return {github_id: entry for github_id, entry in self.entries.items() if entry.digest}
+
 
 def read_snapshot(path: str) -> Snapshot:
     return parse_snapshot(read_lines(path), source_name(path))

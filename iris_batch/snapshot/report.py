@@ -17,7 +17,7 @@ _RECENT_ROWS = 10
 
 
 def render(snapshot: Snapshot) -> str:
-    digested = [entry for entry in snapshot.entries.values() if entry.digest]
+    digested = list(snapshot.digested().values())
     title = f" of {markdown(snapshot.organization)}" if snapshot.organization else ""
     blocks = [f"# Refs snapshot{title}", _verdict(snapshot)]
     if last := snapshot.last:

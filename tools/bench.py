@@ -109,15 +109,15 @@ def time_diff(runs, folder, size=100_000):
         records = [repository_record(f"repo-{number}", commit=commit) for number in range(size)]
         write_snapshot(folder / name, *records, last_record(size))
 
-    def diff(*words):
+    def diff(*words, change="changed"):
         command = [*REAL, "diff", *words]
         cost, stdout = measure(command, environment(None), interval=0.1)
-        if stdout.count("\n") != size:
+        if stdout.count(f'"change":"{change}"') != size:
             raise SystemExit("diff did not find every change")
         return cost
 
     old, new, known = folder / "old", folder / "new", folder / "baseline"
-    diff("--baseline", known, old, "--update")
+    diff("--baseline", known, old, "--update", change="added")
     plain = median([diff(old, new) for _ in range(runs)])
     update = median([diff("--baseline", known, (new, old)[n % 2], "--update") for n in range(runs)])
     print(f"\ndiff: {size} records, all changed")

@@ -103,7 +103,7 @@ def play(stage, github, flags, number, config):
         "changes": {line["repository"]: line["change"] for line in lines},
         "summary": re.findall(r"# (\d+ repositor\w+ to clone|Nothing)", text),
         "annotations": re.findall(r"::(warning|error) title=iris-batch::", text),
-        "clone job": re.findall(r"\| (\d+ to clone, \d+ KiB, \d+ unknown), since (the|\d\d)", text),
+        "clone": re.findall(r"\| (\d+ to clone, \d+ KiB, \d+ unknown), since (the|\d\d)", text),
     }
 
 
@@ -114,7 +114,7 @@ def play_all(stage):
     def night(story, config="", **expected):
         got = play(stage, github, flags, next(numbers), config)
         print(f"{story}: {got}", flush=True)
-        if list(got.values()) != list(expected.values()):
+        if got != expected:
             sys.exit(f"{(stage / 'log').read_text()}\nExpected: {expected}")
 
     with GitHub() as github:

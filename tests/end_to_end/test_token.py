@@ -87,7 +87,7 @@ def test_a_servers_text_is_redacted_bounded_and_inert(acme, reader):
     result = acme.snapshot(reader, "--attempts=1")
     detail = result.last["failures"][0]["detail"]
     assert "hi" in detail and len(detail) <= 300 and detail.isprintable()
-    assert result.stderr.count("***") >= 3
+    assert result.stderr.count("***") >= 3 and detail.count("***") >= 3
     for line in (result.stdout + result.stderr).split("\n"):
         assert line.isprintable() and len(line) < 1200
         assert not line.lstrip().startswith("::") and "##[" not in line

@@ -80,7 +80,7 @@ def on_pages(*replies):
     return lambda request: next(remaining, None) if request.is_graphql else None
 
 
-def storm(reply, after=0, workers=3, pages=False):
+def storm(reply, after=0, workers=3):
     """From the `after`th request on, every read gets `reply`, until the probes have seen enough.
 
     It is counted in requests and not in seconds: one in flight for each worker, twice for a reader
@@ -90,7 +90,7 @@ def storm(reply, after=0, workers=3, pages=False):
 
     def fault(request):
         is_hit = after <= next(seen) < after + 2 * workers + 8
-        return reply if is_hit and (pages or request.repository) else None
+        return reply if is_hit and request.repository else None
 
     return fault
 

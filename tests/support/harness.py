@@ -103,7 +103,7 @@ class Result:
 
     def check_snapshot(self):
         *repositories, last = records = self.records
-        for record in [*repositories[:10], last]:  # The rest are alike, and the check is slow.
+        for record in records:
             VALIDATOR.validate(record)
         assert self.stdout.isascii()
         assert [r["type"] for r in records] == ["repository"] * last["digested"] + ["failures"]

@@ -2,30 +2,36 @@
 
 import errno
 import signal
+from typing import Literal
 
 ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+# What `snapshot --error-kind` writes, so that a script can choose a remedy.
+ErrorKind = Literal["none", "usage", "access", "other"]
 
 
 class IrisError(Exception):
     status = 1
+    kind: ErrorKind = "other"
 
 
 class UsageError(IrisError):
-    """A wrong argument, setting or input file."""
+    """An argument, a setting or an input file is wrong."""
 
     status = 2
+    kind = "usage"
 
 
 class CutShort(BaseException):
-    """A signal or a timer. Not an Exception, so that no library takes it for its own."""
+    """A signal came or a time limit passed. It is no Exception, so that no library catches it."""
 
 
-def deadline_passed(seconds: float) -> str:
+def deadline_message(seconds: float) -> str:
     return f"the deadline of {seconds:g} s passed; raise --deadline or narrow the filters"
 
 
-def refusal(error: BaseException) -> str | None:
-    """What the machine refused, if that is what the error means."""
+def explain_resource_limit(error: BaseException) -> str | None:
+    """Returns a message if the error means that the machine ran out of something."""
     code, text = getattr(error, "errno", None), str(error)
     if isinstance(error, MemoryError) or code == errno.ENOMEM or "failed to map segment" in text:
         return "the machine refuses more memory; free some, or raise its limit"
@@ -39,7 +45,11 @@ def refusal(error: BaseException) -> str | None:
 
 
 def explain(error: BaseException) -> str:
-    """One sentence for any error, in place of a traceback."""
+    """Returns one sentence for any error, to print in place of a traceback."""
     if isinstance(error, IrisError | CutShort):
         return str(error)
-    return refusal(error) or f"unexpected {type(error).__name__}: {error}"
+    return explain_resource_limit(error) or f"unexpected {type(error).__name__}: {error}"
+
+
+def kind_of(error: BaseException) -> ErrorKind:
+    return error.kind if isinstance(error, IrisError) else "other"

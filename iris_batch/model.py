@@ -77,6 +77,7 @@ class Notice:
     """A sentence for the operator."""
 
     text: str
+    is_warning: bool = False  # Then --quiet keeps it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import shutil
@@ -49,6 +50,21 @@ def jq():
         pytest.skip("jq is not installed")
 
 
+@contextlib.contextmanager
+def standard_input(content):
+    reading, writing = os.pipe()
+    os.write(writing, content)
+    os.close(writing)
+    original = os.dup(0)
+    os.dup2(reading, 0)
+    try:
+        yield
+    finally:
+        os.dup2(original, 0)
+        os.close(original)
+        os.close(reading)
+
+
 @pytest.fixture
 def offline(capfd, monkeypatch, tmp_path):
     """Runs a command in this process, which is quicker where no request is to be made."""
@@ -56,9 +72,10 @@ def offline(capfd, monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
 
-    def call(*arguments):
+    def call(*arguments, stdin=b""):
         try:
-            status = main(list(map(str, arguments)), Interruption())
+            with standard_input(stdin):
+                status = main(list(map(str, arguments)), Interruption())
         except SystemExit as end:  # --help and --version
             status = end.code
         return Result(status, *capfd.readouterr())

@@ -1,66 +1,19 @@
-"""The commands, their flags and their help."""
+"""Defines the commands and their flags."""
 
 import argparse
+from argparse import ArgumentParser
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from iris_batch import __version__
+from iris_batch.cli import help_texts
 from iris_batch.errors import UsageError
+from iris_batch.filters import SWITCHES
 
-_EXAMPLES = """\
-examples:
-  iris-batch snapshot acme > today.jsonl
-  iris-batch diff --baseline baseline.jsonl today.jsonl --update
-  iris-batch report today.jsonl
-"""
-
-_SNAPSHOT = """\
-The token is the first of: GH_TOKEN or GITHUB_TOKEN; GH_ENTERPRISE_TOKEN; one
-minted for IRIS_WORKER_APP_ID with IRIS_WORKER_APP_KEY_FILE; gh's login for the
-server. A flag beats the environment, which beats --config FILE, which beats
-the defaults.
-
-examples:
-  iris-batch snapshot acme > today.jsonl
-  iris-batch snapshot acme --no-archived --exclude 'sandbox-*' > active.jsonl
-  iris-batch snapshot acme --github-url https://git.example.com | census
-
-exit status:
-  0  complete, even with failed repositories
-  1  not complete, or every read failed
-  2  wrong usage or setting
-  3  complete, with more failures than --max-failures
-  129, 130, 143, 141  SIGHUP, SIGINT, SIGTERM, stdout closed
-"""
-
-_DIFF = """\
-A repository is added, changed, renamed, removed, or unknown where the files
-cannot tell. The counts and the size to clone go to stderr.
-
-A baseline keeps each repository's last known digest, so a change that a
-failed read hides is reported on the next night. A missing FILE is a first run.
-
-examples:
-  iris-batch diff --baseline baseline.jsonl today.jsonl --update --format table
-  iris-batch diff --baseline baseline.jsonl today.jsonl --format urls
-  iris-batch diff yesterday.jsonl today.jsonl
-"""
-
-_REPORT = """\
-examples:
-  iris-batch report today.jsonl --baseline baseline.jsonl
-  iris-batch snapshot acme | iris-batch report - > report.md
-"""
-
-_DIGEST = """\
-The token in GH_TOKEN or GITHUB_TOKEN goes only to the --github-url server.
-
-examples:
-  iris-batch digest https://github.com/acme/api.git
-  iris-batch digest ../mirrors/api.git
-"""
+Defaults = Mapping[str, object]
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # No abbreviations: a new flag must not break a command line that works today.
         formatter = argparse.RawDescriptionHelpFormatter
@@ -70,103 +23,155 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See {self.prog} --help.")
 
 
-def build_parser(defaults: dict[str, object]) -> argparse.ArgumentParser:
-    """`defaults` are for the help alone: a flag that is not given stays None."""
-    about = "Digest the branch heads of an organization's repositories, without cloning."
-    parser = _Parser(prog="iris-batch", description=about, epilog=_EXAMPLES)
+def build_parser(defaults: Defaults) -> ArgumentParser:
+    """Builds the parser. `defaults` only appear in the help: a flag that is not given is None."""
+    about = "Find out which repositories of a GitHub organization changed, without cloning."
+    parser = _Parser(prog="iris-batch", description=about, epilog=help_texts.PROGRAM)
     parser.add_argument("--version", action="version", version=f"iris-batch {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, epilog: str) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, epilog: str) -> ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}."
         return commands.add_parser(name, help=summary, description=description, epilog=epilog)
 
-    snapshot = command("snapshot", "print every repository's digest as JSONL", _SNAPSHOT)
-    snapshot.add_argument(
+    snapshot = command("snapshot", "print every repository's digest as JSONL", help_texts.SNAPSHOT)
+    diff = command("diff", "list what changed since a baseline or a snapshot", help_texts.DIFF)
+    ack = command("ack", "mark the changes of some repositories as handled", help_texts.ACK)
+    forget = command("forget", "have some repositories listed as added again", help_texts.FORGET)
+    report = command("report", "print a snapshot and its changes as Markdown", help_texts.REPORT)
+    digest = command("digest", "print the digest of one remote", help_texts.DIGEST)
+    _add_snapshot_arguments(snapshot, defaults)
+    _add_diff_arguments(diff)
+    _add_ack_arguments(ack)
+    _add_forget_arguments(forget)
+    _add_report_arguments(report)
+    digest.add_argument("remote", metavar="URL_OR_PATH", help="a git remote")
+    _add_read_flags(digest, defaults)
+    return parser
+
+
+def _add_snapshot_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
+    parser.add_argument(
         "organization",
         nargs="?",
         default="",
         metavar="ORGANIZATION",
         help="default: IRIS_ORGANIZATION, then GITHUB_REPOSITORY_OWNER",
     )
-    _add_read_flags(snapshot, defaults)
-    _add_cycle_flags(snapshot, defaults)
-
-    _add_diff_arguments(command("diff", "print what changed, offline", _DIFF))
-
-    report = command("report", "print a snapshot as Markdown, for people", _REPORT)
-    report.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot, or - for stdin")
-    report.add_argument("--baseline", metavar="FILE", help="open with what changed since this")
-
-    digest = command("digest", "print one remote's digest", _DIGEST)
-    digest.add_argument("remote", metavar="URL_OR_PATH", help="a git remote")
-    _add_read_flags(digest, defaults)
-    return parser
-
-
-def _add_diff_arguments(diff: argparse.ArgumentParser) -> None:
-    diff.usage = (
-        "%(prog)s OLD NEW [--format F] [--exit-code]\n"
-        "       %(prog)s --baseline FILE NEW [--update] [--format F] [--exit-code]"
+    _add_read_flags(parser, defaults)
+    _add_value_flags(
+        parser.add_argument_group("the whole run"),
+        defaults,
+        ("--graphql-url", "URL", "the API, if it does not follow from --github-url"),
+        ("--parallelism", "N", "how many repositories are read at once"),
+        ("--fallback-parallelism", "N", "how many at once after a read was throttled"),
+        ("--deadline", "SECONDS", "the time limit for the run"),
+        ("--patience", "SECONDS", "how long to wait for one outage to end"),
+        ("--max-failures", "N", "exit with 3 if more repositories than this fail"),
     )
-    # Not nargs="?", with which no flag could stand between the files.
-    diff.add_argument("first", metavar="OLD", help="a snapshot, or - for stdin").required = False
-    diff.add_argument(
-        "second", metavar="NEW", help="a later snapshot, or - for stdin"
-    ).required = False
-    diff.add_argument("--baseline", metavar="FILE", help="compare with this, in place of OLD")
-    diff.add_argument("--update", action="store_true", help="then take NEW into the baseline")
-    diff.add_argument(
-        "--format",
-        metavar="F",
-        choices=("jsonl", "table", "urls", "summary"),
-        help="jsonl (default), table for people, urls to clone, or summary",
+    _add_filter_flags(parser.add_argument_group("filters"))
+
+    messages = parser.add_argument_group("messages")
+    messages.add_argument(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="always show a progress bar, or show no progress",
     )
-    diff.add_argument("--exit-code", action="store_true", help="exit with 1 if there is a change")
+    _add_quiet(messages)
+    _add_value_flags(
+        messages,
+        defaults,
+        ("--verdict", "FILE", "also write the closing line, or the error, to this file"),
+        ("--error-kind", "FILE", "write none, usage, access or other to this file"),
+    )
 
 
-def _add_values(group: Any, defaults: dict[str, object], *flags: tuple[str, str, str]) -> None:
-    for flag, metavar, meaning in flags:
-        default = defaults.get(flag[2:].replace("-", "_"))
-        shown = "" if default is None else f" (default: {str(default).removesuffix('.0')})"
-        group.add_argument(flag, metavar=metavar, help=meaning + shown)
+def _add_filter_flags(group: Any) -> None:
+    for key, switch in SWITCHES.items():
+        group.add_argument(
+            f"--{key}", action=argparse.BooleanOptionalAction, help=f"read or skip {switch.noun}"
+        )
+    for flag, meaning in (("--include", "read only"), ("--exclude", "skip")):
+        group.add_argument(
+            flag,
+            action="append",
+            metavar="GLOB",
+            help=f"{meaning} the names that match, in any letter case; may be repeated",
+        )
 
 
-def _add_read_flags(parser: argparse.ArgumentParser, defaults: dict[str, object]) -> None:
-    _add_values(
+def _add_read_flags(parser: ArgumentParser, defaults: Defaults) -> None:
+    _add_value_flags(
         parser.add_argument_group("reading"),
         defaults,
         ("--config", "FILE", "a YAML file of settings"),
         ("--github-url", "URL", "the server"),
-        ("--ca-bundle", "FILE", "the certificate authorities to trust"),
+        ("--ca-bundle", "FILE", "the CA certificates to trust, and no others"),
         ("--reader", "git|http", "http is faster, and is checked against git"),
-        ("--timeout", "SECONDS", "for one attempt"),
-        ("--attempts", "N", "for one repository"),
+        ("--timeout", "SECONDS", "the time limit for one attempt"),
+        ("--attempts", "N", "how often to try one repository"),
     )
 
 
-def _add_cycle_flags(parser: argparse.ArgumentParser, defaults: dict[str, object]) -> None:
-    switch = argparse.BooleanOptionalAction
-    cycle = parser.add_argument_group("the cycle")
-    _add_values(
-        cycle,
-        defaults,
-        ("--graphql-url", "URL", "the API, if it does not follow from --github-url"),
-        ("--parallelism", "N", "reads in flight"),
-        ("--fallback-parallelism", "N", "the limit once a read is throttled"),
-        ("--deadline", "SECONDS", "for the whole cycle"),
-        ("--patience", "SECONDS", "for one unbroken pause, while the server is in trouble"),
-        ("--max-failures", "N", "exit with 3 if more repositories fail"),
-        ("--verdict", "FILE", "also write the closing line, or the error, to this file"),
+def _add_diff_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s --baseline FILE NEW [options]\n       %(prog)s OLD NEW [options]"
+    old = parser.add_argument("first", metavar="OLD", help="a snapshot, or - for stdin")
+    new = parser.add_argument("second", metavar="NEW", help="a later snapshot, or - for stdin")
+    # With nargs="?" instead, no flag could stand between the two files.
+    old.required = new.required = False
+    parser.add_argument("--baseline", metavar="FILE", help="compare NEW with this baseline")
+    parser.add_argument("--update", action="store_true", help="mark every listed change as handled")
+    parser.add_argument(
+        "--format",
+        metavar="FORMAT",
+        choices=("jsonl", "table", "todo", "urls", "summary"),
+        help="one of the formats below",
     )
-    cycle.add_argument("--progress", action=switch, help="a bar even off a terminal, or nothing")
-    filters = parser.add_argument_group("filters")
-    filters.add_argument("--archived", action=switch, help="read archived repositories, or not")
-    filters.add_argument("--forks", action=switch, help="read forks, or not")
-    for flag, meaning in (
-        ("--include", "read only these names"),
-        ("--exclude", "skip these names"),
-    ):
-        filters.add_argument(
-            flag, action="append", metavar="GLOB", help=f"{meaning}; repeatable, in any letter case"
-        )
+    _add_max_removals(parser)
+    parser.add_argument("--exit-code", action="store_true", help="exit with 1 if there is a change")
+    _add_quiet(parser)
+
+
+def _add_ack_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
+    parser.add_argument("snapshot", metavar="NEW", help="the snapshot that diff compared")
+    parser.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what was handled")
+
+
+def _add_forget_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
+    parser.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what to drop")
+
+
+def _add_report_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot, or - for stdin")
+    parser.add_argument("--baseline", metavar="FILE", help="list what changed since this baseline")
+    _add_max_removals(parser)
+
+
+def _add_max_removals(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-removals",
+        metavar="N",
+        type=_count,
+        help="if more than N repositories are removed, list them as unknown",
+    )
+
+
+def _add_quiet(group: Any) -> None:
+    group.add_argument(
+        "--quiet", action="store_true", help="write only warnings and errors to stderr"
+    )
+
+
+def _add_value_flags(group: Any, defaults: Defaults, *flags: tuple[str, str, str]) -> None:
+    for flag, metavar, meaning in flags:
+        default = defaults.get(flag.removeprefix("--").replace("-", "_"))
+        suffix = "" if default is None else f" (default: {str(default).removesuffix('.0')})"
+        group.add_argument(flag, metavar=metavar, help=meaning + suffix)
+
+
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit()):
+        raise argparse.ArgumentTypeError(f"must be a whole number, 0 or more, not {text!r}")
+    return int(text)

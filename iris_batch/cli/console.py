@@ -1,19 +1,44 @@
-"""Messages on stderr. Closed, full or stalled, it costs the messages and never the snapshot."""
+"""Writes messages to stderr. If stderr is closed, full or not read, only the messages are lost."""
 
 import contextlib
 from collections.abc import Callable
 
 from iris_batch.cli.outlet import OutputError, outlet
+from iris_batch.model import Notice
 from iris_batch.text import clean
 
+_is_quiet = False
 
-def inert(text: str) -> str:
+
+def set_quiet(is_quiet: bool) -> None:
+    global _is_quiet
+    _is_quiet = is_quiet
+
+
+def one_line(text: str) -> str:
+    """Makes the text safe to print, within the length of a message."""
     return clean(text, limit=900)
 
 
 def say(text: str) -> None:
-    # The prefix also keeps foreign text from the start of a line, where Actions obeys `::`.
-    write(f"iris-batch: {inert(text)}\n")
+    """Prints a message that --quiet leaves out."""
+    if not _is_quiet:
+        _print(text)
+
+
+def warn(text: str) -> None:
+    _print(f"warning: {text}")
+
+
+def error(text: str) -> None:
+    _print(text)
+
+
+def notify(notice: Notice) -> None:
+    if notice.is_warning:
+        warn(notice.text)
+    else:
+        say(notice.text)
 
 
 def write(text: str) -> None:
@@ -22,15 +47,21 @@ def write(text: str) -> None:
 
 
 def has_caught_up() -> bool:
+    """Returns whether stderr has taken everything that was written so far."""
     with contextlib.suppress(OSError, OutputError):
         return outlet(2).flush()
     return False
 
 
-def finish(interrupted: Callable[[], object]) -> None:
-    """Only a consumer of stdout is worth waiting for."""
+def finish(is_interrupted: Callable[[], bool]) -> None:
+    """Writes what is left. It waits for a slow consumer only if stdout goes to the same place."""
     with contextlib.suppress(OSError, OutputError):
         if outlet(2) is outlet(1):
-            outlet(2).drain(interrupted)
+            outlet(2).drain(is_interrupted)
         else:
-            outlet(2).leave()
+            outlet(2).flush_before_exit()
+
+
+def _print(text: str) -> None:
+    # The prefix also keeps foreign text from the start of a line, where Actions obeys `::`.
+    write(f"iris-batch: {one_line(text)}\n")

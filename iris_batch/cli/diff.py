@@ -1,79 +1,94 @@
 """`iris-batch diff`."""
 
-import contextlib
-import gc
 import os
 from argparse import Namespace
+from collections.abc import Callable, Iterable
 
-from iris_batch.cli.console import say
-from iris_batch.cli.interruption import Interruption
+from iris_batch.changes import formats, wording
+from iris_batch.changes.baseline import Baseline, read_baseline
+from iris_batch.changes.comparison import (
+    Comparison,
+    compare_snapshots,
+    compare_with_baseline,
+    limit_removals,
+)
+from iris_batch.changes.table import table
+from iris_batch.changes.update import acknowledge, updating
+from iris_batch.cli import console, output_file
 from iris_batch.cli.outlet import print_all
-from iris_batch.cli.replacement import Replacement
 from iris_batch.errors import UsageError
-from iris_batch.snapshot import baseline, formats
-from iris_batch.snapshot.diff import Comparison, compare_snapshots, compare_with_baseline
 from iris_batch.snapshot.file import Snapshot, read_snapshot
-from iris_batch.snapshot.lines import is_packed
-from iris_batch.text import json_line
+from iris_batch.snapshot.lines import refuse_two_stdins
+
+_FORMATS: dict[str, Callable[[Comparison], Iterable[str]]] = {
+    "jsonl": formats.jsonl,
+    "table": table,
+    "todo": formats.todo,
+    "urls": formats.remote_urls,
+    "summary": formats.summary,
+}
 
 
-def run(arguments: Namespace, interruption: Interruption) -> int:
-    with interruption.at_once():
-        return _diff(arguments)
-
-
-def _diff(arguments: Namespace) -> int:
-    old, new = _paths(arguments)
-    style = arguments.format or "jsonl"
-    gc.disable()  # Records hold no cycles, and looking for some would take a fifth of the time.
+def run(arguments: Namespace) -> int:
+    old_path, new_path = _two_paths(arguments)
+    output_file.end_torn_line()
     if arguments.update:
-        comparison = _update(old, read_snapshot(new), style)
+        comparison = _print_and_update(old_path, read_snapshot(new_path), arguments)
     else:
         if arguments.baseline is None:
-            comparison = compare_snapshots(read_snapshot(old), read_snapshot(new))
+            comparison = compare_snapshots(read_snapshot(old_path), read_snapshot(new_path))
         else:
-            comparison = compare_with_baseline(_read_baseline(old).known, read_snapshot(new))
-        print_all(formats.FORMATS[style](comparison))
-    for warning in comparison.warnings:
-        say(f"warning: {warning}")
-    is_hard_to_read = comparison.changes and not arguments.format and os.isatty(1)
-    say(
-        formats.sentence(comparison)
-        + ("; --format table is easier to read" if is_hard_to_read else "")
-    )
+            comparison = _compare(read_baseline(old_path), read_snapshot(new_path))
+        comparison = limit_removals(comparison, arguments.max_removals)
+        print_all(_lines(comparison, arguments))
+    _print_closing_lines(comparison, arguments)
     return 1 if comparison.changes and arguments.exit_code else 0
 
 
-def _paths(arguments: Namespace) -> list[str]:
-    paths = [p for p in (arguments.baseline, arguments.first, arguments.second) if p is not None]
+def _two_paths(arguments: Namespace) -> list[str]:
+    given = (arguments.baseline, arguments.first, arguments.second)
+    paths = [path for path in given if path is not None]
     if len(paths) != 2 or arguments.baseline == "":
         raise UsageError(
             "name OLD and NEW, or --baseline FILE and NEW. See iris-batch diff --help."
         )
-    if paths == ["-", "-"]:
-        raise UsageError("only one side can come from stdin: name a file for the other.")
-    if arguments.update and arguments.baseline in (None, "-"):
+    refuse_two_stdins(paths)
+    if arguments.update and arguments.baseline is None:
         raise UsageError("--update needs a file to write: name it with --baseline FILE.")
-    if arguments.update and is_packed(arguments.baseline):
-        raise UsageError("--update writes plain text: name a baseline that is not .gz or .zip.")
     return paths
 
 
-def _read_baseline(path: str) -> baseline.Baseline:
-    before = baseline.read_baseline(path)
-    if before.origin == "nothing":
-        say(f"no baseline at {path}: this is a first run, so all that was read counts as added")
-    return before
+def _compare(baseline: Baseline, new: Snapshot) -> Comparison:
+    if not baseline.entries:
+        cause = "no repository in the baseline" if baseline.exists else "no baseline at"
+        console.say(
+            f"{cause} {baseline.source}: this is a first run, so all that was read counts as added"
+        )
+    return compare_with_baseline(baseline, new)
 
 
-def _update(path: str, new: Snapshot, style: str) -> Comparison:
-    """Whatever can fail to be written is tried before the first line, and counts after the last."""
-    with contextlib.closing(Replacement(path)) as replacement:
-        before = _read_baseline(path)
-        comparison = compare_with_baseline(before.known, new)
-        replacement.write(map(json_line, baseline.records(baseline.take_in(before, comparison))))
-        print_all(formats.FORMATS[style](comparison))
-        with contextlib.suppress(OSError):  # In a file, the lines must outlast a power cut too.
-            os.fsync(1)
-        replacement.commit()
+def _lines(comparison: Comparison, arguments: Namespace) -> Iterable[str]:
+    return _FORMATS[arguments.format or "jsonl"](comparison)
+
+
+def _print_and_update(path: str, new: Snapshot, arguments: Namespace) -> Comparison:
+    """Prints the changes, and replaces the baseline only once the last line is safely out."""
+    with updating(path, lambda: console.say(f"waiting for another update of {path}")) as update:
+        comparison = limit_removals(_compare(update.before, new), arguments.max_removals)
+        # The draft comes first, so that a full disk is found before any line is printed.
+        update.write(acknowledge(comparison, {change.github_id for change in comparison.changes}))
+        print_all(_lines(comparison, arguments))
+        output_file.flush_to_disk()
     return comparison
+
+
+def _print_closing_lines(comparison: Comparison, arguments: Namespace) -> None:
+    for warning in comparison.warnings:
+        console.warn(warning)
+    line = wording.closing_line(comparison)
+    if comparison.changes and not arguments.format and os.isatty(1):
+        line += "; --format table is easier to read"
+    if arguments.quiet and not comparison.new.has_digests:
+        console.warn(line)  # Silence would look like a night without changes.
+    else:
+        console.say(line)

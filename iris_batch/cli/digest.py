@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from iris_batch import urls
 from iris_batch.cli.clients import prepared
-from iris_batch.cli.console import say
+from iris_batch.cli.console import notify
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.outlet import print_all
 from iris_batch.cycle.loop import Cycle
@@ -36,7 +36,7 @@ class _OneRemote:
 
 def run(arguments: Namespace, interruption: Interruption) -> int:
     with contextlib.ExitStack() as teardown:
-        with interruption.at_once():
+        with interruption.raise_on_signal():
             environ = {**os.environ, "GH_HOST": ""}  # That names the server of a stored login.
             settings, url = load_settings(vars(arguments), environ), _locate(arguments.remote)
             settings = teardown.enter_context(prepared(settings, url))
@@ -44,9 +44,9 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
         cycle = teardown.enter_context(contextlib.closing(Cycle(_OneRemote(url), tally)))
         for output in cycle.run(interruption.cause):
             if isinstance(output, Notice):
-                say(output.text)
+                notify(output)
             elif isinstance(output, Digested):
-                with interruption.at_once():
+                with interruption.raise_on_signal():
                     print_all([output.heads.digest, "\n"])
     for failure in (failed.failure for failed in tally.failures):
         remedy = _advice(failure, url, settings)

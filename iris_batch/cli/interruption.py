@@ -1,4 +1,4 @@
-"""Turns a signal into a fact that a loop can look at between two steps."""
+"""Records the signal that asks the program to end, so that a loop can check between two steps."""
 
 import contextlib
 import signal
@@ -13,8 +13,9 @@ class Interruption:
         self._raises = False
 
     def listen(self) -> None:
+        is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
         for number in ENDING_SIGNALS:
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            if not (number == signal.SIGHUP and is_under_nohup):
                 signal.signal(number, self._receive)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # `stty tostop` must not stop the reads.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
@@ -22,17 +23,24 @@ class Interruption:
     def cause(self) -> str | None:
         return f"interrupted by {self._signal.name}" if self._signal else None
 
+    def has_happened(self) -> bool:
+        return self._signal is not None
+
+    def raise_if_happened(self) -> None:
+        if self._signal:
+            raise CutShort(f"interrupted by {self._signal.name}")
+
     @property
     def status(self) -> int | None:
         return 128 + self._signal if self._signal else None
 
     @contextlib.contextmanager
-    def at_once(self, *, past_too: bool = True) -> Iterator[None]:
-        """For a step that has no loop: a signal raises CutShort in it."""
+    def raise_on_signal(self, *, include_pending: bool = True) -> Iterator[None]:
+        """Makes a signal raise CutShort inside the block, for a step that has no loop."""
         self._raises = True
         try:
-            if past_too and self._signal:
-                raise CutShort(self.cause())
+            if include_pending:
+                self.raise_if_happened()
             yield
         finally:
             self._raises = False
@@ -40,5 +48,5 @@ class Interruption:
     def _receive(self, number: int, _frame: object) -> None:
         self._signal = self._signal or signal.Signals(number)
         if self._raises:
-            self._raises = False  # Once, so that the clean-up can finish.
-            raise CutShort(self.cause())
+            self._raises = False  # Raise only once, so that the clean-up can finish.
+            self.raise_if_happened()

@@ -1,5 +1,6 @@
-"""The one place where an error becomes a message and a status."""
+"""Runs a command, and turns any error into a message and an exit status."""
 
+import gc
 import importlib
 import os
 import sys
@@ -13,37 +14,53 @@ from iris_batch.cli.interruption import Interruption
 from iris_batch.errors import CutShort, IrisError, explain
 from iris_batch.secrets import remember_environment
 
+_OFFLINE_COMMANDS = ("diff", "ack", "forget", "report")
 
-def main(argv: Sequence[str] | None, interruption: Interruption) -> int:
-    arguments = Namespace(command=None)
+
+def main(argv: Sequence[str], interruption: Interruption) -> int:
+    arguments = Namespace(command=None, quiet=False, exit_code=False)
     remember_environment(os.environ)
     try:
-        # Imported here, so that a missing dependency gets no traceback.
-        from iris_batch.cli.arguments import build_parser
-        from iris_batch.settings.file import defaults_path, read_config
-
-        build_parser(read_config(defaults_path())).parse_args(argv, arguments)
-        # One module for each command, so that the offline ones never load requests.
-        command = importlib.import_module(f"iris_batch.cli.{arguments.command}")
-        return int(command.run(arguments, interruption))
+        return _run(argv, arguments, interruption)
     except BrokenPipeError:
         return 141
     except ModuleNotFoundError as error:
-        console.say(
+        console.error(
             f"the Python module {error.name} is missing: run `make install` or `pip install .`"
         )
         return 2
     except (Exception, CutShort) as error:
-        console.say(explain(error))
-        if getattr(arguments, "exit_code", False):  # There, 1 would mean a change.
+        console.error(explain(error))
+        if arguments.exit_code:  # With that flag, 1 means that there is a change.
             return 2
         if isinstance(error, IrisError):
             return error.status
-        return 2 if arguments.command in ("diff", "report") else 1
+        return 2 if arguments.command in _OFFLINE_COMMANDS else 1
+
+
+def _run(argv: Sequence[str], arguments: Namespace, interruption: Interruption) -> int:
+    """Parses `argv` into `arguments`, and runs the command."""
+    # Imported here, so that a missing dependency gets no traceback.
+    from iris_batch.cli.arguments import build_parser
+    from iris_batch.settings.file import read_defaults
+
+    parser = build_parser(read_defaults())
+    if not argv:
+        console.write(parser.format_help())
+        return 2
+    parser.parse_args(argv, arguments)
+    console.set_quiet(arguments.quiet)
+    # Each command has a module of its own, so that the offline ones never load requests.
+    command = importlib.import_module(f"iris_batch.cli.{arguments.command}")
+    if arguments.command not in _OFFLINE_COMMANDS:
+        return int(command.run(arguments, interruption))
+    gc.disable()  # Records hold no reference cycles, and the search would take a fifth of the time.
+    with interruption.raise_on_signal():
+        return int(command.run(arguments))
 
 
 def run_and_exit() -> NoReturn:
-    if sys.stdout is None:  # Closed before the start.
+    if sys.stdout is None:  # It was closed before the start.
         sys.exit(141)
     if sys.stderr is None:  # Otherwise a pipe of the pool would get its number, and the messages.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
@@ -54,7 +71,7 @@ def run_and_exit() -> NoReturn:
     os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"
     interruption = Interruption()
     interruption.listen()
-    status = main(None, interruption)
-    console.finish(interruption.cause)
+    status = main(sys.argv[1:], interruption)
+    console.finish(interruption.has_happened)
     # A thread may still be inside a request, and OpenSSL's exit handler would crash it.
     os._exit(interruption.status or status)

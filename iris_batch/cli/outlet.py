@@ -18,11 +18,18 @@ _LAST_STEPS = 12  # Actions kills a step 10 s after its first signal.
 
 
 class OutputError(IrisError):
-    pass
+    def __init__(self, error: OSError) -> None:
+        super().__init__(
+            f"cannot write the output ({error.strerror}), so it is cut off. "
+            "Make room, or write elsewhere."
+        )
 
 
 class Outlet:
-    """Raises BrokenPipeError when the consumer has gone, and OutputError for a full disk."""
+    """Buffers what the consumer has not taken yet.
+
+    It raises BrokenPipeError when the consumer has gone, and OutputError for a full disk.
+    """
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -42,7 +49,7 @@ class Outlet:
         self.flush()
 
     def flush(self, seconds: float = 0) -> bool:
-        """Writes what the consumer takes in that time. True if nothing is left."""
+        """Writes what the consumer takes in that time, and returns whether that was everything."""
         end = time.monotonic() + seconds
         while self._pending:
             left = max(end - time.monotonic(), 0)
@@ -58,10 +65,7 @@ class Outlet:
             except (BrokenPipeError, ConnectionResetError):
                 raise BrokenPipeError from None
             except OSError as error:
-                raise OutputError(
-                    f"cannot write the output ({error.strerror}), so it is cut off. "
-                    "Make room, or write elsewhere."
-                ) from None
+                raise OutputError(error) from None
             if rest := self._pending.popleft()[written:]:
                 self._pending.appendleft(rest)
         return not self._pending
@@ -72,16 +76,16 @@ class Outlet:
         if any(mask & (select.POLLERR | select.POLLHUP) for _, mask in poll.poll(0)):
             raise BrokenPipeError
 
-    def drain(self, interrupted: Callable[[], object] = lambda: False) -> bool:
-        """Waits for the consumer however long it takes, unless a signal asks to leave."""
-        while not interrupted():
+    def drain(self, is_interrupted: Callable[[], bool] = lambda: False) -> bool:
+        """Waits for the consumer however long it takes, unless a signal comes."""
+        while not is_interrupted():
             if self.flush(_STEP_SECONDS):
                 return True
-        return self.leave()
+        return self.flush_before_exit()
 
-    def leave(self) -> bool:
-        """Hands over what it can without a long wait. True if that is all."""
-        if not self.flush() and sys.platform == "linux":  # A wider pipe keeps the rest.
+    def flush_before_exit(self) -> bool:
+        """Writes what it can without a long wait, and returns whether that was everything."""
+        if not self.flush() and sys.platform == "linux":  # A larger pipe can hold the rest.
             with contextlib.suppress(OSError):
                 fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, 2**20)
         for _ in range(_LAST_STEPS):
@@ -96,12 +100,12 @@ class Outlet:
 
 @functools.cache
 def outlet(descriptor: int) -> Outlet:
-    """With `2>&1` there is one for both, so that no message lands inside a record."""
+    """Returns the outlet. With `2>&1` both share one, so that no message lands inside a record."""
     return outlet(1) if descriptor == 2 and os.path.sameopenfile(1, 2) else Outlet(descriptor)
 
 
 def print_all(lines: Iterable[str]) -> None:
-    """Returns once stdout has taken the last one."""
+    """Prints the lines, and returns once stdout has taken the last one."""
     stdout, rest = outlet(1), iter(lines)
     while batch := list(itertools.islice(rest, 1000)):
         stdout.write("".join(batch))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from iris_batch.cli import console
+from iris_batch.model import Notice
 from iris_batch.snapshot.records import Tally
 
 LINE_SECONDS = 10
@@ -29,8 +30,8 @@ class _Stderr:
 
 
 class Progress:
-    def __init__(self, tally: Tally) -> None:
-        wanted = tally.settings.progress
+    def __init__(self, tally: Tally, is_quiet: bool) -> None:
+        wanted = False if is_quiet else tally.settings.progress
         self._tally = tally
         self._prints_lines = wanted is None
         self._shares_screen = os.isatty(1)
@@ -40,9 +41,9 @@ class Progress:
             with self._drawing():
                 self._bar = _bar(tally.organization)
 
-    def say(self, text: str) -> None:
+    def notify(self, notice: Notice) -> None:
         self._clear()
-        console.say(text)
+        console.notify(notice)
 
     def make_way_for_record(self) -> None:
         if self._shares_screen:
@@ -92,7 +93,7 @@ class Progress:
             yield
         except Exception as error:
             self._bar = None
-            console.say(f"warning: no progress bar ({error}); check the TQDM_ variables")
+            console.warn(f"no progress bar ({error}); check the TQDM_ variables")
 
 
 def _bar(organization: str) -> Any:

@@ -4,74 +4,86 @@ import contextlib
 import math
 import os
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from iris_batch.cli.console import inert, say
+from iris_batch.cli import console, verdict
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.outlet import OutputError, outlet
 from iris_batch.cli.progress import Progress
-from iris_batch.errors import CutShort, UsageError, deadline_passed, explain
+from iris_batch.cli.verdict import Verdict
+from iris_batch.errors import CutShort, ErrorKind, UsageError, deadline_message, explain, kind_of
 from iris_batch.model import Digested, Notice
-from iris_batch.reasons import NO_CONTENTS, advice
 from iris_batch.retry import time_limit
 from iris_batch.settings.load import choose_organization, load_settings, refuse_owner_in_url
-from iris_batch.snapshot.records import Record, Tally, failures_record, repository_record
+from iris_batch.snapshot.records import Tally, failures_record, repository_record
 from iris_batch.text import json_line
 
 
 def run(arguments: Namespace, interruption: Interruption) -> int:
     try:
-        status, closing_line = _snapshot(arguments, interruption)
+        result = _snapshot(arguments, interruption)
     except Exception as error:
-        _keep_verdict(arguments.verdict, explain(error))
+        _write_for_scripts(arguments, explain(error), kind_of(error))
         raise
-    _keep_verdict(arguments.verdict, closing_line)
-    say(closing_line)
-    return status
+    _write_for_scripts(arguments, result.closing_line, result.error_kind)
+    if result.status:
+        console.error(result.closing_line)
+    elif result.has_failures and arguments.quiet:
+        console.warn(result.closing_line)
+    else:
+        console.say(result.closing_line)
+    return result.status
 
 
-def _keep_verdict(path: str | None, text: str) -> None:
-    try:
-        if path:
-            Path(path).write_text(inert(text) + "\n", encoding="utf-8")
-    except OSError as error:
-        say(f"warning: cannot write {path}: {error.strerror}. Check --verdict.")
+def _write_for_scripts(arguments: Namespace, closing_line: str, error_kind: ErrorKind) -> None:
+    for flag, path, text in (
+        ("--verdict", arguments.verdict, closing_line),
+        ("--error-kind", arguments.error_kind, error_kind),
+    ):
+        try:
+            if path:
+                Path(path).write_text(console.one_line(text) + "\n", encoding="utf-8")
+        except OSError as error:
+            console.warn(f"cannot write {path}: {error.strerror}. Check {flag}.")
 
 
-def _snapshot(arguments: Namespace, interruption: Interruption) -> tuple[int, str]:
-    with interruption.at_once(past_too=False):  # --config may name a pipe.
+def _snapshot(arguments: Namespace, interruption: Interruption) -> Verdict:
+    with interruption.raise_on_signal(include_pending=False):  # --config may name a pipe.
         organization = choose_organization(arguments.organization, os.environ)
         tally = Tally(organization, load_settings(vars(arguments), os.environ))
     refuse_owner_in_url(tally.settings.github_url, organization)
     stdout = outlet(1)
     with contextlib.ExitStack() as teardown:
         try:
-            _cycle(tally, interruption, teardown)
+            _cycle(tally, interruption, teardown, arguments.quiet)
         except (UsageError, ModuleNotFoundError, BrokenPipeError, OutputError):
             raise
         except (Exception, CutShort) as error:  # Whatever else happens, there is a last record.
-            tally.error = inert(explain(error))
+            tally.error = console.one_line(explain(error))
         stdout.write(json_line(last := failures_record(tally)))
     if not _deliver(tally, interruption):
         lost = stdout.pending_lines()
-        return 1, f"the output is cut off: {lost} lines are lost, as stdout was not read in time"
-    for warning in _warnings(last):
-        say(warning)
-    status, verdict = _judge(last, tally.settings.max_failures)
-    return status, _summary(last, verdict)
+        text = f"the output is cut off: {lost} lines are lost, as stdout was not read in time"
+        return Verdict(1, text, "other")
+    for warning in verdict.warnings(last):
+        console.warn(warning)
+    return verdict.judge(last, tally.settings.max_failures, "other")
 
 
-def _cycle(tally: Tally, interruption: Interruption, teardown: contextlib.ExitStack) -> None:
+def _cycle(
+    tally: Tally, interruption: Interruption, teardown: contextlib.ExitStack, is_quiet: bool
+) -> None:
     # Imported here, so that memory which is refused to an import is in the last record too.
     from iris_batch.cli.clients import logged_in, look_for_anchor
     from iris_batch.cycle.loop import Cycle
     from iris_batch.github.listing import Listing
 
     stdout, deadline = outlet(1), tally.settings.deadline
-    with interruption.at_once(), time_limit(deadline - tally.clock(), deadline_passed(deadline)):
+    with (
+        interruption.raise_on_signal(),
+        time_limit(deadline - tally.clock(), deadline_message(deadline)),
+    ):
         settings = teardown.enter_context(logged_in(tally.organization, tally.settings))
     # A token's age counts from the login.
     fresh = tuple(tally.clock() + age for age in settings.waits.fresh_token)
@@ -80,12 +92,12 @@ def _cycle(tally: Tally, interruption: Interruption, teardown: contextlib.ExitSt
     teardown.callback(cycle.close)
     look_for_anchor(settings)  # After the fork, since it starts a thread.
     with (
-        contextlib.closing(Progress(tally)) as progress,
+        contextlib.closing(Progress(tally, is_quiet)) as progress,
         contextlib.closing(cycle.run(interruption.cause)) as outputs,
     ):
         for output in outputs:
             if isinstance(output, Notice):
-                progress.say(output.text)
+                progress.notify(output)
             elif isinstance(output, Digested):
                 progress.make_way_for_record()
                 stdout.write(json_line(repository_record(tally.organization, output)))
@@ -101,42 +113,10 @@ def _deliver(tally: Tally, interruption: Interruption) -> bool:
     moment = tally.clock() + settings.waits.moment
     while not stdout.flush(0.1):
         if tally.clock() > moment:
-            say("waiting for stdout to be read")
+            console.say("waiting for stdout to be read")
             moment = math.inf
         if interruption.cause() or tally.clock() > settings.deadline:
-            return stdout.leave() or (not interruption.cause() and stdout.drain(interruption.cause))
+            return stdout.flush_before_exit() or (
+                not interruption.cause() and stdout.drain(interruption.has_happened)
+            )
     return True
-
-
-def _judge(last: Record, max_failures: int | None) -> tuple[int, str]:
-    if not last["complete"]:
-        return 1, f"incomplete: {last['error']}"
-    if last["failed"] and not last["digested"]:
-        reason, detail = (last["failures"][0][key] for key in ("reason", "detail"))
-        return 1, f"every read failed, the first with: {detail} - {advice(reason, detail)}"
-    if max_failures is not None and last["failed"] > max_failures:
-        return 3, f"complete, but with more failures than --max-failures {max_failures}"
-    return 0, "complete"
-
-
-def _warnings(last: Record) -> Iterator[str]:
-    if lacking := sum(NO_CONTENTS in failure["detail"] for failure in last["failures"]):
-        yield f"warning: the token lacks the permission Contents: read for {lacking} of the listed"
-    if not last["complete"]:
-        return
-    if last["listed"] != last["expected"]:
-        yield f"warning: GitHub counts {last['expected']} repositories but listed {last['listed']}"
-    elif not last["listed"]:
-        yield f"warning: {last['organization']} is empty: no repositories that this token can see"
-    if last["listed"] and last["excluded"] == last["listed"]:
-        yield "warning: the filters leave out every repository"
-
-
-def _summary(last: Record, verdict: str) -> str:
-    reasons = Counter(failure["reason"] for failure in last["failures"]).most_common()
-    by_reason = f" ({', '.join(f'{count} {reason}' for reason, count in reasons)})" * bool(reasons)
-    return (
-        f"{last['organization']}: {last['listed']} listed, {last['digested']} digested, "
-        f"{last['excluded']} excluded, {last['failed']} failed{by_reason} "
-        f"in {last['seconds']} s; {verdict}"
-    )

@@ -97,4 +97,4 @@ class CrossCheck:
         if self.reader == "git":
             return []
         self.reader, self.fallback = "git", cause
-        return [Notice(f"warning: {cause}; the cycle goes on with git")]
+        return [Notice(f"{cause}; the cycle goes on with git", is_warning=True)]

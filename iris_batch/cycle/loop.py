@@ -11,7 +11,7 @@ from typing import Protocol
 from iris_batch.cycle.pool import Finished, Workers
 from iris_batch.cycle.scheduler import Outcome, Scheduler
 from iris_batch.cycle.token_watch import TokenWatch
-from iris_batch.errors import deadline_passed, explain
+from iris_batch.errors import deadline_message, explain
 from iris_batch.github.query import Page, PageError
 from iris_batch.model import Digested, Failed, Failure, Notice
 from iris_batch.snapshot.records import Tally
@@ -91,7 +91,7 @@ class Cycle:
         if self._token.dead:
             return _TOKEN_DIED
         if self._tally.clock() >= (seconds := self._settings.deadline) and self._has_work():
-            return deadline_passed(seconds)
+            return deadline_message(seconds)
         return self._scheduler.pause.gave_up
 
     def _has_work(self) -> bool:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from iris_batch.cycle import worker
-from iris_batch.errors import ENDING_SIGNALS, CutShort, IrisError, refusal
+from iris_batch.errors import ENDING_SIGNALS, CutShort, IrisError, explain_resource_limit
 from iris_batch.model import Failure, Heads, Job, Loss
 from iris_batch.retry import time_limit
 from iris_batch.settings.load import Settings
@@ -107,7 +107,7 @@ class Workers:
             self._holders: Any = context.RawArray("i", size)  # The pid that took each slot's job.
         except (OSError, ImportError) as error:
             cause = f"the machine refuses semaphores or shared memory ({error}); check /dev/shm"
-            raise PoolError(refusal(error) or cause) from None
+            raise PoolError(explain_resource_limit(error) or cause) from None
         # Held until a worker has handlers of its own. With ours it would swallow the SIGTERM with
         # which a Pool that fails to start ends its workers, and the Pool would wait for good.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)

@@ -2,7 +2,7 @@
 
 import requests
 
-from iris_batch.errors import refusal
+from iris_batch.errors import explain_resource_limit
 from iris_batch.github import query
 from iris_batch.github.query import Page, PageError
 from iris_batch.model import Reply
@@ -51,7 +51,7 @@ class Client:
 
 def unreachable(url: str, error: Exception) -> PageError:
     cause = _root_cause(error)
-    if refused := refusal(cause):
+    if refused := explain_resource_limit(cause):
         return PageError("final", refused)
     if hint := hopeless(str(error)):
         return PageError("final", f"{hint} ({cause})")

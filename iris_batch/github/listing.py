@@ -20,7 +20,7 @@ _CHECK_SECONDS = 5
 _MAX_FRUITLESS_PAGES = 10
 _PAGES_BEFORE_GROWING = 10
 _PUBLIC_ONLY = (
-    "warning: the token lacks the scope `repo`, so only public repositories are listed; "
+    "the token lacks the scope `repo`, so only public repositories are listed; "
     "add the scope, with gh by `gh auth refresh --scopes repo`"
 )
 
@@ -56,7 +56,7 @@ class Listing:
         while True:
             page = yield from self._with_fewest_holes(cursor)
             if cursor is None and page.is_public_only:
-                yield Notice(_PUBLIC_ONLY)
+                yield Notice(_PUBLIC_ONLY, is_warning=True)
             new = {r.github_id: r for r in page.repositories if r.github_id not in ids}
             ids.update(new)
             # Null nodes have no id, so only the cursor shows that they came before.

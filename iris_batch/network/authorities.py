@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from iris_batch.errors import UsageError, refusal
+from iris_batch.errors import UsageError, explain_resource_limit
 
 PYTHONS_BUNDLE = requests.utils.DEFAULT_CA_BUNDLE_PATH  # Only if git does not name its store.
 
@@ -31,7 +31,7 @@ def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
             *((None, location) if os.path.isdir(location) else [location])
         )
     except OSError as error:
-        if refusal(error):
+        if explain_resource_limit(error):
             raise
         raise UsageError(
             f"the CA bundle {location} holds no readable certificate. Name a PEM file."

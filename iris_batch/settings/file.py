@@ -6,7 +6,9 @@ line, and a name such as `no` or `007` stays text.
 
 import contextlib
 import difflib
+import functools
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import yaml
@@ -22,10 +24,12 @@ _NEVER_IN_A_FILE = {
 }
 
 
-def defaults_path() -> Path:
+@functools.cache
+def read_defaults() -> Mapping[str, object]:
     package = Path(__file__).parents[1]
     installed = package / "config" / "defaults.yaml"
-    return installed if installed.exists() else package.parent / "config" / "defaults.yaml"
+    in_checkout = package.parent / "config" / "defaults.yaml"
+    return read_config(installed if installed.exists() else in_checkout)
 
 
 def read_config(path: str | Path) -> dict[str, object]:

@@ -7,12 +7,12 @@ from typing import Any
 
 from iris_batch import urls
 from iris_batch.errors import UsageError
-from iris_batch.filters import Filters
+from iris_batch.filters import FILTER_KEYS, Filters, filters_from
 from iris_batch.model import Reader
 from iris_batch.retry import Waits
 from iris_batch.secrets import TOKEN_VARIABLES
 from iris_batch.settings import values
-from iris_batch.settings.file import defaults_path, read_config
+from iris_batch.settings.file import read_config, read_defaults
 from iris_batch.settings.server import Level, choose_server, gh_host, is_same_server
 
 WAITS = Waits()  # No flag or key sets these. The tests shorten them.
@@ -51,7 +51,7 @@ class Settings:
 
 
 def load_settings(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
-    defaults: dict[str, Any] = read_config(defaults_path())
+    defaults: dict[str, Any] = dict(read_defaults())
     file: dict[str, Any] = {} if flags.get("config") is None else read_config(flags["config"])
     token = token_in(TOKEN_VARIABLES, environ)
     chosen = defaults | file | _server(flags, environ, file, defaults, has_token=bool(token))
@@ -63,7 +63,7 @@ def load_settings(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Setti
             chosen[key] = values.parse(key, flag, "--" + key.replace("_", "-"))
         elif variable := first_set(_VARIABLES.get(key, ()), environ):
             chosen[key] = values.parse(key, environ[variable].strip(), variable)
-    filters = Filters(*(chosen.pop(key) for key in ("archived", "forks", "include", "exclude")))
+    filters = filters_from({key: chosen.pop(key) for key in FILTER_KEYS})
     return Settings(token=token, filters=filters, waits=WAITS, **chosen)
 
 

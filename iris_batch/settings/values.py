@@ -9,11 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from iris_batch.errors import UsageError
+from iris_batch.filters import SWITCHES
 from iris_batch.urls import api_url, server_url
 
 LOGIN = re.compile(r"\w[\w.-]{0,38}", re.ASCII)
 
-_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,10 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
-def _switch(text: str) -> bool:
-    if text.lower() not in _SWITCH:
+def _boolean(text: str) -> bool:
+    if text.lower() not in _BOOLEANS:
         raise ValueError("true or false")
-    return _SWITCH[text.lower()]
+    return _BOOLEANS[text.lower()]
 
 
 def _reader(text: str) -> str:
@@ -75,11 +76,10 @@ KINDS = {
     "deadline": Kind(_seconds),
     "patience": Kind(_seconds),
     "max_failures": Kind(_whole_number(0, 1_000_000), nullable=True),
-    "archived": Kind(_switch),
-    "forks": Kind(_switch),
+    **dict.fromkeys(SWITCHES, Kind(_boolean)),
     "include": Kind(_glob, is_text=True, is_list=True),
     "exclude": Kind(_glob, is_text=True, is_list=True),
-    "progress": Kind(_switch, nullable=True),
+    "progress": Kind(_boolean, nullable=True),
 }
 
 

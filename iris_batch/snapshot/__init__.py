@@ -1,1 +1,1 @@
-"""The records, and the offline work on stored ones."""
+"""A snapshot's records: writing them, reading them back, and reporting on them."""

@@ -1,4 +1,4 @@
-"""Reads a stored snapshot, for `diff` and `report`, and says how far it can be believed."""
+"""Reads a stored snapshot, and finds out whether it is whole."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from iris_batch.errors import UsageError
-from iris_batch.filters import Filters
+from iris_batch.filters import Filters, filters_from
 from iris_batch.snapshot.lines import (
     NULL,
     CutOff,
@@ -19,7 +19,7 @@ from iris_batch.snapshot.lines import (
     source_name,
 )
 from iris_batch.snapshot.records import SCHEMA, Record
-from iris_batch.snapshot.times import parse_time
+from iris_batch.times import parse_time
 
 _DIGEST = re.compile(r"v1:[0-9a-f]{64}|(?!v1:)v[0-9]+:\S+")
 
@@ -48,7 +48,7 @@ _FILTERS: Shape = {"archived": (bool,), "forks": (bool,), "include": (list,), "e
 
 
 class Entry(NamedTuple):
-    """A repository in a snapshot. One that failed has no digest."""
+    """A repository in a snapshot or a baseline. It has either a digest or a failure's reason."""
 
     name: str
     digest: str | None = None
@@ -56,21 +56,23 @@ class Entry(NamedTuple):
     pushed_at: str | None = None
     disk_kb: int | None = None
     branches: int | None = None
-
-
-ENTRY_KEYS = ("repository", *Entry._fields[1:])
+    failure_reason: str | None = None
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    source: str
+    source: str  # The file's name, for messages.
     organization: str | None
     entries: dict[str, Entry]  # By GitHub id.
     started_at: datetime | None = None
-    gap: str | None = None  # Why a repository may be missing although it exists.
-    last: Record | None = None  # The `failures` record.
+    why_not_whole: str | None = None  # None if every repository that GitHub counted is in it.
+    last: Record | None = None  # The `failures` record, unless the snapshot is cut off.
     filters: Filters | None = None
     excluded_ids: frozenset[str] = frozenset()
+
+    @property
+    def has_digests(self) -> bool:
+        return any(entry.digest for entry in self.entries.values())
 
     def digested(self) -> dict[str, Entry]:
         return {github_id: entry for github_id, entry in self.entries.items() if entry.digest}
@@ -82,11 +84,13 @@ def read_snapshot(path: str) -> Snapshot:
 
 def parse_snapshot(lines: Iterable[Line], source: str) -> Snapshot:
     entries: dict[str, Entry] = {}
-    organization, last, cut, is_blank = None, None, "", True
-    for number, line in lines:
-        is_blank = False
+    organization: str | None = None
+    last: Record | None = None
+    has_lines = False
+    for number, text in lines:
+        has_lines = True
         try:
-            record = decode(line)
+            record = decode(text)
             if record.get("type") == "repository":
                 check(record, {"organization": (str,)})
                 add_entry(entries, record)
@@ -99,42 +103,51 @@ def parse_snapshot(lines: Iterable[Line], source: str) -> Snapshot:
                 raise ValueError("a second organization")
         except ValueError as problem:
             if isinstance(problem, CutOff) and last is None:
-                cut = f" inside line {number}"
-                break
+                why = f"it is cut off inside line {number}, before its failures record"
+                return Snapshot(source, organization, entries, why_not_whole=why)
             raise UsageError(
                 f"{source}, line {number}: {problem}. "
-                "A snapshot is the stdout of one cycle, with one JSON object on each line."
+                "A snapshot is the stdout of iris-batch snapshot, with one JSON object a line."
             ) from None
-    if not (organization or is_blank or cut):
+    if has_lines and not organization:
         raise UsageError(f"{source} holds no snapshot. Give the stdout of iris-batch snapshot.")
     if last is None:
-        gap = f"it is cut off{cut}, before its failures record"
-        return Snapshot(source, organization, entries, gap=gap)
+        why = "it is cut off, before its failures record"
+        return Snapshot(source, organization, entries, why_not_whole=why)
     return Snapshot(
         source,
         organization,
         entries,
         started_at=parse_time(last.get("started_at")),
-        gap=_gap(last, entries),
+        why_not_whole=_why_not_whole(last, entries),
         last=last,
-        filters=_filters(last),
+        filters=filters_from(last["filters"]),
         excluded_ids=frozenset(map(str, last.get("excluded_ids") or ())),
     )
 
 
-def _add(entries: dict[str, Entry], github_id: str, entry: Entry) -> None:
-    if entries.setdefault(github_id, entry) is not entry:
-        raise ValueError(f"the id of {entry.name} appears a second time")
-
-
 def add_entry(entries: dict[str, Entry], record: Record) -> None:
+    """Adds a repository that has a digest. Raises ValueError if the record is malformed."""
     check(record, _ENTRY)
-    entry = Entry._make(map(record.get, ENTRY_KEYS))
     if not _DIGEST.fullmatch(record["digest"]):
         raise ValueError("the digest is malformed")
-    if not 0 <= (entry.disk_kb or 0) < 2**63:
+    if not 0 <= (record.get("disk_kb") or 0) < 2**63:
         raise ValueError("disk_kb is not a size")
-    _add(entries, record["github_id"], entry)
+    entry = Entry(
+        name=record["repository"],
+        digest=record["digest"],
+        remote_url=record.get("remote_url"),
+        pushed_at=record.get("pushed_at"),
+        disk_kb=record.get("disk_kb"),
+        branches=record.get("branches"),
+    )
+    _add_once(entries, record["github_id"], entry)
+
+
+def _add_once(entries: dict[str, Entry], github_id: str, entry: Entry) -> None:
+    if github_id in entries:
+        raise ValueError(f"the id of {entry.name} appears a second time")
+    entries[github_id] = entry
 
 
 def _add_failures(entries: dict[str, Entry], record: Record, earlier: Record | None) -> Record:
@@ -147,28 +160,28 @@ def _add_failures(entries: dict[str, Entry], record: Record, earlier: Record | N
     for failure in record["failures"]:
         check(failure, _FAILURE)
         if failure.get("github_id") is not None:
-            entry = Entry(failure.get("repository") or "", pushed_at=failure.get("pushed_at"))
-            _add(entries, failure["github_id"], entry)
+            pushed_at = failure.get("pushed_at")
+            entry = Entry(
+                name=failure.get("repository") or "",
+                pushed_at=pushed_at if isinstance(pushed_at, str) else None,
+                failure_reason=failure["reason"],
+            )
+            _add_once(entries, failure["github_id"], entry)
     return record
 
 
-def _filters(last: Record) -> Filters:
-    given = last["filters"]
-    include, exclude = (tuple(map(str, given[key])) for key in ("include", "exclude"))
-    return Filters(given["archived"], given["forks"], include, exclude)
-
-
-def _gap(last: Record, entries: dict[str, Entry]) -> str | None:
-    digested = sum(entry.digest is not None for entry in entries.values())
-    failed = len(last["failures"])
+def _why_not_whole(last: Record, entries: dict[str, Entry]) -> str | None:
     if not last["complete"]:
         return f"it is incomplete: {last.get('error')}"
-    if (digested, failed) != (last["digested"], last["failed"]) or last["listed"] != (
-        digested + failed + last["excluded"]
-    ):
+    digested = len([entry for entry in entries.values() if entry.digest])
+    failed = len(last["failures"])
+    counts = {"digested": digested, "failed": failed}
+    counts["listed"] = digested + failed + last["excluded"]
+    if any(last[key] != count for key, count in counts.items()):
         return "its lines do not add up to the counts in its failures record"
     if last["listed"] < (last.get("expected") or 0):
         return f"it lists {last['listed']} of the {last['expected']} that GitHub counted"
-    if unlisted := digested + failed - len(entries):
+    unlisted = digested + failed - len(entries)
+    if unlisted:
         return f"GitHub left {unlisted} unlisted"
     return None

@@ -1,4 +1,4 @@
-"""A stored file of JSON lines, as people really save it, and within limits."""
+"""Reads a file of JSON lines as people really save it, within limits on its size."""
 
 import gzip
 import io
@@ -6,8 +6,8 @@ import itertools
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from iris_batch.errors import UsageError
 from iris_batch.snapshot.records import Record
@@ -20,9 +20,13 @@ _MEMBER = "snapshot.jsonl"
 
 NULL = type(None)
 
-Line = tuple[int, str]  # With its number.
 # Only the keys that are used are checked. A key that may be null may also be absent.
 Shape = dict[str, tuple[type, ...]]
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
 
 
 class CutOff(ValueError):
@@ -33,8 +37,13 @@ def source_name(path: str) -> str:
     return "stdin" if path == "-" else path
 
 
+def refuse_two_stdins(paths: Sequence[str | None]) -> None:
+    if paths.count("-") > 1:
+        raise UsageError("only one input can come from stdin: name a file for the other.")
+
+
 def read_lines(path: str) -> Iterator[Line]:
-    """Without blank lines, and without our own messages, as `&>` saves them. `-` is stdin."""
+    """Yields the lines of a file, or of stdin for `-`, except blank ones and our own messages."""
     source = source_name(path)
     try:
         with _open(path) as file:
@@ -62,6 +71,11 @@ def _open(path: str) -> Any:
             raise UsageError(
                 f"{path} holds no {_MEMBER}. Give the workflow's artifact, or unpack it."
             )
+        # Python unpacks the other methods without any limit on the size of one step.
+        if archive.getinfo(_MEMBER).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise UsageError(
+                f"{path} is packed with a method other than stored or deflated. Unpack it first."
+            )
         return archive.open(_MEMBER)
 
 
@@ -77,8 +91,9 @@ def _bounded(file: io.TextIOBase, source: str) -> Iterator[Line]:
                 f"{source}, line {number}: over the limit of {SIZE_LIMIT >> 20} MiB, "
                 f"{LINE_COUNT_LIMIT} lines or {LINE_LIMIT >> 20} MiB a line. Is it the right file?"
             )
-        if not line.isspace() and not line.startswith("iris-batch:"):
-            yield number, line
+        is_our_message = line.startswith("iris-batch:")  # `&>` saves these among the records.
+        if not line.isspace() and not is_our_message:
+            yield Line(number, line)
 
 
 def decode(line: str) -> Record:
@@ -87,14 +102,16 @@ def decode(line: str) -> Record:
     except (ValueError, RecursionError):
         if line.strip() in ("{", "[") and line.endswith("\n"):
             raise ValueError("a record spread over lines, which `jq -c` would join") from None
-        is_cut = line.startswith("{") and not line.endswith("\n")
-        raise (CutOff if is_cut else ValueError)("not valid JSON") from None
+        if line.startswith("{") and not line.endswith("\n"):
+            raise CutOff("not valid JSON") from None
+        raise ValueError("not valid JSON") from None
     if not isinstance(record, dict):
         raise ValueError("not a JSON object")
     return record
 
 
 def check(record: Any, shape: Shape) -> None:
+    """Raises ValueError unless each key of the shape has one of its types."""
     if not isinstance(record, dict):
         raise ValueError("a failure is not a JSON object")
     for key, types in shape.items():

@@ -9,7 +9,7 @@ from typing import Any
 from iris_batch import __version__
 from iris_batch.model import Digested, Failed, Reader
 from iris_batch.settings.load import Settings
-from iris_batch.snapshot.times import stamp
+from iris_batch.times import record_time
 
 SCHEMA = "iris.refs_snapshot.v1"
 
@@ -79,7 +79,7 @@ def failures_record(tally: Tally) -> Record:
         "parallelism": tally.lowered_parallelism or settings.parallelism,
         "fell_back": tally.lowered_parallelism is not None,
         "paused_seconds": round(tally.paused_seconds, 1),
-        "started_at": stamp(tally.started_at),
+        "started_at": record_time(tally.started_at),
         "seconds": round(tally.clock(), 1),
         "cli_version": __version__,
     }

@@ -1,15 +1,16 @@
-"""A snapshot as Markdown. Every table and cell is bounded, to fit a job summary's 1 MiB."""
+"""Formats a snapshot as Markdown. Each table and cell has a limit, to fit a job summary's 1 MiB."""
 
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from iris_batch.filters import NO_FILTERS, Filters
+from iris_batch.filters import NO_FILTERS
 from iris_batch.reasons import ADVICE, advice
-from iris_batch.snapshot.file import Entry, Snapshot
+from iris_batch.snapshot.file import Snapshot
 from iris_batch.snapshot.records import Record
 from iris_batch.snapshot.sizes import size, total_size
 from iris_batch.text import DETAIL_LIMIT, markdown
+from iris_batch.times import parse_time, readable_time
 
 _NAME_LIMIT = 100  # GitHub's own.
 _FAILURE_ROWS = 25  # For each reason.
@@ -17,36 +18,52 @@ _RECENT_ROWS = 10
 
 
 def render(snapshot: Snapshot) -> str:
-    digested = list(snapshot.digested().values())
-    title = f" of {markdown(snapshot.organization)}" if snapshot.organization else ""
-    blocks = [f"# Refs snapshot{title}", _verdict(snapshot)]
-    if last := snapshot.last:
-        keys = ("expected", "listed", "digested", "excluded", "failed")
-        blocks.append(table([key.title() for key in keys], [[last.get(key) for key in keys]]))
-        blocks.append("\n".join(f"- {fact}" for fact in _facts(last, snapshot.filters, digested)))
-        blocks += _failures(last["failures"])
-    else:
-        blocks.append(f"Repositories digested before the cut: {len(digested)}.")
-    return "\n\n".join([*blocks, *_recent(digested)]) + "\n"
+    """Returns a report on the snapshot alone."""
+    blocks = [f"# {_title(snapshot)}", *_body(snapshot), *_most_recently_pushed(snapshot)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_section(snapshot: Snapshot) -> list[str]:
+    """Returns the blocks that follow the changes in a report that has a baseline."""
+    return [f"## {_title(snapshot)}", *_body(snapshot)]
+
+
+def _title(snapshot: Snapshot) -> str:
+    return f"Snapshot of {markdown(snapshot.organization)}" if snapshot.organization else "Snapshot"
+
+
+def _body(snapshot: Snapshot) -> Iterator[str]:
+    yield _verdict(snapshot)
+    last = snapshot.last
+    if not last:
+        yield f"Repositories digested before the cut: {len(snapshot.digested())}."
+        return
+    keys = ("expected", "listed", "digested", "excluded", "failed")
+    yield table([key.title() for key in keys], [[last.get(key) for key in keys]])
+    yield "\n".join(f"- {fact}" for fact in _facts(snapshot, last))
+    yield from _failures(last["failures"])
 
 
 def _verdict(snapshot: Snapshot) -> str:
-    if snapshot.gap or not snapshot.last:
-        return f"**Not whole:** {markdown(snapshot.gap or '', limit=700)}."
-    if not snapshot.last["failed"]:
+    if snapshot.why_not_whole or not snapshot.last:
+        return f"**Not whole:** {markdown(snapshot.why_not_whole or '', limit=700)}."
+    if snapshot.has_digests and snapshot.last["failed"]:
+        return f"**Complete,** with {snapshot.last['failed']} failed and skipped."
+    if snapshot.has_digests:
         return "**Complete.** No repository failed."
-    if not snapshot.last["digested"]:
+    if snapshot.last["failed"]:
         return "**Every read failed,** although the listing is complete."
-    return f"**Complete,** with {snapshot.last['failed']} failed and skipped."
+    return "**Nothing could be read:** the token sees no repository, or the filters leave none."
 
 
-def _facts(last: Record, filters: Filters | None, digested: list[Entry]) -> Iterator[str]:
+def _facts(snapshot: Snapshot, last: Record) -> Iterator[str]:
     def cell(key: str) -> str:
         return _cell(last.get(key), DETAIL_LIMIT)
 
-    yield f"Started {cell('started_at')}, took {cell('seconds')} s, version {cell('cli_version')}."
-    if digested:
-        yield f"Size of the digested repositories: {total_size([e.disk_kb for e in digested])}."
+    started = readable_time(snapshot.started_at)
+    yield f"Started {started} UTC, took {cell('seconds')} s, version {cell('cli_version')}."
+    if sizes := [entry.disk_kb for entry in snapshot.digested().values()]:
+        yield f"Size of the digested repositories: {total_size(sizes)}."
     readers = last.get("readers") or {}
     served = [
         f"{name} served {_cell(readers[name])}" for name in ("git", "http") if readers.get(name)
@@ -54,22 +71,13 @@ def _facts(last: Record, filters: Filters | None, digested: list[Entry]) -> Iter
     by_reader = f" ({', '.join(served)})" if served else ""
     yield f"Reader: {cell('reader')}{by_reader}, {cell('parallelism')} at a time."
     if last.get("paused_seconds"):
-        yield f"The reads paused for {cell('paused_seconds')} s, while the server was in trouble."
+        yield f"The reads paused for {cell('paused_seconds')} s, during an outage."
     if last.get("fell_back"):
         yield f"Fallback: reads were throttled, so parallelism fell back to {cell('parallelism')}."
     if last.get("reader_fallback"):
         yield f"Fallback to git: {cell('reader_fallback')}."
-    if filters and filters != NO_FILTERS:
-        yield f"Filters: {markdown(', '.join(_filter_words(filters)))}."
-
-
-def _filter_words(filters: Filters) -> list[str]:
-    return [
-        *([] if filters.archived else ["no archived"]),
-        *([] if filters.forks else ["no forks"]),
-        *(f"include {glob}" for glob in filters.include),
-        *(f"exclude {glob}" for glob in filters.exclude),
-    ]
+    if snapshot.filters and snapshot.filters != NO_FILTERS:
+        yield f"Filters: {markdown(', '.join(snapshot.filters.in_words()))}."
 
 
 def _failures(failures: list[Record]) -> Iterator[str]:
@@ -91,12 +99,21 @@ def _failures(failures: list[Record]) -> Iterator[str]:
             yield f"And {len(group) - len(shown)} more, in the snapshot's last line."
 
 
-def _recent(digested: list[Entry]) -> Iterator[str]:
-    pushed = (entry for entry in digested if entry.pushed_at)
-    if recent := heapq.nlargest(_RECENT_ROWS, pushed, key=lambda e: (e.pushed_at, e.name)):
+def _most_recently_pushed(snapshot: Snapshot) -> Iterator[str]:
+    pushed = [entry for entry in snapshot.digested().values() if entry.pushed_at]
+    recent = heapq.nlargest(_RECENT_ROWS, pushed, key=lambda entry: (entry.pushed_at, entry.name))
+    rows = [
+        [
+            entry.name,
+            readable_time(parse_time(entry.pushed_at)),
+            entry.branches,
+            size(entry.disk_kb),
+        ]
+        for entry in recent
+    ]
+    if rows:
         yield "## Most recently pushed"
-        rows = ([e.name, e.pushed_at, e.branches, size(e.disk_kb)] for e in recent)
-        yield table(["Repository", "Pushed at", "Branches", "Size"], rows)
+        yield table(["Repository", "Last push (UTC)", "Branches", "Size"], rows)
 
 
 def _cell(value: object, limit: int = _NAME_LIMIT) -> str:

@@ -1,11 +1,13 @@
 """From real cycles to what changed."""
 
+import json
 import os
 import resource
+import termios
 
 import pytest
 
-from tests.support.harness import QUICK, iris
+from tests.support.harness import QUICK, REAL, Result, iris, limited, read_screen
 from tests.support.snapshots import changes, repository_record, whole, write_snapshot
 from tests.support.standin import repos
 
@@ -17,7 +19,8 @@ def test_two_real_cycles_show_a_push_a_rename_and_a_new_repository(acme, tmp_pat
     acme.push("api")
     acme.rename("r0", "zero")
     acme.add("new", acme.repos.pop("r1").path, disk_kb=0)
-    result = iris("diff", tmp_path / "old", "-", stdin=acme.snapshot().stdout.encode())
+    new = acme.snapshot()
+    result = iris("diff", tmp_path / "old", "-", stdin=new.stdout.encode())
     assert changes(result) == [
         ("api", "changed"),
         ("new", "added"),
@@ -34,6 +37,10 @@ def test_two_real_cycles_show_a_push_a_rename_and_a_new_repository(acme, tmp_pat
         "previous_digest": old.digests["api"],
         "remote_url": acme.remote("api"),
         "disk_kb": 348_160,
+        "since": old.last["started_at"],
+        "seen_at": new.last["started_at"],
+        "pushed_at": acme.repos["api"].pushed_at,
+        "reason": None,
     }
     sentence = "1 changed, 1 added, 1 renamed, 1 removed, about 340 MiB to clone"
     assert (result.status, result.stderr) == (0, f"iris-batch: {sentence}\n")
@@ -88,3 +95,35 @@ def test_on_a_terminal_the_closing_sentence_points_to_the_table(tmp_path):
     screen, terminal = os.openpty()
     result = iris("diff", "--baseline=none", "new", cwd=tmp_path, stdout=terminal)
     assert os.read(screen, 16) == b'{"type":"change"' and "--format table" in result.stderr
+
+
+def test_the_table_uses_the_terminals_width(tmp_path):
+    name = "n" * 90
+    write_snapshot(tmp_path / "new", *whole(repository_record(name)))
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 160))
+    iris("diff", "--baseline=none", "new", "--format=table", cwd=tmp_path, stdout=terminal)
+    assert name in read_screen(screen)
+
+
+def test_a_change_that_a_full_disk_tore_is_repeated_on_a_line_of_its_own(tmp_path):
+    def append(**options):
+        with open(tmp_path / "changes", "ab") as log:
+            return iris(
+                "diff", "--baseline=b", "new", "--update", cwd=tmp_path, stdout=log, **options
+            )
+
+    write_snapshot(tmp_path / "new", *whole(repository_record("a")))
+    (tmp_path / "changes").write_text("{}\n" * 1300)
+    assert append(preexec_fn=limited(resource.RLIMIT_FSIZE, 4000)).status != 0
+    assert (append().status, append().status) == (0, 0)
+    *earlier, torn, repeated = (tmp_path / "changes").read_text().splitlines()
+    assert (len(earlier), len(torn), json.loads(repeated)["repository"]) == (1300, 100, "a")
+
+
+def test_acks_that_run_at_once_are_all_recorded_and_print_nothing(acme, offline, tmp_path):
+    write_snapshot(tmp_path / "new", *whole(*map(repository_record, "abcdef")))
+    program = [*REAL, "ack", "--baseline=baseline", "new"]
+    runs = [acme.start(name, program=program, cwd=tmp_path) for name in "abcde"]
+    assert {run.finish() for run in runs} == {Result(0, "", "")}
+    assert changes(offline("diff", "--baseline=baseline", "new")) == [("f", "added")]

@@ -17,7 +17,7 @@ RECORDS = [json.loads(line) for line in SNAPSHOT.read_text().splitlines()]
 
 def test_a_v1_snapshot_opens_whole(offline):
     snapshot = read_snapshot(str(SNAPSHOT))
-    assert snapshot.gap is None
+    assert snapshot.why_not_whole is None
     assert {entry.name: entry.digest for entry in snapshot.entries.values()} == {
         "legacy": None,
         **{record["repository"]: record["digest"] for record in RECORDS[:-1]},
@@ -67,7 +67,9 @@ def test_a_v1_config_file_opens_whole():
             "attempts": 5,
             "deadline": 900,
             "max_failures": 0,
-            "filters": Filters(False, False, ("api-*", "007"), ("*-old",)),
+            "filters": Filters(
+                archived=False, forks=False, include=("api-*", "007"), exclude=("*-old",)
+            ),
             "progress": False,
         }.items()
     )

@@ -15,7 +15,9 @@ from tests.support.standin.github import NOT_FOUND
 from tests.support.standin.wire import STALL, Reply
 
 FIRST = r"iris-batch: reading acme on http://127.0.0.1:\d+, with the token from GH_TOKEN"
-SUMMARY = r"iris-batch: acme: 4 listed, 3 digested, 0 excluded, 1 failed \(1 not_found\) in .* s; "
+SUMMARY = (
+    r"iris-batch: acme: 4 listed, 3 digested, 0 excluded, 1 failed \(1 not_found: r1\) in .* s; "
+)
 
 
 @pytest.fixture(autouse=True)
@@ -102,3 +104,10 @@ def test_a_token_that_sees_too_little_gets_warnings_that_name_what_it_lacks(acme
     acme.fault = fault
     scope, permission = re.findall("warning: .*", acme.snapshot().stderr)
     assert "`repo`" in scope and "Contents" in permission
+
+
+def test_quiet_is_silent_on_a_good_night_and_warns_of_a_failure(acme):
+    assert re.fullmatch(
+        r"iris-batch: warning: .*not_found: r1.*\n", acme.snapshot("--quiet").stderr
+    )
+    assert acme.snapshot("--quiet", "--progress", "--exclude=r1").stderr == ""

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -77,6 +78,14 @@ def stalled_terminal():
     os.set_blocking(terminal, True)
     with open(screen), open(terminal):
         yield terminal
+
+
+def read_screen(screen):
+    """Returns what a terminal has shown. It must still be open, or macOS discards the output."""
+    shown = b""
+    while select.select([screen], [], [], 0.05 if shown else PATIENCE)[0]:
+        shown += os.read(screen, 65536)
+    return shown.decode()
 
 
 @dataclass(frozen=True)

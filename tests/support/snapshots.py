@@ -63,5 +63,10 @@ def whole(*records, **changes):
     return [*records, last_record(len(records), **changes)]
 
 
+def on_day(day, *records, **changes):
+    """Returns a whole snapshot of that day of November 2026."""
+    return whole(*records, **{"started_at": f"2026-11-{day:02}T03:00:00Z", **changes})
+
+
 def changes(result):
     return [(record["repository"], record["change"]) for record in result.records]

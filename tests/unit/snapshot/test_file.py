@@ -41,12 +41,12 @@ def read(tmp_path):
 )
 def test_a_file_as_people_save_it_gives_the_clean_files_result(read, saved):
     assert read(saved) == read(CLEAN.encode())
-    assert (read(saved).gap, len(read(saved).entries)) == (None, 3)
+    assert (read(saved).why_not_whole, len(read(saved).entries)) == (None, 3)
 
 
 def test_a_file_that_is_cut_anywhere_never_looks_whole(read):
     for length in range(0, len(CLEAN) - 1, 7):
-        assert "cut off" in read(CLEAN[:length].encode()).gap
+        assert "cut off" in read(CLEAN[:length].encode()).why_not_whole
 
 
 @pytest.mark.parametrize(
@@ -115,3 +115,11 @@ def test_a_packed_snapshot_gives_the_clean_files_result_or_is_refused(
 def test_a_zip_without_a_snapshot_is_refused(offline, tmp_path):
     result = offline("report", pack(tmp_path / "logs.zip", CLEAN, "other.jsonl"))
     assert result.status == 2 and "holds no snapshot.jsonl" in result.stderr
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_whose_unpacking_has_no_limit_is_refused_unread(offline, tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "packed.zip", "w", method) as archive:
+        archive.writestr("snapshot.jsonl", CLEAN)
+    result = offline("report", "packed.zip")
+    assert result.status == 2 and "stored or deflated" in result.stderr

@@ -64,7 +64,7 @@ def test_the_ten_most_recently_pushed_come_newest_first(report):
 def test_a_time_needs_no_escapes_but_an_emoji_code_and_a_link_get_them(report):
     api = repository_record("api", pushed_at="2026-12-01T10:00:00Z")
     text = report(api, last_record(1, [failure("old", detail=":100: https://x.test")]))
-    assert "| 2026-12-01T10:00:00Z |" in text
+    assert "| 2026-12-01 10:00 |" in text
     assert r"| \:100: https\://x.test |" in text
 
 

@@ -143,6 +143,7 @@ def test_another_login_is_a_rename_if_most_ids_of_the_smaller_side_agree(diff, n
         ("old new --update", 2),
         ("--baseline - new --update", 2),
         ("old new --format xml", 2),
+        ("old new --max-removals -1", 2),
         ("--baseline known.gz new --update", 2),
     ],
 )

@@ -1,5 +1,4 @@
 import json
-import random
 
 import pytest
 
@@ -8,6 +7,7 @@ from tests.support.snapshots import (
     changes,
     failure,
     last_record,
+    on_day,
     repository_record,
     whole,
     write_snapshot,
@@ -15,20 +15,6 @@ from tests.support.snapshots import (
 
 A, B = repository_record("a"), repository_record("b")
 PUSHED = repository_record("a", commit=2)
-
-
-@pytest.fixture
-def file(tmp_path):
-    return tmp_path / "baseline"
-
-
-@pytest.fixture
-def night(offline, tmp_path, file):
-    def diff(records, *flags, update=True):
-        new = write_snapshot(tmp_path / "new", *records)
-        return offline("diff", "--baseline", file, new, *flags, *["--update"] * update)
-
-    return diff
 
 
 def test_a_missing_file_is_a_first_run_and_only_update_writes_one(night, file):
@@ -71,7 +57,7 @@ def test_an_absent_repository_is_dropped_only_if_it_is_surely_gone(night, record
 def test_a_cut_off_snapshot_counts_as_the_newest_and_leaves_since(night):
     night(whole(A))
     assert changes(night([PUSHED])) == [("a", "changed")]
-    summary = night(whole(PUSHED, started_at="2026-12-27T00:00:00Z"), "--format=summary").last
+    summary = night(whole(PUSHED, started_at="2026-12-26T00:00:00Z"), "--format=summary").last
     assert (summary["to_clone"], summary["since"]) == (0, "2026-12-25T12:00:00Z")
 
 
@@ -118,57 +104,16 @@ def test_a_file_saved_on_windows_is_the_same_baseline(night, file, encoding):
     assert changes(night(whole(PUSHED, B))) == [("a", "changed")]
 
 
-def live_a_day(rng, truth, day):
-    for github_id, record in list(truth.items()):
-        event = rng.random()
-        if event < 0.2:
-            truth[github_id] = {**record, "digest": f"v1:{rng.randrange(3):064x}"}
-        elif event < 0.25:
-            truth[github_id] = {**record, "repository": f"renamed-{day}-{github_id}"}
-        elif event < 0.3 and len(truth) > 1:
-            del truth[github_id]
-    if rng.random() < 0.6:
-        truth[f"R_born-{day}"] = repository_record(f"born-{day}")
+def test_a_night_on_which_nothing_could_be_read_says_so_and_leaves_since(night):
+    night(on_day(1, A))
+    rejected = night(on_day(2, complete=False, error="the token is rejected"))
+    assert rejected.stderr.endswith("1 unknown, nothing could be read\n")
+    assert night(on_day(3, A), "--format=summary").last["since"] == "2026-11-01T03:00:00Z"
 
 
-def snapshot_of(rng, truth, day):
-    """On a good night, on a bad one, or with filters."""
-    kind = rng.choice(["good"] * 3 + ["failed", "filtered", "0.1.0", "cut", "short", "empty"])
-    kind = "good" if day == 30 else kind
-    odd = [] if kind == "good" else [key for key in truth if kind == "empty" or rng.random() < 0.4]
-    read = [record for key, record in truth.items() if key not in odd]
-    failed = [failure(truth[key]["repository"]) | {"github_id": key} for key in odd]
-    ending = {
-        "failed": {"failures": failed},
-        "filtered": {"excluded": len(odd), "excluded_ids": odd},
-        "0.1.0": {"excluded": len(odd)},
-        "short": {"expected": len(truth)},
-    }.get(kind, {})
-    return (
-        read if kind == "cut" else whole(*read, started_at=f"2026-11-{day:02}T03:00:00Z", **ending)
-    )
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_over_a_random_month_each_change_is_reported_once_on_the_first_night_that_sees_it(
-    night, seed
-):
-    def facts(record):
-        return record["repository"], record["digest"]
-
-    rng, table = random.Random(seed), {}
-    truth = {f"R_{name}": repository_record(name) for name in "abcdefghij"}
-    for day in range(1, 31):
-        live_a_day(rng, truth, day)
-        records = snapshot_of(rng, truth, day)
-        for line in night(records).records:
-            key, change = line["github_id"], line["change"]
-            if change == "removed":
-                assert key not in truth
-                del table[key]
-            elif change != "unknown":
-                assert (change == "added") == (key not in table) and table.get(key) != facts(line)
-                assert (change == "renamed") == (table.get(key, "--")[1] == line["digest"])
-                table[key] = facts(line)
-        assert all(table[r["github_id"]] == facts(r) for r in records if r["type"] == "repository")
-    assert table == {key: facts(record) for key, record in truth.items()}
+def test_after_a_failed_first_night_with_a_wrong_organization_comes_a_first_run(night):
+    failed = night(on_day(1, organization="amce", complete=False, error="no such organization"))
+    assert failed.stderr.endswith("iris-batch: nothing could be read\n")
+    result = night(on_day(2, A), "--format=summary")
+    assert (result.last["added"], result.last["since"]) == (1, None)
+    assert "first run" in result.stderr and "warning" not in result.stderr

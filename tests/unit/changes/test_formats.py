@@ -9,7 +9,7 @@ NEW = [
     repository_record("web", disk_kb=4_000_000, pushed_at="2026-12-24T23:30:00-01:00"),
     repository_record("new-name", github_id="R_old-name"),
     repository_record("same"),
-    last_record(4, [failure("stuck")]),
+    last_record(4, [failure("stuck")], started_at="2026-12-26T11:58:00Z"),
 ]
 
 
@@ -24,13 +24,20 @@ def show(request, offline, tmp_path):
 
 def test_the_table_has_the_work_first_and_the_largest_on_top(show):
     assert show("table").stdout.splitlines() == [
-        "CHANGE   REPOSITORY                    SIZE  LAST PUSH (UTC)",
-        "added    web                        3.8 GiB  2026-12-25 00:30",
-        "changed  api                              -  2026-12-01 10:00",
-        "renamed  new-name (was old-name)      1 MiB  2026-12-01 10:00",
-        "removed  gone                         1 MiB  2026-12-01 10:00",
-        "unknown  stuck                        1 MiB  2026-12-01 10:00",
+        "CHANGE   REPOSITORY                  SIZE  WAITING  LAST PUSH (UTC)   REASON",
+        "added    web                      3.8 GiB      new  2026-12-25 00:30",
+        "changed  api                            -    1 day  2026-12-01 10:00",
+        "renamed  new-name (was old-name)    1 MiB    1 day  2026-12-01 10:00",
+        "removed  gone                       1 MiB    1 day  2026-12-01 10:00",
+        "unknown  stuck                      1 MiB    1 day  2026-12-01 10:00  timeout",
     ]
+
+
+def test_a_narrow_screen_keeps_the_names_the_waits_and_the_reasons(show, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    lines = show("table").stdout.splitlines()
+    assert max(map(len, lines)) <= 50
+    assert lines[-1].split() == ["unknown", "stuck", "1", "day", "timeout"]
 
 
 def test_the_table_fits_80_columns_and_cannot_act_whatever_the_names(show):
@@ -67,6 +74,6 @@ def test_the_summary_is_one_record(show):
     assert show("summary", NEW[:-1]).last["whole"] is False
 
 
-@pytest.mark.parametrize("name", ["jsonl", "table", "urls", "summary"])
+@pytest.mark.parametrize("name", ["jsonl", "table", "todo", "urls", "summary"])
 def test_the_exit_code_does_not_depend_on_the_format(show, name):
     assert (show(name, OLD).status, show(name, whole(OLD[0])).status) == (0, 1)

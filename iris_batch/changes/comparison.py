@@ -1,0 +1,218 @@
+"""Compares a new snapshot with a baseline, or with an older snapshot.
+
+Where the files do not prove what happened to a repository, its change is `unknown`.
+"""
+
+from collections import Counter
+from collections.abc import Container, Mapping, Set
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from iris_batch.changes.baseline import Baseline, from_snapshot
+from iris_batch.changes.stored_times import drop_future_times, is_too_old
+from iris_batch.errors import UsageError
+from iris_batch.filters import NO_FILTERS
+from iris_batch.snapshot.file import Entry, Snapshot
+
+KINDS = ("changed", "added", "renamed", "removed", "unknown")
+TO_CLONE = ("changed", "added")
+
+# Removals get a warning when there are at least this many, and they exceed this share.
+_MASS_REMOVAL_COUNT = 10
+_MASS_REMOVAL_SHARE = 0.2
+_LOST_ACCESS = "a token that has lost access makes repositories look deleted"
+
+_ABSENT = Entry(name="")
+
+
+class Change(NamedTuple):
+    github_id: str
+    kind: str
+    before: Entry
+    after: Entry
+    is_held_back: bool = False  # It is a removal that --max-removals has made `unknown`.
+
+    @property
+    def name(self) -> str:
+        return self.after.name or self.before.name
+
+    @property
+    def last_read(self) -> Entry:
+        return self.after if self.after.digest else self.before
+
+    @property
+    def pushed_at(self) -> str | None:
+        return self.after.pushed_at or self.before.pushed_at
+
+    @property
+    def failure_reason(self) -> str | None:
+        return self.after.failure_reason or self.before.failure_reason
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: Baseline
+    new: Snapshot
+    changes: list[Change]  # Sorted by name.
+    warnings: list[str]
+    clock_warning: str | None = None  # The one of the warnings that `ack` prints too.
+
+    def of(self, *kinds: str) -> list[Change]:
+        return [change for change in self.changes if change.kind in kinds]
+
+    def counts(self) -> Counter[str]:
+        return Counter(change.kind for change in self.changes)
+
+    def since(self, change: Change) -> str | None:
+        """Returns when the repository was last known to be up to date, if it ever was."""
+        return self.old.read_at.get(change.github_id)
+
+    def sizes_to_clone(self) -> list[int | None]:
+        return [change.after.disk_kb for change in self.of(*TO_CLONE)]
+
+    def to_clone_largest_first(self) -> list[Change]:
+        return sorted(self.of(*TO_CLONE), key=lambda change: -(change.after.disk_kb or 0))
+
+
+def compare_with_baseline(baseline: Baseline, new: Snapshot) -> Comparison:
+    baseline, clock_warning = drop_future_times(baseline, new)
+    warnings = _check_sides(baseline, baseline.entries.keys(), new)
+    new_problem = _why_not_conclusive(new)
+    warnings += _missing_is_unknown(new, new_problem)
+    changes = _find_changes(
+        baseline.entries,
+        new.entries,
+        excluded_ids=new.excluded_ids,
+        old_names_all=True,
+        new_names_all=new_problem is None,
+    )
+    if clock_warning:
+        warnings.append(clock_warning)
+    return Comparison(baseline, new, changes, warnings, clock_warning)
+
+
+def compare_snapshots(old: Snapshot, new: Snapshot) -> Comparison:
+    baseline = from_snapshot(old)
+    warnings = _check_sides(baseline, old.entries.keys() | old.excluded_ids, new)
+    old_problem = _why_not_comparable(old, new)
+    new_problem = _why_not_comparable(new, old)
+    warnings += _missing_is_unknown(old, old_problem) + _missing_is_unknown(new, new_problem)
+    changes = _find_changes(
+        old.entries,
+        new.entries,
+        excluded_ids=() if new_problem else new.excluded_ids,
+        old_names_all=old_problem is None,
+        new_names_all=new_problem is None,
+    )
+    return Comparison(baseline, new, changes, warnings)
+
+
+def limit_removals(comparison: Comparison, max_removals: int | None) -> Comparison:
+    """Warns of a mass removal. If there are more than `max_removals`, all become `unknown`."""
+    removed, total = len(comparison.of("removed")), len(comparison.old.entries)
+    if max_removals is not None and removed > max_removals:
+        changes = [
+            change._replace(kind="unknown", is_held_back=True)
+            if change.kind == "removed"
+            else change
+            for change in comparison.changes
+        ]
+        warning = (
+            f"{removed} of {total} repositories are missing, which is more than --max-removals "
+            f"{max_removals}, so they count as unknown; {_LOST_ACCESS}. If they are really gone, "
+            f"run once with --max-removals {removed}"
+        )
+        return replace(comparison, changes=changes, warnings=[*comparison.warnings, warning])
+    if removed >= _MASS_REMOVAL_COUNT and removed > _MASS_REMOVAL_SHARE * total:
+        warning = (
+            f"{removed} of {total} repositories are listed as removed; {_LOST_ACCESS}, "
+            "so check the token before you act on this"
+        )
+        return replace(comparison, warnings=[*comparison.warnings, warning])
+    return comparison
+
+
+def _find_changes(
+    old: Mapping[str, Entry],
+    new: Mapping[str, Entry],
+    *,
+    excluded_ids: Container[str],
+    old_names_all: bool,
+    new_names_all: bool,
+) -> list[Change]:
+    """Joins the two sides by id. A side "names all" if what it lacks surely did not exist."""
+    changes = []
+    for github_id in {**old, **new}:
+        before, after = old.get(github_id, _ABSENT), new.get(github_id, _ABSENT)
+        if before.failure_reason is not None or after.failure_reason is not None:
+            kind = "unknown"
+        elif before is _ABSENT:
+            kind = "added" if old_names_all else "unknown"
+        elif after is _ABSENT and github_id in excluded_ids:
+            continue
+        elif after is _ABSENT:
+            kind = "removed" if new_names_all else "unknown"
+        elif before.digest != after.digest:
+            kind = "changed"
+        elif before.name != after.name:
+            kind = "renamed"
+        else:
+            continue
+        changes.append(Change(github_id, kind, before, after))
+    # A removal comes first, so that a consumer frees a name before its successor takes it.
+    changes.sort(key=lambda change: (change.name, change.kind != "removed", change.github_id))
+    return changes
+
+
+def _why_not_conclusive(snapshot: Snapshot) -> str | None:
+    """Says why a repository that the snapshot lacks may exist all the same."""
+    if snapshot.why_not_whole or not snapshot.last:
+        return snapshot.why_not_whole
+    if not snapshot.last["listed"]:
+        return "it lists nothing at all"
+    if snapshot.last["excluded"] > len(snapshot.excluded_ids):
+        return "it does not name what its filters left out"
+    return None
+
+
+def _why_not_comparable(snapshot: Snapshot, other: Snapshot) -> str | None:
+    """Says why the snapshot may lack a repository of the other one although it existed."""
+    if snapshot.why_not_whole or not snapshot.filters:
+        return snapshot.why_not_whole
+    # A snapshot that is cut off does not say which filters it used.
+    if snapshot.filters.normalized() != (other.filters or NO_FILTERS).normalized():
+        return "it used other filters"
+    return None
+
+
+def _missing_is_unknown(snapshot: Snapshot, problem: str | None) -> list[str]:
+    if problem is None:
+        return []
+    return [f"what is missing from {snapshot.source} is unknown, because {problem}"]
+
+
+def _check_sides(old: Baseline, old_ids: Set[str], new: Snapshot) -> list[str]:
+    """Refuses two sides that do not belong together, and returns warnings if they may not."""
+    _refuse_mixed_digests(old, new)
+    warnings = []
+    if len({side.organization.lower() for side in (old, new) if side.organization}) > 1:
+        names = f"{old.source} is of {old.organization} and {new.source} is of {new.organization}"
+        new_ids = new.entries.keys() | new.excluded_ids
+        if len(old_ids & new_ids) <= min(len(old_ids), len(new_ids)) / 2:
+            raise UsageError(f"{names}. Compare two files of one organization.")
+        warnings.append(f"{names}; most ids agree, so the organization was renamed")
+    if is_too_old(new, old):
+        warnings.append(
+            f"{new.source} began before {old.source}, so the changes run backwards in time"
+        )
+    return warnings
+
+
+def _refuse_mixed_digests(old: Baseline, new: Snapshot) -> None:
+    entries = [*old.entries.values(), *new.entries.values()]
+    versions = {entry.digest.partition(":")[0] for entry in entries if entry.digest}
+    if len(versions) > 1:
+        raise UsageError(
+            f"the digests are of different versions ({', '.join(sorted(versions))}) and cannot be "
+            "compared. Take both snapshots with one release."
+        )

@@ -1,0 +1,93 @@
+"""Formats a comparison as Markdown. Each table has a limit, so that it fits a job summary."""
+
+from iris_batch.changes import wording
+from iris_batch.changes.comparison import Change, Comparison
+from iris_batch.changes.formats import longest_wait_first
+from iris_batch.snapshot import report as snapshot_report
+from iris_batch.snapshot.sizes import size, total_size
+from iris_batch.text import markdown
+from iris_batch.times import parse_time, readable_time
+
+_ROW_LIMIT = 50
+_BAR_WIDTH = 16
+
+
+def render(comparison: Comparison) -> str:
+    blocks = [f"# {_title(comparison)}"]
+    if comparison.changes:
+        blocks.append(f"{wording.counts_by_kind(comparison)}.")
+    if not comparison.old.entries:
+        blocks.append(
+            "**First run:** no repository is recorded yet, so all that was read counts as added."
+        )
+    blocks += [f"**Warning:** {markdown(warning, 700)}." for warning in comparison.warnings]
+    blocks += _to_clone(comparison)
+    blocks += _renamed_and_removed(comparison)
+    blocks += _unknown(comparison)
+    blocks += snapshot_report.as_section(comparison.new)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _title(comparison: Comparison) -> str:
+    start, sizes = comparison.old.started_at, comparison.sizes_to_clone()
+    if sizes:
+        noun = "repository" if len(sizes) == 1 else "repositories"
+        title = f"{len(sizes)} {noun} to clone, {total_size(sizes)}"
+        return f"{title}, since {readable_time(start)} UTC" if start else title
+    title = wording.why_nothing_to_clone(comparison).capitalize()
+    if start and comparison.new.has_digests:
+        return f"{title} since {readable_time(start)} UTC"
+    return title
+
+
+def _to_clone(comparison: Comparison) -> list[str]:
+    changes = comparison.to_clone_largest_first()
+    rows = [
+        [
+            wording.name_with_previous(change),
+            change.kind,
+            size(change.after.disk_kb),
+            _bar(change.after.disk_kb, largest=changes[0].after.disk_kb),
+            wording.waiting_time(change, comparison),
+            readable_time(parse_time(change.pushed_at)),
+        ]
+        for change in changes[:_ROW_LIMIT]
+    ]
+    header = ["Repository", "Change", "Size", "", "Waiting", "Last push (UTC)"]
+    return _section("To clone", header, rows, changes)
+
+
+def _renamed_and_removed(comparison: Comparison) -> list[str]:
+    changes = comparison.of("renamed", "removed")
+    rows = [
+        [wording.name_with_previous(change), change.kind, wording.waiting_time(change, comparison)]
+        for change in changes[:_ROW_LIMIT]
+    ]
+    return _section("Renamed and removed", ["Repository", "Change", "Waiting"], rows, changes)
+
+
+def _unknown(comparison: Comparison) -> list[str]:
+    changes = longest_wait_first(comparison.of("unknown"), comparison)
+    rows = [
+        [change.name, wording.why_unknown(change), wording.waiting_time(change, comparison)]
+        for change in changes[:_ROW_LIMIT]
+    ]
+    return _section("Unknown", ["Repository", "Reason", "Waiting"], rows, changes)
+
+
+def _bar(kib: int | None, largest: int | None) -> str:
+    if kib is None:
+        return ""
+    length = round(_BAR_WIDTH * kib / largest) if largest else 0
+    return "█" * length if length else "▏"
+
+
+def _section(
+    title: str, header: list[str], rows: list[list[str]], changes: list[Change]
+) -> list[str]:
+    if not rows:
+        return []
+    blocks = [f"## {title}", snapshot_report.table(header, rows)]
+    if len(changes) > len(rows):
+        blocks.append(f"And {len(changes) - len(rows)} more, which `iris-batch diff` lists.")
+    return blocks

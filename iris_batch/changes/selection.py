@@ -1,0 +1,50 @@
+"""Finds the repositories that the arguments of `ack` and `forget` name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from iris_batch.snapshot.file import Entry
+from iris_batch.snapshot.lines import read_lines
+
+
+@dataclass(frozen=True)
+class Selection:
+    github_ids: set[str]
+    problems: list[str]  # A sentence for each word that names no repository, or several.
+
+
+def expand_stdin(words: Sequence[str]) -> Iterator[str]:
+    """Yields the words, with the lines of stdin in place of `-`."""
+    for word in words:
+        if word == "-":
+            yield from (line.text.strip() for line in read_lines("-"))
+        else:
+            yield word
+
+
+def select(words: Sequence[str], entries: Mapping[str, Entry]) -> Selection:
+    """Takes each word as a GitHub id, or else as a name or a URL in any letter case."""
+    github_ids = {word for word in words if word in entries}
+    other_words = dict.fromkeys(word for word in words if word not in entries)
+    matches: dict[str, list[str]] = {word.lower(): [] for word in other_words}
+    for github_id, entry in entries.items():
+        for text in (entry.name, entry.remote_url):
+            if text and text.lower() in matches:
+                matches[text.lower()].append(github_id)
+
+    problems = []
+    for word in other_words:
+        found = matches[word.lower()]
+        if len(found) == 1:
+            github_ids.update(found)
+        elif found:
+            problems.append(
+                f"{word!r} fits more than one repository ({', '.join(found)}) and was skipped; "
+                "give the id instead"
+            )
+        else:
+            problems.append(
+                f"{word!r} matches no repository and was skipped; "
+                "give a GitHub id, a name or a remote_url"
+            )
+    return Selection(github_ids, problems)

@@ -1,0 +1,84 @@
+"""Formats a comparison as a table for a terminal."""
+
+import shutil
+from collections.abc import Iterator
+
+from iris_batch.changes import wording
+from iris_batch.changes.comparison import Change, Comparison
+from iris_batch.snapshot.sizes import size
+from iris_batch.text import clean
+from iris_batch.times import parse_time, readable_time
+
+Row = dict[str, str]  # By the column's title.
+
+_NAME = "REPOSITORY"
+_RIGHT_ALIGNED = ("SIZE", "WAITING")
+_DROPPED_WHEN_NARROW = ("LAST PUSH (UTC)", "SIZE")  # In this order.
+_READABLE_NAME_WIDTH = 24
+_CELL_LIMIT = 16
+_GAP = "  "
+
+
+def table(comparison: Comparison) -> Iterator[str]:
+    changes = comparison.to_clone_largest_first()
+    for kind in ("renamed", "removed", "unknown"):
+        changes += comparison.of(kind)
+    if not changes:
+        return
+    rows = [_row(change, comparison) for change in changes]
+    widths = _column_widths(rows, shutil.get_terminal_size().columns)
+    yield _line({title: title for title in widths}, widths)
+    for row in rows:
+        yield _line(row, widths)
+
+
+def _row(change: Change, comparison: Comparison) -> Row:
+    reason = wording.why_unknown(change) if change.kind == "unknown" else ""
+    return {
+        "CHANGE": change.kind,
+        _NAME: _ascii(wording.name_with_previous(change)),
+        "SIZE": size(change.last_read.disk_kb),
+        "WAITING": wording.waiting_time(change, comparison),
+        "LAST PUSH (UTC)": readable_time(parse_time(change.pushed_at)),
+        "REASON": _ascii(reason)[:_CELL_LIMIT],
+    }
+
+
+def _column_widths(rows: list[Row], screen_width: int) -> dict[str, int]:
+    """Chooses the columns that fit the screen. The names get the room that the others leave."""
+    widths = {}
+    for title in rows[0]:
+        longest = max(len(row[title]) for row in rows)
+        if longest or title == _NAME:
+            widths[title] = max(longest, len(title))
+
+    def room_for_names() -> int:
+        others = [width + len(_GAP) for title, width in widths.items() if title != _NAME]
+        return screen_width - sum(others)
+
+    for title in _DROPPED_WHEN_NARROW:
+        if room_for_names() < min(widths[_NAME], _READABLE_NAME_WIDTH):
+            del widths[title]
+    widths[_NAME] = min(widths[_NAME], max(room_for_names(), len(_NAME)))
+    return widths
+
+
+def _line(row: Row, widths: dict[str, int]) -> str:
+    cells = []
+    for title, width in widths.items():
+        text = _shorten(row[title], width)
+        cells.append(text.rjust(width) if title in _RIGHT_ALIGNED else text.ljust(width))
+    return _GAP.join(cells).rstrip() + "\n"
+
+
+def _ascii(text: str) -> str:
+    """Escapes whatever is not ASCII, so that each character takes one column."""
+    return clean(text).encode("ascii", "backslashreplace").decode()
+
+
+def _shorten(text: str, width: int) -> str:
+    """Cuts out the middle, since long names often differ at their ends."""
+    if len(text) <= width:
+        return text
+    end = width // 3
+    return f"{text[: width - end - 3]}...{text[-end:]}"

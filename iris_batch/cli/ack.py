@@ -1,0 +1,39 @@
+"""`iris-batch ack`."""
+
+from argparse import Namespace
+
+from iris_batch.changes import wording
+from iris_batch.changes.comparison import compare_with_baseline
+from iris_batch.changes.selection import expand_stdin, select
+from iris_batch.changes.update import acknowledge, updating
+from iris_batch.cli import console
+from iris_batch.snapshot.file import read_snapshot
+from iris_batch.snapshot.lines import refuse_two_stdins
+
+
+def run(arguments: Namespace) -> int:
+    refuse_two_stdins([arguments.snapshot, *arguments.repositories])
+    # Both are read before the lock is taken, since either may be a slow pipe.
+    words = list(expand_stdin(arguments.repositories))
+    new = read_snapshot(arguments.snapshot)
+    with updating(arguments.baseline) as update:
+        comparison = compare_with_baseline(update.before, new)
+        selection = select(words, update.before.entries | new.entries)
+        update.write(acknowledge(comparison, selection.github_ids))
+
+    if comparison.clock_warning:
+        console.warn(comparison.clock_warning)
+    if new.started_at is None:
+        console.warn(
+            f"{new.source} is cut off and does not say when it began, "
+            f"so the newest time in {arguments.baseline} is used instead"
+        )
+    problems = selection.problems + [
+        f"{change.name} ({change.github_id}) is unknown in {new.source} "
+        f"({wording.why_unknown(change)}) and was skipped; take a new snapshot"
+        for change in comparison.of("unknown")
+        if change.github_id in selection.github_ids
+    ]
+    for problem in problems:
+        console.error(problem)
+    return 1 if problems else 0

@@ -1,0 +1,20 @@
+"""`iris-batch forget`."""
+
+from argparse import Namespace
+
+from iris_batch.changes.selection import expand_stdin, select
+from iris_batch.changes.update import forget, updating
+from iris_batch.cli import console
+from iris_batch.errors import UsageError
+
+
+def run(arguments: Namespace) -> int:
+    words = list(expand_stdin(arguments.repositories))
+    with updating(arguments.baseline) as update:
+        if not update.before.exists:
+            raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
+        selection = select(words, update.before.entries)
+        update.write(forget(update.before, selection.github_ids))
+    for problem in selection.problems:
+        console.error(problem)
+    return 1 if selection.problems else 0

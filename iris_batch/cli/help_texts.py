@@ -1,0 +1,102 @@
+"""The text that `--help` prints below the flags of each command."""
+
+PROGRAM = """\
+A snapshot records a digest of each repository's branch heads. A baseline
+records each repository as you last handled it. `diff` lists the differences,
+and `ack` marks them as handled.
+
+examples:
+  iris-batch snapshot acme > today.jsonl
+  iris-batch diff --baseline baseline.jsonl today.jsonl --format table
+  iris-batch ack --baseline baseline.jsonl today.jsonl api
+"""
+
+SNAPSHOT = """\
+The token comes from the first of these that is available:
+  1. GH_TOKEN or GITHUB_TOKEN
+  2. GH_ENTERPRISE_TOKEN, for an Enterprise Server
+  3. a GitHub App, named in IRIS_WORKER_APP_ID and IRIS_WORKER_APP_KEY_FILE
+  4. the login that gh has for the server
+
+A flag overrides the environment, which overrides --config FILE, which
+overrides the defaults.
+
+examples:
+  iris-batch snapshot acme > today.jsonl
+  iris-batch snapshot acme --no-archived --exclude 'sandbox-*' > active.jsonl
+  iris-batch snapshot acme --github-url https://git.example.com > today.jsonl
+
+exit status:
+  0  the run was complete, although some repositories may have failed
+  1  the run was incomplete, or every read failed
+  2  an argument or a setting is wrong
+  3  the run was complete, with more failures than --max-failures
+  129, 130, 143  the run was ended by SIGHUP, SIGINT or SIGTERM
+  141  stdout was closed
+"""
+
+DIFF = """\
+Each listed repository is added, changed, renamed, removed, or unknown if the
+files cannot tell. The counts and the size to clone go to stderr.
+
+A baseline records each repository as you last handled it. A change stays
+listed until `iris-batch ack` or --update marks it as handled. If the baseline
+does not exist yet, every repository is added.
+
+formats:
+  jsonl    one JSON record for each change (the default)
+  table    a table for people
+  todo     change, id, name and URL, separated by tabs, in the order to work in
+  urls     the URL of each repository to clone
+  summary  one JSON record with the counts
+
+examples:
+  iris-batch diff --baseline baseline.jsonl today.jsonl --format table
+  iris-batch diff --baseline baseline.jsonl today.jsonl --format todo
+  iris-batch diff yesterday.jsonl today.jsonl
+"""
+
+_REPOSITORY = """\
+REPOSITORY is a GitHub id, a name or a remote_url. With -, the repositories are
+read from stdin, one on each line. Put -- before a name that begins with a dash.
+"""
+
+ACK = f"""\
+{_REPOSITORY}
+NEW must be the snapshot that the list of changes came from. A later one may
+hold a push that you have not handled.
+
+examples:
+  iris-batch ack --baseline baseline.jsonl today.jsonl api web
+  iris-batch ack --baseline baseline.jsonl today.jsonl - < done.txt
+
+exit status:
+  0  every named repository is recorded
+  1  some were skipped, as stderr explains, and the others are recorded
+  2  an argument or a file is wrong, and the baseline is unchanged
+"""
+
+FORGET = f"""\
+{_REPOSITORY}
+examples:
+  iris-batch forget --baseline baseline.jsonl api
+
+exit status:
+  0  every named repository is dropped
+  1  some were skipped, as stderr explains, and the others are dropped
+  2  an argument or a file is wrong, and the baseline is unchanged
+"""
+
+REPORT = """\
+examples:
+  iris-batch report today.jsonl --baseline baseline.jsonl
+  iris-batch snapshot acme | iris-batch report - > report.md
+"""
+
+DIGEST = """\
+The token in GH_TOKEN or GITHUB_TOKEN is sent only to the --github-url server.
+
+examples:
+  iris-batch digest https://github.com/acme/api.git
+  iris-batch digest ../mirrors/api.git
+"""

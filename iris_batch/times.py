@@ -1,0 +1,37 @@
+"""Converts between times and text, for records and for people."""
+
+from datetime import UTC, datetime, timedelta
+
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+
+
+def parse_time(text: object) -> datetime | None:
+    """Returns the time in UTC, or None for anything else that a stored file may hold."""
+    try:
+        time = datetime.fromisoformat(str(text))
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def record_time(time: datetime | None) -> str | None:
+    """Formats a time as records state it."""
+    if time is None:
+        return None
+    return time.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def readable_time(time: datetime | None) -> str:
+    """Formats a time for people. The caller says that it is in UTC."""
+    return f"{time:%Y-%m-%d %H:%M}" if time else "-"
+
+
+def readable_duration(duration: timedelta) -> str:
+    """Formats a duration in its largest unit, such as "3 days"."""
+    seconds = max(duration.total_seconds(), 0)
+    for unit, length in _UNITS:
+        # A nightly job starts a little earlier on some nights, and that is still one day.
+        if seconds >= 0.95 * length:
+            count = round(seconds / length)
+            return f"1 {unit}" if count == 1 else f"{count} {unit}s"
+    return "seconds"

@@ -21,7 +21,7 @@ fallback_parallelism: 8
 # Seconds for one attempt: one read, or one page of the listing.
 timeout: 60
 # Attempts for one repository.
-attempts: 3
+attempts: 5
 # Seconds for the cycle. The job and its token last an hour; this leaves time to keep the result.
 deadline: 3300
 # Seconds for one unbroken pause, while the server is throttling, hanging or down.

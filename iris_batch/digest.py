@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 
 def digest(lines: Iterable[bytes]) -> str:
-    """The digest of the lines of `git ls-remote --heads`, given without their newlines."""
+    """Returns the digest of the lines of `git ls-remote --heads`, given without their newlines."""
     sha = hashlib.sha256()
     for line in sorted(lines):
         sha.update(line + b"\n")

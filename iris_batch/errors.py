@@ -22,6 +22,16 @@ class UsageError(IrisError):
     kind = "usage"
 
 
+class OutputError(IrisError):
+    """stdout cannot be written."""
+
+    def __init__(self, error: OSError) -> None:
+        super().__init__(
+            f"cannot write the output ({error.strerror}), so it is cut off. "
+            "Make room, or write elsewhere."
+        )
+
+
 class CutShort(BaseException):
     """A signal came or a time limit passed. It is no Exception, so that no library catches it."""
 

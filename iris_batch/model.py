@@ -1,11 +1,12 @@
-"""What travels from a page of the listing to a record."""
+"""The records that carry a repository from the listing to the output."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from iris_batch.reasons import REASONS, Category, Cause
+
 Reader = Literal["git", "http"]
-Loss = Literal["crashed", "overdue", "bystander"]  # How a job went with a broken pool.
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,46 +18,44 @@ class Repository:
     disk_kb: int | None = None
     archived: bool = False
     fork: bool = False
-    empty: bool | None = None  # None: no listing says.
+    empty: bool | None = None  # None if the repository did not come from a listing.
 
 
 @dataclass(frozen=True, slots=True)
 class Heads:
+    """The result of a read that worked."""
+
     digest: str
     branches: int
     reader: Reader
-    declined: str | None = None  # Why the http reader left this read to git.
+    why_not_http: str | None = None  # Why the http reader left this read to git.
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    reason: str
+    """The result of a read that did not work."""
+
+    reason: str  # A key of REASONS.
     detail: str
-    final: bool = False  # Another attempt cannot help.
-    local: bool = False  # It is about this repository, whatever the reason suggests.
-    retry_after: float | None = None  # Seconds, when the server names them.
+    is_final: bool = False  # Another attempt cannot help.
+    is_about_repository: bool = False  # It is no sign of an outage, whatever its reason.
+    retry_after: float | None = None  # In seconds, if the server names them.
+    cause: Cause | None = None
+
+    @property
+    def is_refusal(self) -> bool:
+        return REASONS[self.reason].category is Category.REFUSAL
+
+    @property
+    def may_be_an_outage(self) -> bool:
+        """Whether a server that is down, hanging or throttling fails every read like this."""
+        if self.is_final or self.is_about_repository:
+            return False
+        return REASONS[self.reason].category is Category.OUTAGE
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
-    """A read that is still to be done."""
-
-    repository: Repository
-    reader: Reader | None = None  # None: the reader in force when its turn comes.
-    attempts: int = 0
-    crashes: int = 0
-    last_failure: Failure | None = None
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Job:
-    """One attempt at a task."""
-
-    task: Task
-    reader: Reader
-    started: float
-    timeout: float
-    is_probe: bool = False  # It only asks whether the server answers.
+def timed_out(seconds: float) -> Failure:
+    return Failure("timeout", f"no complete reply within {seconds:g} s")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +66,7 @@ class Digested:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    repository: Repository | None  # None: GitHub gave a null node.
+    repository: Repository | None  # None if GitHub listed a null node.
     failure: Failure
     attempts: int
 
@@ -78,6 +77,9 @@ class Notice:
 
     text: str
     is_warning: bool = False  # Then --quiet keeps it.
+
+
+Say = Callable[[Notice], None]
 
 
 @dataclass(frozen=True, slots=True)

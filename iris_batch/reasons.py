@@ -1,133 +1,147 @@
-"""Why a read failed, judged from an HTTP status or from what git printed."""
+"""The reasons for which a read can fail: how each is recognized, and what follows from it."""
 
 import re
+from dataclasses import dataclass
+from enum import Enum, auto
 
-from iris_batch.errors import IrisError
-from iris_batch.model import Failure
 
-REFUSALS = ("auth", "forbidden", "not_found")
+class Category(Enum):
+    REFUSAL = auto()  # The server answered and said no. It is retried only while a token is new.
+    OUTAGE = auto()  # An outage would fail every read like this, so it can pause the reads.
+    OTHER = auto()  # It is retried, and says nothing about the server.
 
-ADVICE = {
-    "auth": "Use a token that is valid and has not expired.",
-    "forbidden": "Give the token the Contents permission, and authorize it and this address.",
-    "not_found": "Give the token the Contents permission. A deleted repository needs nothing.",
-    "throttled": "Lower --parallelism and --fallback-parallelism, or run later.",
-    "timeout": "Raise --timeout, or check the network.",
-    "network": "Check the URL, the proxy variables and --ca-bundle.",
-    "server": "Run again. If it lasts, check GitHub's status and any proxy on the way.",
-    "unlisted": "Run again. If it lasts, check what the token may see.",
-    "unfinished": "Remove the cause that the snapshot's error names, and run again.",
-    "unknown": "Read the detail, and try iris-batch digest on the remote.",
-}
-TAKEDOWN_ADVICE = "GitHub has blocked or disabled it, for everyone. Exclude the repository."
-NO_CONTENTS = "Write access to repository not granted"  # GitHub's words, though we only read.
 
-TLS_HINT = "the certificate is not trusted; name its authority with --ca-bundle or SSL_CERT_FILE"
-PROXY_HINT = "the proxy refuses; check the login in https_proxy, and that it allows this server"
+@dataclass(frozen=True, kw_only=True)
+class Reason:
+    category: Category
+    advice: str
+    http_statuses: tuple[int, ...] = ()
+    # A regular expression for git's messages. Those quote the repository's name, which has no
+    # space. So every alternative contains a space, and no name can match it.
+    git_words: str | None = None
 
-REF_LIST_LIMIT = 32 * 2**20
-TOO_MANY_REFS = Failure(
-    "unknown",
-    f"the list of refs is over the limit of {REF_LIST_LIMIT // 2**20} MiB; exclude the repository",
-    final=True,
-)
 
-_STATUSES = {
-    401: "auth",
-    403: "forbidden",
-    404: "not_found",
-    407: "network",
-    408: "timeout",
-    410: "not_found",
-    429: "throttled",
-    451: "forbidden",
-}
-
-# Messages quote the repository's name. A name has no space, and so every phrase here has one.
-_THROTTLED = re.compile(r"rate-limited due|rate limit|too many requests|temporarily limiting", re.I)
-_STATUS = re.compile(r"(?:returned error:|RPC failed; HTTP) ([3-5]\d\d)")
-_TAKEDOWN = re.compile(r"^HTTP 451|DMCA takedown|disabled by GitHub|has been disabled")
-# What no other attempt can change, in the words of curl, of its TLS libraries, and of Python.
-_HOPELESS = {
-    TLS_HINT: r"SSL certificate |certificate (verif|subject|file|signer)|server verification failed"
-    r"|trust anchors|SSL CA cert|setting certificate",
-    PROXY_HINT: r"(response|HTTP code|connection failed:) 40[137]\b"
-    r"|SOCKS5 authentication|rejected by the SOCKS5|authentication method",
-    "that port does not speak TLS; check the URL's port and the proxy's scheme": (
-        r"wrong version number|unexpected TLS packet|packet length too long"
+# The keys are the `reason` of a failure. If several match git's message, the first one counts.
+REASONS = {
+    "auth": Reason(
+        category=Category.REFUSAL,
+        advice="Use a token that is valid and has not expired.",
+        http_statuses=(401,),
+        git_words=r"Authentication failed|could not read (Username|Password)|Permission denied \(",
+    ),
+    "not_found": Reason(
+        category=Category.REFUSAL,
+        advice="Give the token the Contents permission. A deleted repository needs nothing.",
+        http_statuses=(404, 410),
+        git_words=r"[Rr]epository ('.*' )?not found|does not appear to be a git repository",
+    ),
+    "forbidden": Reason(
+        category=Category.REFUSAL,
+        advice="Give the token the Contents permission, and check SAML and the IP allow list.",
+        http_statuses=(403, 451),
+        git_words=r"has been disabled|DMCA takedown|SAML SSO|IP allow list|being migrated",
+    ),
+    "throttled": Reason(
+        category=Category.OUTAGE,
+        advice="Lower --parallelism and --fallback-parallelism, or run later.",
+        http_statuses=(429,),
+    ),
+    "timeout": Reason(
+        category=Category.OUTAGE,
+        advice="Raise --timeout, or check the network.",
+        http_statuses=(408,),
+        git_words=r"timed out|too slow",
+    ),
+    "network": Reason(
+        category=Category.OUTAGE,
+        advice="Check the URL, the proxy variables and --ca-bundle.",
+        http_statuses=(407,),
+        git_words=r"unable to access|RPC failed|not resolve host|Connection re(fused|set)",
+    ),
+    "server": Reason(  # Also every 5xx status that no other reason names.
+        category=Category.OUTAGE,
+        advice="Run again. If it lasts, check GitHub's status and any proxy on the way.",
+        git_words=r"remote error|expected flush|line length|not valid:|invalid (server|ls-refs) "
+        r"|protocol error|hung up|unexpected disconnect|still expected|expected response",
+    ),
+    "unlisted": Reason(
+        category=Category.OTHER,
+        advice="Run again. If it lasts, check what the token may see.",
+    ),
+    "unfinished": Reason(
+        category=Category.OTHER,
+        advice="Remove the cause that the snapshot's error names, and run again.",
+    ),
+    "unknown": Reason(
+        category=Category.OTHER,
+        advice="Read the detail, and try iris-batch digest on the remote.",
     ),
 }
-_PHRASES = {
-    "auth": r"Authentication failed|could not read (Username|Password)|Permission denied \(",
-    "not_found": r"[Rr]epository ('.*' )?not found|does not appear to be a git repository",
-    "forbidden": r"has been disabled|DMCA takedown|SAML SSO|IP allow list",
-    "timeout": r"timed out|too slow",
-    "network": r"unable to access|RPC failed|not resolve host|Connection re(fused|set)",
-    "server": r"remote error|expected flush|line length|not valid:|invalid (server|ls-refs) "
-    r"|protocol error|hung up|unexpected disconnect|still expected|expected response",
-}
 
 
-class ReadError(IrisError):
-    """The detail of `failure` is raw: clean it before it is shown."""
+@dataclass(frozen=True)
+class Cause:
+    """A cause that is more exact than a reason, has its own remedy, and makes a failure final."""
 
-    def __init__(self, failure: Failure, http_status: int | None = None) -> None:
-        super().__init__(failure.reason)
-        self.failure = failure
-        self.http_status = http_status
+    remedy: str
+    words: str  # A regular expression for the words of GitHub, curl, a TLS library or Python.
+
+
+UNTRUSTED_CERTIFICATE = Cause(
+    "the certificate is not trusted; name its CA certificate with --ca-bundle or SSL_CERT_FILE",
+    r"SSL certificate |certificate (verif|subject|file|signer)|server verification failed"
+    r"|trust anchors|SSL CA cert|setting certificate",
+)
+PROXY_REFUSAL = Cause(
+    "the proxy refuses; check the login in https_proxy, and that it allows this server",
+    r"(response|HTTP code|connection failed:) 40[137]\b"
+    r"|SOCKS5 authentication|rejected by the SOCKS5|authentication method",
+)
+_NO_TLS = Cause(
+    "that port does not speak TLS; check the URL's port and the proxy's scheme",
+    r"wrong version number|unexpected TLS packet|packet length too long",
+)
+_MIGRATION = Cause(
+    "It is locked for a migration. Wait until the migration has ended.",
+    r"being migrated|(for|during|to) (an? |the )?migration|migration (is )?in progress",
+)
+_TAKEDOWN = Cause(
+    "GitHub has blocked or disabled it, for everyone. Exclude the repository.",
+    r"\bHTTP 451\b|DMCA takedown|disabled by GitHub|has been disabled",
+)
+
+NO_CONTENTS = "Write access to repository not granted"  # GitHub's words, though we only read.
+
+
+def reason_for_status(status: int) -> str:
+    for name, reason in REASONS.items():
+        if status in reason.http_statuses:
+            return name
+    return "server" if status >= 500 else "unknown"
+
+
+def reason_for_git_message(message: str) -> str:
+    for name, reason in REASONS.items():
+        if reason.git_words and re.search(reason.git_words, message):
+            return name
+    return "unknown"
+
+
+def connection_cause(message: str) -> Cause | None:
+    """Returns the cause of a connection error that no other attempt can cure."""
+    return _first_match([UNTRUSTED_CERTIFICATE, PROXY_REFUSAL, _NO_TLS], message)
+
+
+def blocking_cause(reason: str, detail: str) -> Cause | None:
+    """Returns the cause if GitHub says that the repository is closed to every token."""
+    # GitHub calls a repository "disabled" during a migration too, so that cause comes first.
+    return _first_match([_MIGRATION, _TAKEDOWN], detail) if reason == "forbidden" else None
 
 
 def advice(reason: str, detail: str) -> str:
-    return TAKEDOWN_ADVICE if _is_takedown(reason, detail) else ADVICE[reason]
+    cause = blocking_cause(reason, detail)
+    return cause.remedy if cause else REASONS[reason].advice
 
 
-def _is_takedown(reason: str, detail: str) -> bool:
-    return reason == "forbidden" and bool(_TAKEDOWN.search(detail))
-
-
-def hopeless(message: str) -> str | None:
-    """The cause and the remedy, if this error of a connection can never pass."""
-    return next((hint for hint, words in _HOPELESS.items() if re.search(words, message)), None)
-
-
-def may_be_a_storm(failure: Failure) -> bool:
-    """Whether a server that is throttling, hanging or down fails every read like this."""
-    is_general = not failure.final and not failure.local
-    return is_general and failure.reason in ("throttled", "timeout", "network", "server")
-
-
-def timed_out(seconds: float) -> Failure:
-    return Failure("timeout", f"no complete reply within {seconds:g} s")
-
-
-def status_error(status: int, message: str, retry_after: float | None = None) -> ReadError:
-    reason = _STATUSES.get(status, "server" if status >= 500 else "unknown")
-    if _THROTTLED.search(message):
-        reason = "throttled"
-    detail = f"HTTP {status}: {message}".rstrip(": ")
-    if status == 407:
-        return ReadError(Failure(reason, f"{PROXY_HINT} (HTTP 407)", final=True), status)
-    if NO_CONTENTS in message:
-        detail += " (the token lacks the permission Contents: read)"
-    return ReadError(
-        Failure(reason, detail, _is_takedown(reason, detail), retry_after=retry_after), status
-    )
-
-
-def git_error(stderr: str, returncode: int) -> ReadError:
-    lines = [line for line in stderr.split("\n") if " packet: " not in line]
-    # The server chose the "remote:" lines, so git's own lines decide.
-    relayed = " ".join(line[7:] for line in lines if line.startswith("remote:")).strip()
-    own = "\n".join(line for line in lines if not line.startswith("remote:")).strip()
-    if status := _STATUS.search(own):
-        return status_error(int(status[1]), relayed)
-    if hint := hopeless(own):
-        return ReadError(Failure("network", f"{hint}: {own}", final=True))
-    if re.search(r"[Oo]ut of memory", own):
-        cause = f"git ran out of memory: the machine allows too little, or {TOO_MANY_REFS.detail}"
-        return ReadError(Failure("unknown", cause, final=True))
-    detail = f"{relayed} {own}".strip() or f"git ended with status {returncode} and no message"
-    if _THROTTLED.search(detail):
-        return ReadError(Failure("throttled", detail))
-    reason = next((name for name, text in _PHRASES.items() if re.search(text, own)), "unknown")
-    return ReadError(Failure(reason, detail, _is_takedown(reason, detail)))
+def _first_match(causes: list[Cause], text: str) -> Cause | None:
+    return next((cause for cause in causes if re.search(cause.words, text)), None)

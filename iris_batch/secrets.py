@@ -15,19 +15,19 @@ _CREDENTIALS = re.compile(r"(?<=://)\S+(?=@)|\b(?:gh[pousr]_|github_pat_)[\w.-]{
 # A server may cut or wrap a secret, so any piece this long counts as the secret.
 _PIECE = 16
 _WORD = re.compile(rf"[\w.+/=%-]{{{_PIECE},}}")
-_SHORT = 8  # Below this, only a whole word is the secret: it may be part of any other.
+_SHORT = 8  # A shorter secret is redacted only as a whole word, since other words may contain it.
 
 _known: set[str] = set()
 _known_pieces: set[str] = set()
 
 
 def basic(login: str) -> str:
-    """`user:password`, as in a URL, for an Authorization header."""
+    """Encodes `user:password`, as it stands in a URL, for an Authorization header."""
     return base64.b64encode(unquote_to_bytes(os.fsencode(login))).decode()
 
 
 def git_headers(token: str) -> dict[str, str]:
-    """The token as git sends it, if there is one."""
+    """Returns the header in which git sends the token, or no header if there is no token."""
     return {"Authorization": f"Basic {_basic_credentials(token)}"} if token else {}
 
 
@@ -36,6 +36,7 @@ def _basic_credentials(token: str) -> str:
 
 
 def remember(secret: str) -> str:
+    """Puts the secret on the list, and returns it."""
     if secret:
         for form in (secret, _basic_credentials(secret)):
             _known.add(form)
@@ -59,14 +60,18 @@ def redact(text: str) -> str:
     if not _known:
         return text
     text = _WORD.sub(lambda word: "***" if _known_pieces & _pieces(word[0]) else word[0], text)
-    for secret in sorted(filter(text.__contains__, [*_known]), key=len, reverse=True):
-        edge = len(secret) < _SHORT
-        text = re.sub(r"(?<![\w-])" * edge + re.escape(secret) + r"(?![\w-])" * edge, "***", text)
+    for secret in sorted(_known, key=len, reverse=True):
+        if secret not in text:
+            continue
+        if len(secret) < _SHORT:
+            text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", "***", text)
+        else:
+            text = text.replace(secret, "***")
     return text
 
 
 def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
-    """For a child: nothing that is named like a secret, and no copy of a known one."""
+    """Returns the variables that are not named like a secret and do not hold a known one."""
     long = [secret for secret in _known if len(secret) >= _PIECE]
     return {
         name: value

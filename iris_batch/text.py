@@ -20,7 +20,7 @@ _MARKDOWN = re.compile(
 
 
 def clean(text: str, limit: int = DETAIL_LIMIT) -> str:
-    """One short printable line, with no secret and no Actions command in it."""
+    """Returns one short printable line, with no secret and no Actions command in it."""
     text = " ".join(_ESCAPE_SEQUENCE.sub("", text[:65536]).split())
     if not text.isprintable():
         text = "".join(filter(str.isprintable, text))
@@ -35,6 +35,6 @@ def json_line(record: Mapping[str, object]) -> str:
 
 
 def markdown(text: str, limit: int = DETAIL_LIMIT) -> str:
-    """For the inside of a line or a table cell."""
+    """Escapes the text for the inside of a line or a table cell."""
     text = _MARKDOWN.sub(r"\\\g<0>", clean(text, limit=limit))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

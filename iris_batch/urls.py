@@ -1,4 +1,4 @@
-"""Which URLs are acceptable, and which are the same server."""
+"""Checks URLs, and derives a server's API and remotes from its URL."""
 
 import ipaddress
 import re
@@ -20,7 +20,7 @@ def is_loopback(url: str) -> bool:
 
 
 def web_url(text: str) -> str:
-    """Raises ValueError with what was expected."""
+    """Returns the URL in its normal form, or raises ValueError with what was expected."""
     if re.fullmatch(r"[\w.-]+(:[0-9]+)?/?", text, re.ASCII):
         raise ValueError(f"a whole URL, such as {server_url(f'https://{text}')}")
     if not _WEB_URL.fullmatch(text) or "?" in text or "#" in text:
@@ -44,17 +44,17 @@ def origin(url: str) -> str:
 
 
 def host(url: str) -> str:
-    """With the port, if there is one."""
+    """Returns the host, with its port if that is not the default."""
     return origin(url).partition("://")[2]
 
 
 def is_cloud(url: str) -> bool:
-    """Every other server is an Enterprise Server."""
+    """Returns whether GitHub runs the server. Any other is an Enterprise Server."""
     return host(url) == "github.com" or host(url).endswith(".ghe.com")
 
 
 def server_url(text: str) -> str:
-    """The server, also from the URL of its API or of one of its pages."""
+    """Returns the server's URL, also when given that of its API or of one of its pages."""
     url = web_url(text)
     if cloud := re.fullmatch(r"(?:www\.|api\.)?(github\.com|[^.]+\.ghe\.com)", host(url)):
         return f"https://{cloud[1]}"
@@ -62,7 +62,7 @@ def server_url(text: str) -> str:
 
 
 def api_url(text: str) -> str:
-    """The GraphQL API, also from the URL of the REST API."""
+    """Returns the GraphQL API's URL, also when given that of the REST API."""
     url = web_url(text)
     is_rest = url.lower() == rest_url(server_url(url)).lower()
     return graphql_url(server_url(url)) if is_rest else url

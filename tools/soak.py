@@ -1,4 +1,4 @@
-"""`make soak`: many cycles under random faults, storms and signals. A broken promise stops it."""
+"""`make soak`: many cycles under random faults, outages and signals. A broken promise stops it."""
 
 import argparse
 import tempfile
@@ -21,22 +21,22 @@ def main():
         shelf = build_shelf(Path(folder))
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.cycles):
             print(f"seed {seed}: ", end="", flush=True)
-            outcome = run_cycle(shelf, seed, largest=250)
+            outcome = run_cycle(shelf, seed, largest=250, workers=16)
             print(
-                f"{outcome.accident}: {(outcome.result.stderr.splitlines() or ['(no stderr)'])[-1]}"
+                f"{outcome.incident}: {(outcome.result.stderr.splitlines() or ['(no stderr)'])[-1]}"
             )
             totals.update({k: outcome.result.last[k] for k in KEYS})
             if outcome.seconds_to_end is not None:
-                slowest[outcome.accident] = max(
-                    slowest.get(outcome.accident, 0), outcome.seconds_to_end
+                slowest[outcome.incident] = max(
+                    slowest.get(outcome.incident, 0), outcome.seconds_to_end
                 )
     print(
         f"\n{arguments.cycles} cycles kept every promise: {totals['complete']:d} complete, "
         f"{totals['digested']} right digests, {totals['failed']} failures accounted for, "
         f"{totals['paused_seconds']:.0f} s of pauses."
     )
-    for accident, seconds in slowest.items():
-        print(f"Slowest end after {accident}: {seconds:.2f} s")
+    for incident, seconds in slowest.items():
+        print(f"Slowest end after {incident}: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The commands, and all that they print."""
+"""The commands. Only this folder writes to stdout and stderr."""
 
 import gc
 import signal
@@ -7,7 +7,7 @@ from iris_batch.errors import ENDING_SIGNALS
 
 
 def run() -> None:
-    """The entry point. Installed scripts call it by this name."""
+    """Runs the program. Installed scripts call it by this name."""
     # Held until there are handlers, so that a signal during an import gets no traceback.
     signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
     gc.set_threshold(50_000)  # Imports and records make many objects, and hardly any garbage.

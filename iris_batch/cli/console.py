@@ -1,13 +1,16 @@
 """Writes messages to stderr. If stderr is closed, full or not read, only the messages are lost."""
 
 import contextlib
+import threading
 from collections.abc import Callable
 
-from iris_batch.cli.outlet import OutputError, outlet
+from iris_batch.cli.outlet import outlet
+from iris_batch.errors import OutputError
 from iris_batch.model import Notice
 from iris_batch.text import clean
 
 _is_quiet = False
+_lock = threading.RLock()  # During the login, a timer's thread writes too.
 
 
 def set_quiet(is_quiet: bool) -> None:
@@ -42,7 +45,7 @@ def notify(notice: Notice) -> None:
 
 
 def write(text: str) -> None:
-    with contextlib.suppress(OSError, OutputError):
+    with _lock, contextlib.suppress(OSError, OutputError):
         outlet(2).write(text)
 
 

@@ -1,4 +1,4 @@
-"""`iris-batch digest`: a cycle over one remote."""
+"""`iris-batch digest`: runs a cycle over one remote."""
 
 import contextlib
 import math
@@ -8,68 +8,88 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from iris_batch import urls
-from iris_batch.cli.clients import prepared
-from iris_batch.cli.console import notify
+from iris_batch import urls, waits
+from iris_batch.cli import console
+from iris_batch.cli.connection import prepare_clients
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.outlet import print_all
+from iris_batch.clock import Clock
 from iris_batch.cycle.loop import Cycle
 from iris_batch.errors import IrisError, UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.github.query import Page
-from iris_batch.model import Digested, Failure, Notice, Repository
+from iris_batch.model import Digested, Failure, Notice, Repository, Say
+from iris_batch.network.access import Access
 from iris_batch.reasons import advice
-from iris_batch.settings.load import Settings, load_settings
-from iris_batch.snapshot.records import Tally
+from iris_batch.result import Progress
+from iris_batch.secrets import TOKEN_VARIABLES
+from iris_batch.settings.environment import token_in
+from iris_batch.settings.load import load_settings
 
 
 @dataclass(frozen=True)
 class _OneRemote:
+    """Takes the place of the listing."""
+
     url: str
 
-    def pages(self) -> Iterator[Page]:
-        yield Page("", 1, (Repository("", self.url, self.url),), (), has_next=False, cursor=None)
+    def pages(self, say: Say) -> Iterator[Page]:
+        repository = Repository(github_id="", name=self.url, remote_url=self.url)
+        yield Page(organization="", expected=1, repositories=(repository,))
 
-    def rejects_token(self) -> bool:
+    def is_token_rejected(self) -> bool:
         return False
 
 
+@dataclass(frozen=True)
+class _Printer:
+    interruption: Interruption
+
+    def digested(self, organization: str, read: Digested) -> None:
+        with self.interruption.raise_on_signal():
+            print_all([read.heads.digest, "\n"])
+
+    def notice(self, notice: Notice) -> None:
+        console.notify(notice)
+
+    def tick(self, progress: Progress) -> None:
+        self.interruption.raise_if_happened()
+
+
 def run(arguments: Namespace, interruption: Interruption) -> int:
-    with contextlib.ExitStack() as teardown:
-        with interruption.raise_on_signal():
-            environ = {**os.environ, "GH_HOST": ""}  # That names the server of a stored login.
-            settings, url = load_settings(vars(arguments), environ), _locate(arguments.remote)
-            settings = teardown.enter_context(prepared(settings, url))
-        tally = Tally("", _for_one_remote(settings))
-        cycle = teardown.enter_context(contextlib.closing(Cycle(_OneRemote(url), tally)))
-        for output in cycle.run(interruption.cause):
-            if isinstance(output, Notice):
-                notify(output)
-            elif isinstance(output, Digested):
-                with interruption.raise_on_signal():
-                    print_all([output.heads.digest, "\n"])
-    for failure in (failed.failure for failed in tally.failures):
-        remedy = _advice(failure, url, settings)
+    with interruption.raise_on_signal():
+        # GH_HOST names the server of a stored login, and this command uses none.
+        settings = load_settings(vars(arguments), {**os.environ, "GH_HOST": ""})
+        url = _locate(arguments.remote)
+        access = Access(
+            github_url=settings.github_url,
+            token=token_in(TOKEN_VARIABLES, os.environ),
+            certificates=prepare_clients(settings, url),
+        )
+    cycle = Cycle(
+        organization="",
+        source=_OneRemote(url),
+        listener=_Printer(interruption),
+        settings=replace(settings, parallelism=1, deadline=math.inf, filters=NO_FILTERS),
+        access=access,
+        clock=Clock(),
+        waits=waits.WAITS,
+        login_time=None,  # A person's token is not new, so a refusal is reported without waiting.
+        is_one_remote=True,
+    )
+    with contextlib.closing(cycle):
+        result = cycle.run()
+    if result.failures:
+        failure = result.failures[0].failure
+        remedy = _advice(failure, url, access)
         raise IrisError(f"cannot read {url} ({failure.reason}): {failure.detail} {remedy}")
-    if tally.error:
-        raise IrisError(tally.error)
+    if result.error:
+        raise IrisError(result.error)
     return 0
 
 
-def _for_one_remote(settings: Settings) -> Settings:
-    """A person is waiting, with a token that was not minted seconds ago."""
-    return replace(
-        settings,
-        parallelism=1,
-        deadline=math.inf,
-        patience=None,
-        filters=NO_FILTERS,
-        waits=replace(settings.waits, fresh_token=()),
-    )
-
-
 def _locate(remote: str) -> str:
-    """git runs in another directory, so a path becomes absolute."""
+    """Checks a URL, and makes a path absolute because git runs in another directory."""
     if urls.is_web(remote):
         try:
             return urls.web_url(remote)
@@ -81,9 +101,9 @@ def _locate(remote: str) -> str:
     return remote if is_url else os.path.abspath(remote)
 
 
-def _advice(failure: Failure, url: str, settings: Settings) -> str:
+def _advice(failure: Failure, url: str, access: Access) -> str:
     if not urls.is_web(url):
         return "- Check the path or the URL."
-    if failure.reason in ("auth", "not_found") and not settings.token_for(url):
+    if failure.reason in ("auth", "not_found") and not access.token_for(url):
         return "- No token was sent: set GH_TOKEN, and --github-url to this server."
     return f"- {advice(failure.reason, failure.detail)}" if failure.reason != "unknown" else ""

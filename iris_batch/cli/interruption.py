@@ -20,9 +20,6 @@ class Interruption:
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # `stty tostop` must not stop the reads.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
 
-    def cause(self) -> str | None:
-        return f"interrupted by {self._signal.name}" if self._signal else None
-
     def has_happened(self) -> bool:
         return self._signal is not None
 

@@ -11,18 +11,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from iris_batch.errors import IrisError
+from iris_batch.errors import OutputError
 
 _STEP_SECONDS = 0.4
 _LAST_STEPS = 12  # Actions kills a step 10 s after its first signal.
-
-
-class OutputError(IrisError):
-    def __init__(self, error: OSError) -> None:
-        super().__init__(
-            f"cannot write the output ({error.strerror}), so it is cut off. "
-            "Make room, or write elsewhere."
-        )
 
 
 class Outlet:

@@ -5,7 +5,8 @@ import os
 import stat
 import sys
 
-from iris_batch.cli.outlet import OutputError, print_all
+from iris_batch.cli.outlet import print_all
+from iris_batch.errors import OutputError
 
 
 def end_torn_line() -> None:

@@ -1,4 +1,4 @@
-"""How far a cycle has come: a bar, or an occasional line."""
+"""Shows how far a cycle has come, as a bar or as an occasional line."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from typing import Any
 
 from iris_batch.cli import console
 from iris_batch.model import Notice
-from iris_batch.snapshot.records import Tally
+from iris_batch.result import Progress
 
 LINE_SECONDS = 10
 _BAR_SECONDS = 0.1
@@ -29,17 +29,29 @@ class _Stderr:
         return 2
 
 
-class Progress:
-    def __init__(self, tally: Tally, is_quiet: bool) -> None:
-        wanted = False if is_quiet else tally.settings.progress
-        self._tally = tally
-        self._prints_lines = wanted is None
+class ProgressDisplay:
+    """Shows progress inside a `with` block. `setting` is the value of --progress."""
+
+    def __init__(self, organization: str, setting: bool | None) -> None:
+        self._organization = organization
+        self._wants_bar = os.isatty(2) if setting is None else setting
+        self._wants_lines = setting is None
         self._shares_screen = os.isatty(1)
-        self._shown = time.monotonic()
+        self._shown_at = time.monotonic()
+        self._progress = Progress()
         self._bar: Any = None
-        if os.isatty(2) if wanted is None else wanted:
+
+    def __enter__(self) -> None:
+        if self._wants_bar:
             with self._drawing():
-                self._bar = _bar(tally.organization)
+                self._bar = _bar(self._organization)
+
+    def __exit__(self, *_: object) -> None:
+        self._draw()
+        if self._bar is not None:
+            with self._drawing():
+                self._bar.close()
+        self._bar = None
 
     def notify(self, notice: Notice) -> None:
         self._clear()
@@ -49,37 +61,29 @@ class Progress:
         if self._shares_screen:
             self._clear()
 
-    def show(self) -> None:
+    def update(self, progress: Progress) -> None:
+        self._progress = progress
         now = time.monotonic()
         interval = LINE_SECONDS if self._bar is None else _BAR_SECONDS
-        if not console.has_caught_up() or now - self._shown < interval:
+        if not console.has_caught_up() or now - self._shown_at < interval:
             return
-        self._shown = now
+        self._shown_at = now
         if self._bar is not None:
             self._draw()
-        elif self._prints_lines:
-            done, total, remark = self._state()
-            console.say(f"{done} of {total or '?'} repositories done, {remark}")
+        elif self._wants_lines:
+            total = progress.total or "?"
+            console.say(f"{progress.done} of {total} repositories done, {self._remark()}")
 
-    def close(self) -> None:
-        if self._bar is not None:
-            self._draw()
-        if self._bar is not None:
-            with self._drawing():
-                self._bar.close()
-        self._bar = None
-
-    def _state(self) -> tuple[int, int, str]:
-        tally, failed = self._tally, len(self._tally.failures)
-        done = tally.served.total() + len(tally.excluded_ids) + failed
-        remark = f"{failed} failed, paused" if tally.is_paused else f"{failed} failed"
-        return done, max(tally.expected or 0, tally.listed), remark
+    def _remark(self) -> str:
+        failed = f"{self._progress.failed} failed"
+        return f"{failed}, paused" if self._progress.is_paused else failed
 
     def _draw(self) -> None:
-        done, total, remark = self._state()
-        with self._drawing():
-            self._bar.n, self._bar.total = done, total or None
-            self._bar.set_postfix_str(remark)
+        if self._bar is not None:
+            with self._drawing():
+                self._bar.n = self._progress.done
+                self._bar.total = self._progress.total or None
+                self._bar.set_postfix_str(self._remark())
 
     def _clear(self) -> None:
         if self._bar is not None:
@@ -88,7 +92,7 @@ class Progress:
 
     @contextlib.contextmanager
     def _drawing(self) -> Iterator[None]:
-        """A TQDM_ variable can make any call fail."""
+        """Drops the bar if a call fails, which a TQDM_ variable can cause."""
         try:
             yield
         except Exception as error:
@@ -99,7 +103,7 @@ class Progress:
 def _bar(organization: str) -> Any:
     from tqdm import tqdm  # Only a terminal pays for the import.
 
-    tqdm.monitor_interval = 0  # No thread before the workers are forked.
+    tqdm.monitor_interval = 0  # It needs no thread of its own.
     tqdm.set_lock(threading.RLock())  # Its own lock can start a helper process.
     file: Any = _Stderr()
     return tqdm(desc=organization, file=file, bar_format=_BAR_FORMAT, dynamic_ncols=True)

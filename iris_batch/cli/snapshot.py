@@ -1,23 +1,55 @@
-"""`iris-batch snapshot`: prints a cycle, and judges how it went."""
+"""`iris-batch snapshot`: runs a cycle, and prints its records."""
 
 import contextlib
-import math
 import os
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from iris_batch import waits
 from iris_batch.cli import console, verdict
 from iris_batch.cli.interruption import Interruption
-from iris_batch.cli.outlet import OutputError, outlet
-from iris_batch.cli.progress import Progress
+from iris_batch.cli.outlet import outlet
+from iris_batch.cli.progress import ProgressDisplay
 from iris_batch.cli.verdict import Verdict
-from iris_batch.errors import CutShort, ErrorKind, UsageError, deadline_message, explain, kind_of
+from iris_batch.clock import Clock, time_limit
+from iris_batch.errors import (
+    CutShort,
+    ErrorKind,
+    OutputError,
+    UsageError,
+    deadline_message,
+    explain,
+    kind_of,
+)
 from iris_batch.model import Digested, Notice
-from iris_batch.retry import time_limit
-from iris_batch.settings.load import choose_organization, load_settings, refuse_owner_in_url
-from iris_batch.snapshot.records import Tally, failures_record, repository_record
+from iris_batch.result import CycleResult, Progress
+from iris_batch.settings.environment import choose_organization
+from iris_batch.settings.load import Settings, load_settings
+from iris_batch.settings.server import refuse_owner_in_url
+from iris_batch.snapshot.records import failures_record, repository_record
 from iris_batch.text import json_line
+
+
+@dataclass(frozen=True)
+class _Printer:
+    """Listens to the cycle, and prints its records and its progress."""
+
+    display: ProgressDisplay
+    interruption: Interruption
+
+    def digested(self, organization: str, read: Digested) -> None:
+        self.display.make_way_for_record()
+        outlet(1).write(json_line(repository_record(organization, read)))
+
+    def notice(self, notice: Notice) -> None:
+        self.display.notify(notice)
+
+    def tick(self, progress: Progress) -> None:
+        self.display.update(progress)
+        self.interruption.raise_if_happened()
+        outlet(1).raise_if_closed()
+        outlet(1).flush()
 
 
 def run(arguments: Namespace, interruption: Interruption) -> int:
@@ -36,6 +68,108 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
     return result.status
 
 
+def _snapshot(arguments: Namespace, interruption: Interruption) -> Verdict:
+    # --config may name a pipe that never ends. An earlier signal is left for the last record.
+    with interruption.raise_on_signal(include_pending=False):
+        organization = choose_organization(arguments.organization, os.environ)
+        settings = load_settings(vars(arguments), os.environ)
+    refuse_owner_in_url(settings.github_url, organization)
+    for warning in settings.filters.warnings():
+        console.warn(warning)
+    clock = Clock()
+    display = ProgressDisplay(organization, False if arguments.quiet else settings.progress)
+    with contextlib.ExitStack() as teardown:
+        try:
+            printer = _Printer(display, interruption)
+            result = _run_cycle(organization, settings, clock, printer, teardown)
+        except (UsageError, ModuleNotFoundError, BrokenPipeError, OutputError):
+            raise
+        except (Exception, CutShort) as error:  # Whatever else happens, there is a last record.
+            result = _result_without_cycle(organization, settings, clock, error)
+        last = failures_record(result)
+        outlet(1).write(json_line(last))
+    if not _wait_for_stdout(settings.deadline, clock, interruption):
+        lost = outlet(1).pending_lines()
+        text = f"the output is cut off: {lost} lines are lost, as stdout was not read in time"
+        return Verdict(1, text, "other")
+    for warning in verdict.warnings(last):
+        console.warn(warning)
+    return verdict.judge(last, settings.max_failures, result.error_kind)
+
+
+def _run_cycle(
+    organization: str,
+    settings: Settings,
+    clock: Clock,
+    printer: _Printer,
+    teardown: contextlib.ExitStack,
+) -> CycleResult:
+    """Logs in and runs the cycle. What must wait until after the last record goes to `teardown`."""
+    # Imported here, so that there is a last record even if an import runs out of memory.
+    from iris_batch.cli.connection import logged_in
+    from iris_batch.cycle.loop import Cycle
+    from iris_batch.github.listing import Listing
+
+    seconds_left = settings.deadline - clock.now()
+    with (
+        printer.interruption.raise_on_signal(),
+        time_limit(seconds_left, deadline_message(settings.deadline)),
+    ):
+        access = teardown.enter_context(logged_in(organization, settings, clock, waits.WAITS))
+    login_time = clock.now()
+    listing = Listing(
+        organization=organization,
+        settings=settings,
+        access=access,
+        clock=clock,
+        waits=waits.WAITS,
+        login_time=login_time,
+    )
+    cycle = Cycle(
+        organization=organization,
+        source=listing,
+        listener=printer,
+        settings=settings,
+        access=access,
+        clock=clock,
+        waits=waits.WAITS,
+        login_time=login_time,
+    )
+    teardown.callback(cycle.close)
+    with printer.display:
+        return cycle.run()
+
+
+def _result_without_cycle(
+    organization: str, settings: Settings, clock: Clock, error: BaseException
+) -> CycleResult:
+    return CycleResult(
+        organization=organization,
+        filters=settings.filters,
+        reader=settings.reader,
+        parallelism=settings.parallelism,
+        started_at=clock.started_at,
+        seconds=clock.now(),
+        error=console.one_line(explain(error)),
+        error_kind=kind_of(error),
+    )
+
+
+def _wait_for_stdout(deadline: float, clock: Clock, interruption: Interruption) -> bool:
+    """Returns whether stdout has taken every line. Only a signal ends the wait before that."""
+    stdout = outlet(1)
+    explain_at: float | None = clock.now() + waits.WAITS.before_explaining
+    while not stdout.flush(0.1):
+        if explain_at is not None and clock.now() > explain_at:
+            console.say("waiting for stdout to be read")
+            explain_at = None
+        if interruption.has_happened():
+            return stdout.flush_before_exit()
+        if clock.now() > deadline:  # A larger pipe may take the rest, so that the process can end.
+            return stdout.flush_before_exit() or stdout.drain(interruption.has_happened)
+    return True
+
+
 def _write_for_scripts(arguments: Namespace, closing_line: str, error_kind: ErrorKind) -> None:
     for flag, path, text in (
         ("--verdict", arguments.verdict, closing_line),
@@ -46,77 +180,3 @@ def _write_for_scripts(arguments: Namespace, closing_line: str, error_kind: Erro
                 Path(path).write_text(console.one_line(text) + "\n", encoding="utf-8")
         except OSError as error:
             console.warn(f"cannot write {path}: {error.strerror}. Check {flag}.")
-
-
-def _snapshot(arguments: Namespace, interruption: Interruption) -> Verdict:
-    with interruption.raise_on_signal(include_pending=False):  # --config may name a pipe.
-        organization = choose_organization(arguments.organization, os.environ)
-        tally = Tally(organization, load_settings(vars(arguments), os.environ))
-    refuse_owner_in_url(tally.settings.github_url, organization)
-    stdout = outlet(1)
-    with contextlib.ExitStack() as teardown:
-        try:
-            _cycle(tally, interruption, teardown, arguments.quiet)
-        except (UsageError, ModuleNotFoundError, BrokenPipeError, OutputError):
-            raise
-        except (Exception, CutShort) as error:  # Whatever else happens, there is a last record.
-            tally.error = console.one_line(explain(error))
-        stdout.write(json_line(last := failures_record(tally)))
-    if not _deliver(tally, interruption):
-        lost = stdout.pending_lines()
-        text = f"the output is cut off: {lost} lines are lost, as stdout was not read in time"
-        return Verdict(1, text, "other")
-    for warning in verdict.warnings(last):
-        console.warn(warning)
-    return verdict.judge(last, tally.settings.max_failures, "other")
-
-
-def _cycle(
-    tally: Tally, interruption: Interruption, teardown: contextlib.ExitStack, is_quiet: bool
-) -> None:
-    # Imported here, so that memory which is refused to an import is in the last record too.
-    from iris_batch.cli.clients import logged_in, look_for_anchor
-    from iris_batch.cycle.loop import Cycle
-    from iris_batch.github.listing import Listing
-
-    stdout, deadline = outlet(1), tally.settings.deadline
-    with (
-        interruption.raise_on_signal(),
-        time_limit(deadline - tally.clock(), deadline_message(deadline)),
-    ):
-        settings = teardown.enter_context(logged_in(tally.organization, tally.settings))
-    # A token's age counts from the login.
-    fresh = tuple(tally.clock() + age for age in settings.waits.fresh_token)
-    tally.settings = settings = replace(settings, waits=replace(settings.waits, fresh_token=fresh))
-    cycle = Cycle(Listing(tally.organization, settings, tally.began), tally)
-    teardown.callback(cycle.close)
-    look_for_anchor(settings)  # After the fork, since it starts a thread.
-    with (
-        contextlib.closing(Progress(tally, is_quiet)) as progress,
-        contextlib.closing(cycle.run(interruption.cause)) as outputs,
-    ):
-        for output in outputs:
-            if isinstance(output, Notice):
-                progress.notify(output)
-            elif isinstance(output, Digested):
-                progress.make_way_for_record()
-                stdout.write(json_line(repository_record(tally.organization, output)))
-            else:
-                stdout.raise_if_closed()
-                stdout.flush()
-                progress.show()
-
-
-def _deliver(tally: Tally, interruption: Interruption) -> bool:
-    """Only a signal makes us leave lines behind. At the deadline, the pipe may keep them for us."""
-    stdout, settings = outlet(1), tally.settings
-    moment = tally.clock() + settings.waits.moment
-    while not stdout.flush(0.1):
-        if tally.clock() > moment:
-            console.say("waiting for stdout to be read")
-            moment = math.inf
-        if interruption.cause() or tally.clock() > settings.deadline:
-            return stdout.flush_before_exit() or (
-                not interruption.cause() and stdout.drain(interruption.has_happened)
-            )
-    return True

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from iris_batch.errors import ErrorKind
-from iris_batch.reasons import NO_CONTENTS, REFUSALS, advice
+from iris_batch.reasons import NO_CONTENTS, REASONS, Category, advice
 from iris_batch.snapshot.records import Record
 
 _MOST_NAMES = 5  # With more failed repositories, the closing line only counts them.
@@ -30,7 +30,8 @@ def judge(last: Record, max_failures: int | None, error_kind: ErrorKind) -> Verd
     if last["failed"] and not last["digested"]:
         reason, detail = last["failures"][0]["reason"], last["failures"][0]["detail"]
         text = f"every read failed, the first with: {detail} - {advice(reason, detail)}"
-        return verdict(1, text, "access" if reason in REFUSALS else "other")
+        is_refusal = REASONS[reason].category is Category.REFUSAL
+        return verdict(1, text, "access" if is_refusal else "other")
     if max_failures is not None and last["failed"] > max_failures:
         text = f"complete, but with more failures than --max-failures {max_failures}"
         return verdict(3, text, "other")

@@ -1,1 +1,1 @@
-"""One cycle: what is read when, by which worker, and when it ends."""
+"""Runs one cycle: decides what is read when and by which worker, and when the cycle ends."""

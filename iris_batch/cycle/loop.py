@@ -1,205 +1,317 @@
-"""One cycle: pages in, digests out. The main thread holds all state; others only post events."""
+"""Runs one cycle. The main thread holds all state, and other threads only post events to it."""
 
 import contextlib
 import math
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from iris_batch.cycle.pool import Finished, Workers
+from iris_batch.clock import Clock
+from iris_batch.cycle.pause import State
+from iris_batch.cycle.pool import JobEnded, Workers
 from iris_batch.cycle.scheduler import Outcome, Scheduler
 from iris_batch.cycle.token_watch import TokenWatch
-from iris_batch.errors import deadline_message, explain
-from iris_batch.github.query import Page, PageError
-from iris_batch.model import Digested, Failed, Failure, Notice
-from iris_batch.snapshot.records import Tally
+from iris_batch.errors import (
+    CutShort,
+    ErrorKind,
+    IrisError,
+    OutputError,
+    deadline_message,
+    explain,
+    kind_of,
+)
+from iris_batch.github.errors import TokenRejected
+from iris_batch.github.query import Page
+from iris_batch.model import Digested, Failed, Failure, Notice, Reader, Say
+from iris_batch.network.access import Access
+from iris_batch.network.root_certificate import RootSearch
+from iris_batch.result import CycleResult, Progress
+from iris_batch.settings.load import Settings
 from iris_batch.text import clean
+from iris_batch.waits import Waits
 
 _TICK_SECONDS = 0.05
-_SUSPENSION_SECONDS = 1  # A longer gap between two looks at the clock means that we were stopped.
-_EXPLAIN_SECONDS = 60  # Before the same wait is explained again.
-_TOKEN_DIED = "GitHub rejects the token, which may have expired; run again with a valid one"
+_SECONDS_BEFORE_EXPLAINING_AGAIN = 60
 
 
 class Source(Protocol):
     """Names the repositories. Each method runs in a thread of its own."""
 
-    def pages(self) -> Iterator[Page | Notice]: ...
+    def pages(self, say: Say) -> Iterator[Page]: ...
 
-    def rejects_token(self) -> bool: ...
+    def is_token_rejected(self) -> bool: ...
+
+
+class Listener(Protocol):
+    """Is told what happens, always from the main thread."""
+
+    def digested(self, organization: str, read: Digested) -> None: ...
+
+    def notice(self, notice: Notice) -> None: ...
+
+    def tick(self, progress: Progress) -> None:
+        """Is called many times a second. It can end the cycle by raising CutShort."""
 
 
 @dataclass(frozen=True)
 class _ListingEnded:
-    error: PageError | None
+    error: Exception | None
 
 
 @dataclass(frozen=True)
 class _TokenChecked:
-    dead: bool
+    is_rejected: bool
 
 
-_Event = Finished | Page | Notice | _ListingEnded | _TokenChecked
+_Event = JobEnded | Page | Notice | _ListingEnded | _TokenChecked
 
 
 class Cycle:
-    """Fills in the tally. The workers stay until `close`, so that the last record can go first."""
+    """The workers stay until `close`, so that the caller can print the last record first."""
 
-    def __init__(self, source: Source, tally: Tally) -> None:
+    def __init__(
+        self,
+        *,
+        organization: str,
+        source: Source,
+        listener: Listener,
+        settings: Settings,
+        access: Access,
+        clock: Clock,
+        waits: Waits,
+        login_time: float | None,
+        is_one_remote: bool = False,  # Then there is no pause, and no search for the root.
+    ) -> None:
         self._source = source
-        self._tally = tally
-        self._settings = tally.settings
-        self._events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
-        self._scheduler = Scheduler(self._settings)
-        self._token = TokenWatch(self._settings.waits)
-        self._listing_end: _ListingEnded | None = None
-        self._next_inspection = self._awake_since = self._last_look = 0.0
-        self._last_news = tally.clock()
-        self._explained: dict[str, float] = {}
-        self._workers = Workers(self._settings, self._events.put)  # While there is no thread.
+        self._listener = listener
+        self._settings = settings
+        self._access = access
+        self._clock = clock
+        self._waits = waits
+        self._is_one_remote = is_one_remote
+        # Not a SimpleQueue: its `get` waits forever if a signal handler runs past the timeout.
+        self._events: queue.Queue[_Event] = queue.Queue()
+        self._scheduler = Scheduler(
+            settings, waits, self._say, login_time=login_time, can_pause=not is_one_remote
+        )
+        self._token = TokenWatch(waits, login_time)
+        self._root_search = RootSearch(access, settings.timeout)
+
+        # The result so far.
+        self._organization = organization
+        self._expected: int | None = None
+        self._listed = 0
+        self._excluded_ids: list[str] = []
+        self._digests: Counter[Reader] = Counter()
+        self._failures: list[Failed] = []
+        self._is_listing = True
+        self._listing_error: Exception | None = None
+
+        # When things last happened.
+        self._clock_read_at = 0.0
+        self._awake_since = 0.0
+        self._workers_checked_at = -math.inf
+        self._last_news_at = clock.now()
+        self._explained_at: dict[str, float] = {}
+
+        # The workers are forked here, while there is no thread yet.
+        self._workers = Workers(settings.parallelism, access, waits, self._events.put)
 
     def close(self) -> None:
         self._workers.close()
 
-    def run(
-        self, interruption: Callable[[], str | None]
-    ) -> Generator[Digested | Notice | None, None, None]:
-        """None comes every tick, so that the caller gets its turn even while nothing happens."""
-        cut_short: str | None = "the cycle was abandoned"
+    def run(self) -> CycleResult:
+        """Returns the result however the cycle ends, unless its output cannot be written."""
         try:
-            threading.Thread(target=self._list, daemon=True).start()
-            while not (cut_short := interruption() or self._cut_short()) and self._has_work():
-                yield from self._count(self._tick())
-                yield None
-            yield from self._count(self._backlog())
-        except Exception as error:
-            cut_short = clean(explain(error))
-        finally:
-            self._end(cut_short)
+            self._run_until_done()
+        except (BrokenPipeError, OutputError):
+            raise
+        except (Exception, CutShort) as error:
+            return self._result(error)
+        return self._result(None)
 
-    def _now(self) -> float:
-        now = self._tally.clock()
-        if now - self._last_look > _SUSPENSION_SECONDS:
-            self._awake_since = now
-            self._scheduler.pause.excuse(now)
-        self._last_look = now
-        return now
+    def _run_until_done(self) -> None:
+        if not self._is_one_remote:
+            self._root_search.start()
+        threading.Thread(target=self._list, daemon=True).start()
+        try:
+            while True:
+                self._listener.tick(self._progress())
+                self._raise_if_cut_short()
+                if not self._has_work():
+                    return
+                self._step()
+        except CutShort:
+            self._handle_waiting_events()  # Reads that have just finished are kept.
+            raise
 
-    def _cut_short(self) -> str | None:
-        if self._token.dead:
-            return _TOKEN_DIED
-        if self._tally.clock() >= (seconds := self._settings.deadline) and self._has_work():
-            return deadline_message(seconds)
-        return self._scheduler.pause.gave_up
+    def _raise_if_cut_short(self) -> None:
+        if isinstance(self._listing_error, TokenRejected):
+            raise self._listing_error  # After any other, what is listed can still be read.
+        if self._token.is_dead:
+            raise TokenRejected(self._access.rejected_token_message())
+        if not self._has_work():
+            return
+        if self._clock.now() >= self._settings.deadline:
+            raise CutShort(deadline_message(self._settings.deadline))
+        if self._scheduler.pause.state is State.GAVE_UP:
+            raise IrisError(self._scheduler.pause.why_given_up)
 
     def _has_work(self) -> bool:
-        return bool(not self._listing_end or self._scheduler.open or self._token.checking)
+        return self._is_listing or self._scheduler.has_work() or self._token.is_checking
 
-    def _tick(self) -> Iterator[Outcome]:
+    def _step(self) -> None:
         now = self._now()
-        if now >= self._next_inspection:
-            self._next_inspection = now + _TICK_SECONDS
-            yield from self._inspect_workers(now)
-        if not self._token.pauses_reads(now):
-            for job in self._scheduler.start(now):
-                self._workers.submit(job)
+        if now - self._workers_checked_at >= _TICK_SECONDS:
+            self._check_workers(now)
+        if not self._token.holds_reads(now):
+            for job in self._scheduler.start_jobs(now):
+                self._workers.submit(job, self._root_search.found)
         with contextlib.suppress(queue.Empty):
-            yield from self._handle(self._events.get(timeout=_TICK_SECONDS))
-        yield from self._backlog()  # In one go, so that no finished read looks overdue.
-        yield from self._explain_wait(now)
-        self._tally.is_paused = self._scheduler.pause.is_declared
-        if self._token.begin_check():
+            self._handle(self._events.get(timeout=_TICK_SECONDS))
+        self._handle_waiting_events()  # All at once, so that no finished read looks hung.
+        self._explain_long_wait(now)
+        if self._token.is_check_due():
+            self._token.check_started()
             threading.Thread(target=self._check_token, daemon=True).start()
 
-    def _explain_wait(self, now: float) -> Iterator[Notice]:
-        if now - self._last_news < self._settings.waits.moment or self._tally.is_paused:
+    def _now(self) -> float:
+        """Returns the time, and forgives the reads in flight if the process was suspended."""
+        now = self._clock.now()
+        if now - self._clock_read_at > self._waits.suspension:
+            self._awake_since = now
+            self._scheduler.pause.forgive_reads_started_before(now)
+        self._clock_read_at = now
+        return now
+
+    def _check_workers(self, now: float) -> None:
+        self._workers_checked_at = now
+        losses = self._workers.replace_if_broken(now, self._awake_since)
+        if losses:
+            self._say(Notice("a worker died or hung; the reads in flight start again"))
+        for job, loss in losses:
+            self._record(self._scheduler.job_lost(job, loss, now))
+
+    def _explain_long_wait(self, now: float) -> None:
+        if now - self._last_news_at < self._waits.before_explaining:
+            return
+        if self._scheduler.pause.state is State.PAUSED or not self._has_work():
             return
         what = self._scheduler.waiting_for() or f"for {self._settings.graphql_url}"
-        if self._has_work() and now - self._explained.get(what, -math.inf) > _EXPLAIN_SECONDS:
-            self._explained[what] = now
-            yield Notice(f"waiting {what}")
+        if now - self._explained_at.get(what, -math.inf) > _SECONDS_BEFORE_EXPLAINING_AGAIN:
+            self._explained_at[what] = now
+            self._say(Notice(f"waiting {what}"))
 
-    def _inspect_workers(self, now: float) -> Iterator[Outcome]:
-        if losses := self._workers.replace_if_broken(now, self._awake_since):
-            yield Notice("a worker died or hung; the reads in flight start again")
-        for job, loss in losses:
-            yield from self._scheduler.recover(job, loss, now)
-
-    def _backlog(self) -> Iterator[Outcome]:
+    def _handle_waiting_events(self) -> None:
         for _ in range(self._events.qsize()):
-            yield from self._handle(self._events.get())
+            self._handle(self._events.get())
 
-    def _handle(self, event: _Event) -> Iterator[Outcome]:
+    def _handle(self, event: _Event) -> None:
         match event:
             case Page():
-                yield from self._take_page(event)
-            case Finished(job, result) if self._workers.release(job):
-                if isinstance(result, BaseException):
-                    raise result
-                if not job.is_probe:
-                    self._token.observe(job.task.repository.github_id, result, job.started)
-                yield from self._scheduler.settle(job, result, self._now())
+                self._take_page(event)
+            case JobEnded():
+                self._take_job(event)
             case Notice():
-                yield event
-            case _TokenChecked(dead):
-                self._token.end_check(dead=dead)
+                self._say(event)
+            case _TokenChecked(is_rejected):
+                self._token.check_ended(is_rejected=is_rejected)
             case _ListingEnded(error):
-                self._listing_end = event
-                # After any other error, what is listed can still be read.
-                self._token.dead |= error is not None and error.trouble == "unauthorized"
+                self._is_listing = False
+                self._listing_error = error
 
-    def _take_page(self, page: Page) -> Iterator[Failed]:
-        tally, self._last_news = self._tally, self._last_look
-        tally.organization, tally.expected = page.organization, page.expected
-        tally.listed += len(page.repositories) + len(page.holes)
-        for hole in page.holes:
-            yield Failed(None, Failure("unlisted", clean(hole)), attempts=0)
+    def _take_page(self, page: Page) -> None:
+        self._last_news_at = self._clock.now()
+        self._organization = page.organization
+        self._expected = page.expected
+        self._listed += len(page.repositories) + len(page.null_nodes)
+        for explanation in page.null_nodes:
+            self._failures.append(Failed(None, Failure("unlisted", clean(explanation)), attempts=0))
         for repository in page.repositories:
             if self._settings.filters.keeps(repository):
                 self._scheduler.add(repository)
             else:
-                tally.excluded_ids.append(repository.github_id)
+                self._excluded_ids.append(repository.github_id)
 
-    def _count(self, outcomes: Iterator[Outcome]) -> Iterator[Digested | Notice]:
+    def _take_job(self, ended: JobEnded) -> None:
+        if not self._workers.release(ended.job):
+            return
+        if isinstance(ended.result, BaseException):
+            raise ended.result
+        if not ended.job.is_probe:
+            self._token.observe(ended.job, ended.result)
+        self._record(self._scheduler.job_ended(ended.job, ended.result, self._now()))
+
+    def _record(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:
-            self._last_news = self._last_look
+            self._last_news_at = self._clock.now()
             if isinstance(outcome, Failed):
-                self._tally.failures.append(outcome)
-                continue
-            if isinstance(outcome, Digested):
-                self._tally.served[outcome.heads.reader] += 1
-            yield outcome
+                self._failures.append(outcome)
+            else:
+                self._digests[outcome.heads.reader] += 1
+                self._listener.digested(self._organization, outcome)
 
-    def _end(self, cut_short: str | None) -> None:
-        tally, scheduler = self._tally, self._scheduler
-        errors = [cut_short] if cut_short else []
-        if self._listing_end and (failed := self._listing_end.error):
-            errors = [] if failed.trouble == "unauthorized" else errors
-            errors.append(f"cannot list {tally.organization}: {clean(str(failed))}")
-        tally.error = "; ".join(errors) or None
-        tally.paused_seconds = scheduler.pause.seconds(tally.clock())
-        tally.unfinished = scheduler.unfinished()
-        tally.reader_fallback = clean(scheduler.cross_check.fallback or "") or None
-        if scheduler.limit < self._settings.parallelism:
-            tally.lowered_parallelism = scheduler.limit
+    def _say(self, notice: Notice) -> None:
+        self._last_news_at = self._clock.now()
+        self._listener.notice(notice)
 
-    # These two run in threads of their own, and touch nothing but the queue.
+    def _progress(self) -> Progress:
+        return Progress(
+            done=self._digests.total() + len(self._excluded_ids) + len(self._failures),
+            total=max(self._expected or 0, self._listed),
+            failed=len(self._failures),
+            is_paused=self._scheduler.pause.state is State.PAUSED,
+        )
+
+    def _result(self, stopped_by: BaseException | None) -> CycleResult:
+        scheduler, now = self._scheduler, self._clock.now()
+        error, error_kind = self._describe_errors(stopped_by)
+        why_given_up = scheduler.cross_check.why_given_up
+        return CycleResult(
+            organization=self._organization,
+            filters=self._settings.filters,
+            reader=scheduler.cross_check.reader,
+            parallelism=scheduler.limit,
+            started_at=self._clock.started_at,
+            seconds=now,
+            error=error,
+            error_kind=error_kind,
+            expected=self._expected,
+            listed=self._listed,
+            excluded_ids=self._excluded_ids,
+            digests_by_reader=self._digests,
+            failures=self._failures + scheduler.unfinished(),
+            reader_fallback=clean(why_given_up) if why_given_up else None,
+            was_parallelism_lowered=scheduler.limit < self._settings.parallelism,
+            paused_seconds=scheduler.pause.seconds(now),
+        )
+
+    def _describe_errors(self, stopped_by: BaseException | None) -> tuple[str | None, ErrorKind]:
+        listing_error = self._listing_error
+        texts = []
+        if stopped_by and stopped_by is not listing_error:
+            texts.append(clean(explain(stopped_by), limit=500))
+        if listing_error:
+            texts.append(f"cannot list {self._organization}: {clean(explain(listing_error))}")
+        first_error = listing_error or stopped_by
+        return "; ".join(texts) or None, kind_of(first_error) if first_error else "none"
+
+    # These two run in threads of their own, and touch nothing but the queue of events.
 
     def _list(self) -> None:
         try:
-            for event in self._source.pages():
-                self._events.put(event)
-        except PageError as error:
-            self._events.put(_ListingEnded(error))
+            for page in self._source.pages(self._events.put):
+                self._events.put(page)
         except Exception as error:  # Even a bug must end the listing, or the loop would wait on.
-            self._events.put(_ListingEnded(PageError("final", explain(error))))
+            self._events.put(_ListingEnded(error))
         else:
             self._events.put(_ListingEnded(None))
 
     def _check_token(self) -> None:
-        dead = False
-        with contextlib.suppress(Exception):  # The loop waits for an answer.
-            dead = self._source.rejects_token()
-        self._events.put(_TokenChecked(dead))
+        is_rejected = False
+        with contextlib.suppress(Exception):  # The loop is waiting for an answer.
+            is_rejected = self._source.is_token_rejected()
+        self._events.put(_TokenChecked(is_rejected))

@@ -1,131 +1,191 @@
-"""One pause that all reads share. It tells a repository's fault from the server's.
+"""Tells a repository's own failure from an outage, and pauses all reads during an outage.
 
-A read that fails as it would in a storm is a suspect: it is not charged yet, and no new read
-starts. A probe then asks for a repository that should work. An answer charges the suspects. Two
-failed probes free them and declare the pause, which lasts until a probe is answered.
+A failure that an outage could explain is undecided at first. It counts as an attempt once a later
+read or probe works while the server looks healthy. It is forgiven if a probe fails first.
+
+    READING --(most of the recent reads failed, or a probe failed)--> PROBING
+    PROBING --(two probes failed, or one got Retry-After)--> PAUSED
+    PROBING or PAUSED --(a probe was answered)--> READING
+    PAUSED --(the wait would outlast the patience or the deadline)--> GAVE_UP
 """
 
-from collections import deque
-from collections.abc import Mapping
+import random
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
-from iris_batch.model import Failure, Heads, Job, Notice, Reader, Repository, Task
-from iris_batch.reasons import may_be_a_storm
-from iris_batch.retry import probe_timeout
+from iris_batch.cycle.health import ServerHealth
+from iris_batch.cycle.jobs import Job, Task
+from iris_batch.cycle.probes import Probes
+from iris_batch.model import Failure, Heads, Notice, Reader, Say
 from iris_batch.settings.load import Settings
+from iris_batch.waits import Waits
 
-_PROBES_TO_DECLARE = 2
-_GOLDEN_STEP = 0.618034  # Its multiples spread evenly, however few there are.
+_FAILED_PROBES_TO_PAUSE = 2
+
+
+class State(Enum):
+    READING = auto()
+    PROBING = auto()  # New reads are held until a probe is answered.
+    PAUSED = auto()  # There is an outage. The probes go on, ever further apart.
+    GAVE_UP = auto()
 
 
 @dataclass(frozen=True)
-class Ruling:
+class FailedRead:
     job: Job
     failure: Failure
     ended: float
-    is_charged: bool = True
+    is_forgiven: bool = False  # Then it does not count as an attempt.
+
+
+def is_too_long_to_wait(seconds: float, now: float, settings: Settings) -> bool:
+    return seconds > settings.patience or now + seconds >= settings.deadline
 
 
 class Pause:
-    def __init__(self, settings: Settings) -> None:
-        self.holds_reads = False
-        self.is_declared = False
-        self.gave_up: str | None = None
+    """Each method that takes a result returns the failed reads that this result has decided."""
+
+    def __init__(self, settings: Settings, waits: Waits, say: Say) -> None:
+        self.state = State.READING
+        self.why_given_up = ""
         self._settings = settings
-        self._suspects: list[Ruling] = []
-        self._worked: deque[tuple[Repository, float]] = deque(maxlen=16)  # With its seconds.
-        self._probes = 0
-        self._failed_probes = 0
-        self._next_probe = 0.0
-        self._is_told_when = False
-        self._since = 0.0
-        self._past_seconds = 0.0
-        self._excused_until = 0.0
+        self._waits = waits
+        self._say = say
+        self._probes = Probes(settings.timeout, waits)
+        self._undecided: list[FailedRead] = []
+        self._health = ServerHealth()
+        self._next_probe_time = 0.0
+        self._trouble_began = 0.0  # When the reads were last held.
+        self._earlier_pauses_seconds = 0.0
+        self._forgiven_before = 0.0
 
     def seconds(self, now: float) -> float:
-        return self._past_seconds + (now - self._since if self.is_declared else 0)
+        """Returns how long the reads have been paused in all."""
+        if self.state in (State.PAUSED, State.GAVE_UP):
+            return self._earlier_pauses_seconds + now - self._trouble_began
+        return self._earlier_pauses_seconds
 
-    def excuse(self, now: float) -> None:
-        """No read that began before now is charged for failing as in a storm."""
-        self._excused_until = now
+    def forgive_reads_started_before(self, now: float) -> None:
+        self._forgiven_before = now
 
-    def read_worked(self, job: Job, now: float) -> None:
-        self._worked.append((job.task.repository, now - job.started))
+    def read_worked(self, job: Job, now: float) -> list[FailedRead]:
+        self._probes.remember(job, now)
+        self._health.record(job, has_failed=False)
+        return self._count_failures_before(job) if self.state is State.READING else []
 
-    def read_failed(self, job: Job, failure: Failure, now: float) -> list[Ruling]:
-        ruling = Ruling(job, failure, now)
-        if not may_be_a_storm(failure):
-            return [ruling]
-        if self.is_declared or job.started < self._excused_until:
-            return [replace(ruling, is_charged=False)]
-        if self._settings.patience is None:
-            return [ruling]
-        self._suspects.append(ruling)
-        self.holds_reads = True
+    def read_failed(self, read: FailedRead) -> list[FailedRead]:
+        if not read.failure.may_be_an_outage:
+            return [read]
+        if self.state is State.PAUSED or read.job.started < self._forgiven_before:
+            return [replace(read, is_forgiven=True)]
+        self._undecided.append(read)
+        self._health.record(read.job, has_failed=True)
+        if self.state is State.READING and self._health.do_most_reads_fail():
+            self._hold_reads(read.ended)
         return []
 
-    def probe(self, open_tasks: Mapping[str, Task], reader: Reader, now: float) -> Job | None:
-        """The probe that is due, if any. The caller has one out at a time."""
-        if not (self._suspects or self.is_declared) or now < self._next_probe or not open_tasks:
+    def due_probe(
+        self, tasks: Collection[Task], reader: Reader, now: float, *, is_any_read_starting: bool
+    ) -> Job | None:
+        """Returns a probe to start now, if one is due. Only one may be in flight at a time."""
+        if self.state is State.READING and (is_any_read_starting or not self._undecided):
+            return None  # An ordinary read will show whether the server works.
+        if not tasks or now < self._next_probe_time:
             return None
-        self._probes += 1
-        repository, usual = self._witness(open_tasks)
-        # Every other one is git's, in case only the shortcut fails; but git sees no Retry-After.
-        if self._failed_probes % 2 and not self._is_told_when:
-            reader = "git"
-        timeout = probe_timeout(usual, self._settings.timeout, self._settings.waits)
-        return Job(Task(repository), reader, now, timeout, is_probe=True)
+        suspects = {read.job.repository for read in self._undecided}
+        return self._probes.next_job(tasks, suspects, reader, now)
 
-    def probe_ended(self, probe: Job, result: Heads | Failure, now: float) -> list[Ruling | Notice]:
+    def probe_ended(self, probe: Job, result: Heads | Failure, now: float) -> list[FailedRead]:
         if isinstance(result, Heads):
-            self.read_worked(probe, now)
-        elif may_be_a_storm(result):
-            return [] if probe.started < self._excused_until else self._wait(probe, result, now)
-        self.holds_reads, self._failed_probes, self._is_told_when = False, 0, False
-        if self.is_declared:
-            self._past_seconds, self.is_declared = self.seconds(now), False
-            self.excuse(now)
-            return [
-                Notice(f"the server answers again; reads resume after {now - self._since:.0f} s")
-            ]
-        # The probe says nothing of what failed after it set out.
-        charged = [suspect for suspect in self._suspects if suspect.ended <= probe.started]
-        self._suspects = self._suspects[len(charged) :]
-        return [*charged]
-
-    def _witness(self, open_tasks: Mapping[str, Task]) -> tuple[Repository, float]:
-        # Now and then an untried one, in case those that worked have broken since.
-        if self._worked and self._failed_probes % 3 != 2:
-            longest = self._settings.waits.longest_pause
-            quick = [read for read in self._worked if 2 * read[1] < longest] or [*self._worked]
-            return quick[self._probes % len(quick)]
-        accused = {suspect.job.task.repository for suspect in self._suspects}
-        every = [task.repository for task in open_tasks.values()]
-        untried = [repository for repository in every if repository not in accused] or every
-        return untried[int(self._probes * _GOLDEN_STEP % 1 * len(untried))], 0
-
-    def _wait(self, probe: Job, failure: Failure, now: float) -> list[Ruling | Notice]:
-        self._failed_probes += 1
-        self._is_told_when = bool(failure.retry_after)
-        self.holds_reads = True
-        if self._failed_probes < _PROBES_TO_DECLARE and not self._is_told_when:
+            self._probes.remember(probe, now)
+            return self._probe_answered(probe, now)
+        if result.may_be_an_outage:
+            is_outdated = probe.started < self._forgiven_before
+            return [] if is_outdated else self._probe_failed(probe, result, now)
+        # A repository that worked and is refused now was probably deleted. That proves nothing,
+        # so another is probed. For any other repository, a refusal is the server's answer.
+        if self._probes.forget(probe.repository):
             return []
-        outcomes: list[Ruling | Notice] = [replace(s, is_charged=False) for s in self._suspects]
+        return self._probe_answered(probe, now)
+
+    def _probe_answered(self, probe: Job, now: float) -> list[FailedRead]:
+        self._probes.answered()
+        self._health.record(probe, has_failed=False)
+        if self.state is not State.READING:
+            self._resume_reads(now)
+        return self._count_failures_before(probe)
+
+    def _probe_failed(self, probe: Job, failure: Failure, now: float) -> list[FailedRead]:
+        asked_wait = self._asked_wait(failure, now)
+        self._probes.failed(probe, failure)
+        self._health.record(probe, has_failed=True)
+        if self.state is State.READING:
+            self._hold_reads(now)
+        is_outage = len(self._probes.failures) >= _FAILED_PROBES_TO_PAUSE or asked_wait > 0
+        if self.state is State.PROBING and is_outage:
+            self._pause_reads(failure, asked_wait)
+        if self.state is State.PAUSED:
+            self._schedule_probe(probe, failure, earliest=now + asked_wait)
+        forgiven = [replace(read, is_forgiven=True) for read in self._undecided]
+        self._undecided = []
+        return forgiven
+
+    def _asked_wait(self, failure: Failure, now: float) -> float:
+        """Returns the wait that a probe's Retry-After imposes on all reads."""
+        wait = failure.retry_after or 0
+        earlier = self._probes.failures
+        is_confirmed = bool(earlier and earlier[-1].retry_after)
+        # Such a wait ends the cycle, and it may be meant for that one repository.
+        if is_too_long_to_wait(wait, now, self._settings) and not is_confirmed:
+            return 0
+        return wait
+
+    def _schedule_probe(self, last_probe: Job, failure: Failure, earliest: float) -> None:
+        settings, waits = self._settings, self._waits
+        doublings = min(max(len(self._probes.failures) - _FAILED_PROBES_TO_PAUSE, 0), 20)
+        interval = min(waits.between_probes * 2**doublings, waits.longest_between_probes)
+        # The jitter keeps the probes from falling into step with a server that is up and down.
+        planned = last_probe.started + interval * random.uniform(0.7, 1)
+        end_of_patience = self._trouble_began + settings.patience
+        self._next_probe_time = max(earliest, min(planned, end_of_patience))
         cause = f"{failure.reason}: {failure.detail}"
-        if not self.is_declared:
-            self._since, self._suspects, self.is_declared = self._suspects[0].ended, [], True
-            asked = f" for {failure.retry_after:.0f} s, as asked," if self._is_told_when else ""
-            outcomes.append(Notice(f"all reads pause{asked} until the server answers ({cause})"))
-        settings, waits = self._settings, self._settings.waits
-        doublings = min(max(self._failed_probes - _PROBES_TO_DECLARE, 0), 20)
-        own = probe.started + min(waits.pause * 2**doublings, waits.longest_pause)
-        earliest, last = now + (failure.retry_after or 0), self._since + (settings.patience or 0)
-        self._next_probe = max(earliest, min(own, last))
-        if self._next_probe >= settings.deadline:
-            self.gave_up = f"the pause would pass the deadline ({cause}); run again later"
-        elif earliest >= last:
-            self.gave_up = (
+        if self._next_probe_time >= settings.deadline:
+            self._give_up(f"the pause would pass the deadline ({cause}); run again later")
+        elif earliest >= end_of_patience:
+            self._give_up(
                 f"the pause outlasts the patience of {settings.patience:g} s ({cause}); "
                 "run again later, or raise --patience"
             )
-        return outcomes
+
+    def _count_failures_before(self, success: Job) -> list[FailedRead]:
+        """Returns the failures that ended before this job began, unless it worked only by luck."""
+        if not self._health.looks_healthy():
+            return []
+        counted = [read for read in self._undecided if read.ended <= success.started]
+        self._undecided = [read for read in self._undecided if read.ended > success.started]
+        return counted
+
+    # The four transitions.
+
+    def _hold_reads(self, now: float) -> None:
+        self.state = State.PROBING
+        self._trouble_began = now
+
+    def _pause_reads(self, failure: Failure, asked_wait: float) -> None:
+        self.state = State.PAUSED
+        length = f" for {asked_wait:.0f} s, as the server asks, and then" if asked_wait else ""
+        cause = f"{failure.reason}: {failure.detail}"
+        self._say(Notice(f"all reads pause{length} until the server answers ({cause})"))
+
+    def _resume_reads(self, now: float) -> None:
+        if self.state is State.PAUSED:
+            self._earlier_pauses_seconds = self.seconds(now)
+            self.forgive_reads_started_before(now)
+            seconds = now - self._trouble_began
+            self._say(Notice(f"the server answers again; reads resume after {seconds:.0f} s"))
+        self.state = State.READING
+
+    def _give_up(self, why: str) -> None:
+        self.state = State.GAVE_UP
+        self.why_given_up = why

@@ -1,6 +1,6 @@
 """Owns the multiprocessing Pool, and replaces it when a worker dies or hangs.
 
-A Pool that has lost a worker can block for good, even in `terminate`, so it is never used again.
+A Pool that has lost a worker can block forever, even in `terminate`, so it is never used again.
 """
 
 import contextlib
@@ -12,14 +12,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from iris_batch.clock import time_limit
 from iris_batch.cycle import worker
+from iris_batch.cycle.jobs import Job, Loss
 from iris_batch.errors import ENDING_SIGNALS, CutShort, IrisError, explain_resource_limit
-from iris_batch.model import Failure, Heads, Job, Loss
-from iris_batch.retry import time_limit
-from iris_batch.settings.load import Settings
+from iris_batch.model import Failure, Heads
+from iris_batch.network.access import Access
+from iris_batch.network.certificate_copies import remove_leftover_copies
+from iris_batch.waits import Waits
 
 _MAX_REPLACEMENTS = 20
-_OVERDUE_SECONDS = 5  # Past the worker's own alarm, which cannot interrupt a name lookup.
 _TEARDOWN_SECONDS = 0.3
 
 # fork starts 20 times as fast as spawn, in a fifth of the memory, but is safe only on Linux.
@@ -27,9 +29,9 @@ START_METHOD = "fork" if sys.platform == "linux" else None
 
 
 @dataclass(frozen=True)
-class Finished:
+class JobEnded:
     job: Job
-    result: Heads | Failure | BaseException  # The last, from a worker that could not start.
+    result: Heads | Failure | BaseException  # An exception comes from a worker that cannot start.
 
 
 class PoolError(IrisError):
@@ -37,42 +39,54 @@ class PoolError(IrisError):
 
 
 class Workers:
-    """Runs one job for each worker, and posts each `Finished` from a thread of the pool."""
+    """Runs one job in each worker, and posts each `JobEnded` from a thread of the pool.
 
-    def __init__(self, settings: Settings, post: Callable[[Finished], None]) -> None:
-        self._settings = settings
+    Each job in flight has a slot in shared memory, into which its worker writes its process id.
+    That tells which job was running in a worker that died.
+    """
+
+    def __init__(
+        self, size: int, access: Access, waits: Waits, post: Callable[[JobEnded], None]
+    ) -> None:
+        self._size = size
+        self._access = access
+        self._waits = waits
         self._post = post
         self._replacements = 0
         self._slots: dict[Job, int] = {}
         self._start()
 
-    def submit(self, job: Job) -> None:
-        slot = self._slots[job] = min(set(range(len(self._holders))) - set(self._slots.values()))
-        self._holders[slot] = 0
+    def submit(self, job: Job, root_certificate: str | None) -> None:
+        free_slots = set(range(self._size)) - set(self._slots.values())
+        slot = min(free_slots)
+        self._slots[job] = slot
+        self._slot_pids[slot] = 0
 
         def post(result: Heads | Failure | BaseException) -> None:
-            self._post(Finished(job, result))
+            self._post(JobEnded(job, result))
 
-        arguments = (slot, job.task.repository, job.reader, job.timeout)
+        arguments = (slot, job.repository, job.reader, job.timeout, root_certificate)
         self._pool.apply_async(worker.attempt, arguments, callback=post, error_callback=post)
 
     def release(self, job: Job) -> bool:
-        """False for a job of a replaced pool, whose task was handed back already."""
+        """Frees the job's slot. Returns False for a job that was already reported as lost."""
         return self._slots.pop(job, None) is not None
 
     def replace_if_broken(self, now: float, awake_since: float) -> list[tuple[Job, Loss]]:
-        """Hands back the jobs that went with the old pool."""
+        """Replaces the pool if a worker died or hung, and returns the jobs that were lost."""
         dead = {process.pid for process in self._processes if not process.is_alive()}
-        # It grows, or workers that are only slow to start would be replaced again and again.
-        grace = _OVERDUE_SECONDS * (1 + self._replacements)
-        losses: list[tuple[Job, Loss]] = []
+        # A worker's own alarm cannot interrupt a name lookup, so the time is checked here too.
+        # The allowance grows, or workers that are slow to start would be replaced without end.
+        allowance = self._waits.hung_worker * (1 + self._replacements)
+        losses = []
         for job, slot in self._slots.items():
-            if self._holders[slot] in dead:
-                losses.append((job, "crashed"))
+            if self._slot_pids[slot] in dead:
+                losses.append((job, Loss.WORKER_DIED))
+            elif now - max(job.started, awake_since) > job.timeout + allowance:
+                losses.append((job, Loss.WORKER_HUNG))
             else:
-                is_overdue = now - max(job.started, awake_since) > job.timeout + grace
-                losses.append((job, "overdue" if is_overdue else "bystander"))
-        if not dead and all(loss == "bystander" for _, loss in losses):
+                losses.append((job, Loss.OTHER_WORKER))
+        if not dead and all(loss is Loss.OTHER_WORKER for _, loss in losses):
             return []
         self._replacements += 1
         if self._replacements > _MAX_REPLACEMENTS:
@@ -86,13 +100,14 @@ class Workers:
         with contextlib.suppress(CutShort), time_limit(_TEARDOWN_SECONDS):
             self._pool.terminate()
         self._kill()
+        remove_leftover_copies()
 
     def _kill(self) -> None:
         living = multiprocessing.active_children()
         for process in living:
             process.kill()
         # A group outlives its worker while a git is in it.
-        for pid in {*self._holders, *(process.pid for process in living)}:
+        for pid in {*self._slot_pids, *(process.pid for process in living)}:
             if pid:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(pid, signal.SIGKILL)
@@ -101,18 +116,17 @@ class Workers:
 
     def _start(self) -> None:
         context = multiprocessing.get_context(START_METHOD)
-        size = self._settings.parallelism
         try:
             context.Lock()  # Tried alone, to name the cause. Under spawn it also resets the mask.
-            self._holders: Any = context.RawArray("i", size)  # The pid that took each slot's job.
+            self._slot_pids: Any = context.RawArray("i", self._size)
         except (OSError, ImportError) as error:
             cause = f"the machine refuses semaphores or shared memory ({error}); check /dev/shm"
             raise PoolError(explain_resource_limit(error) or cause) from None
-        # Held until a worker has handlers of its own. With ours it would swallow the SIGTERM with
-        # which a Pool that fails to start ends its workers, and the Pool would wait for good.
+        # A Pool that fails to start ends its workers with SIGTERM, and our handler would ignore
+        # that. So the signals are blocked until each worker has handlers of its own.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
         try:
-            self._pool = context.Pool(size, worker.start, (self._settings, self._holders))
+            self._pool = context.Pool(self._size, worker.start, (self._access, self._slot_pids))
         except BaseException:
             self._kill()
             raise

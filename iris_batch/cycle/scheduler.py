@@ -1,147 +1,199 @@
-"""Takes each repository to one outcome, through the in-flight limit, retries and the pause."""
+"""Takes each repository to one outcome, through the limit on reads, the retries and the pause."""
 
-import heapq
-import itertools
-from collections import deque
-from collections.abc import Sequence
 from dataclasses import replace
 
-from iris_batch.cycle.cross_check import CrossCheck, Verdict
-from iris_batch.cycle.pause import Pause, Ruling
-from iris_batch.model import Digested, Failed, Failure, Heads, Job, Loss, Notice, Repository, Task
-from iris_batch.reasons import REFUSALS, timed_out
-from iris_batch.retry import read_retry
+from iris_batch.cycle.cross_check import CrossCheck
+from iris_batch.cycle.jobs import Job, Loss, Task
+from iris_batch.cycle.pause import FailedRead, Pause, State, is_too_long_to_wait
+from iris_batch.cycle.task_queue import TaskQueue
+from iris_batch.model import Digested, Failed, Failure, Heads, Notice, Repository, Say, timed_out
 from iris_batch.settings.load import Settings
+from iris_batch.waits import Waits, backoff, new_token_retry_time
 
+# Without a limit, a broken repository would never fail on a server that keeps going up and down.
+_MAX_FORGIVEN = 20
 _MAX_CRASHES = 5
-_CRASHED = Failure("unknown", "the worker died on every try; check the memory", final=True)
+_CRASHED = Failure("unknown", "the worker died on every try; check the memory", is_final=True)
 
-Outcome = Digested | Failed | Notice
+Outcome = Digested | Failed
 
 
 class Scheduler:
-    """Each repository comes back once: as `Digested` or `Failed`, or in `unfinished`."""
+    """Each repository comes back once: as `Digested`, as `Failed`, or from `unfinished`.
 
-    def __init__(self, settings: Settings) -> None:
+    It does no IO and is told the time, so the tests can run it on a simulated clock.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        waits: Waits,
+        say: Say,
+        *,
+        login_time: float | None,
+        can_pause: bool,
+    ) -> None:
         self.limit = settings.parallelism
-        self.cross_check = CrossCheck(settings.reader)
-        self.pause = Pause(settings)
-        self.open: dict[str, Task] = {}
+        self.cross_check = CrossCheck(settings.reader, say)
+        self.pause = Pause(settings, waits, say)
         self._settings = settings
-        self._ready: deque[Task] = deque()
+        self._waits = waits
+        self._say = say
+        self._login_time = login_time
+        self._can_pause = can_pause
+        self._open: dict[str, Task] = {}  # By GitHub id: every repository without an outcome.
+        self._queue = TaskQueue()
         self._running: set[Job] = set()
-        self._waiting: list[tuple[float, int, Task]] = []
-        self._order = itertools.count()
+        self._has_any_read_worked = False
 
     def add(self, repository: Repository) -> None:
-        self._ready.append(self._track(Task(repository)))
+        self._queue.put(self._track(Task(repository)))
 
-    def start(self, now: float) -> list[Job]:
-        """The jobs to begin now. Each must come back to `settle` or `recover`."""
-        # Retries join the back, which spreads a repository's attempts over an outage.
-        while self._waiting and self._waiting[0][0] <= now:
-            self._ready.append(heapq.heappop(self._waiting)[2])
-        room, jobs = self.limit - len(self._running), []
-        if room > 0 and not any(job.is_probe for job in self._running):
-            probe = self.pause.probe(self.open, self.cross_check.reader, now)
-            jobs += [probe] if probe else []
-        while self._ready and len(jobs) < room and not self.pause.holds_reads:
-            jobs.append(self._job(self._ready.popleft(), now))
+    def has_work(self) -> bool:
+        return bool(self._open)
+
+    def start_jobs(self, now: float) -> list[Job]:
+        """Returns the jobs to start now. Each must come back to `job_ended` or `job_lost`."""
+        room = self.limit - len(self._running)
+        jobs: list[Job] = []
+        if self.pause.state is State.READING:
+            while len(jobs) < room and self._queue.has_ready(now):
+                jobs.append(self._job(self._queue.pop(), now))
+        if len(jobs) < room and not any(job.is_probe for job in self._running):
+            probe = self.pause.due_probe(
+                self._open.values(), self.cross_check.reader, now, is_any_read_starting=bool(jobs)
+            )
+            if probe:
+                jobs.append(probe)
         self._running.update(jobs)
         return jobs
 
-    def settle(self, job: Job, result: Heads | Failure, now: float) -> list[Outcome]:
+    def job_ended(self, job: Job, result: Heads | Failure, now: float) -> list[Outcome]:
         self._running.remove(job)
-        is_throttled = isinstance(result, Failure) and result.reason == "throttled"
-        outcomes = self._fall_back() if is_throttled else []
+        if isinstance(result, Failure) and result.reason == "throttled":
+            self._lower_limit()
         if job.is_probe:
-            return outcomes + self._obey(self.pause.probe_ended(job, result, now), now)
+            return self._retry_or_fail(self.pause.probe_ended(job, result, now))
         if isinstance(result, Failure):
-            self._track(replace(job.task, last_failure=result))
-            return outcomes + self._obey(self.pause.read_failed(job, result, now), now)
-        self.pause.read_worked(job, now)
-        return self._follow(self.cross_check.review(Digested(job.task.repository, result)))
+            return self._read_failed(job, result, now)
+        self._has_any_read_worked = True
+        outcomes = self._apply(self.cross_check.review(Digested(job.repository, result)))
+        return outcomes + self._retry_or_fail(self.pause.read_worked(job, now))
 
-    def recover(self, job: Job, loss: Loss, now: float) -> list[Outcome]:
-        task = replace(job.task, crashes=job.task.crashes + (loss == "crashed"))
-        if loss == "overdue":
-            return self.settle(job, timed_out(job.timeout), now)
+    def job_lost(self, job: Job, loss: Loss, now: float) -> list[Outcome]:
+        if loss is Loss.WORKER_HUNG:
+            return self.job_ended(job, timed_out(job.timeout), now)
+        task = job.task
+        if loss is Loss.WORKER_DIED:
+            task = replace(task, crashes=task.crashes + 1)
         if task.crashes >= _MAX_CRASHES:
-            return self.settle(job, _CRASHED, now)
+            return self.job_ended(job, _CRASHED, now)
         self._running.remove(job)
         if not job.is_probe:
-            self._ready.append(self._track(task))
+            self._queue.put(self._track(task))
         return []
 
     def waiting_for(self) -> str | None:
+        """Completes the sentence "waiting ...", or returns None if no repository is open."""
         if self._running:
             return f"for the server to answer a read, which may take {self._settings.timeout:g} s"
-        failures = [task.last_failure for task in self.open.values() if task.last_failure]
-        if any(failure.reason in REFUSALS for failure in failures):
-            return "to try refused reads again, in case the token is too new"
-        return "to try failed reads again" if self.open else None
+        failures = [task.last_failure for task in self._open.values() if task.last_failure]
+        if any(failure.is_refusal for failure in failures) and not self._has_any_read_worked:
+            return "to try refused reads again, as a new token can take seconds to become valid"
+        return "to try failed reads again" if self._open else None
 
     def unfinished(self) -> list[Failed]:
-        running = {job.task.repository.github_id for job in self._running if not job.is_probe}
-        return [
-            Failed(task.repository, _cut_short(task), task.attempts + (github_id in running))
-            for github_id, task in self.open.items()
-        ]
+        """Returns a failure for each repository that has no outcome yet."""
+        running = {job.repository.github_id for job in self._running if not job.is_probe}
+        failures = []
+        for github_id, task in self._open.items():
+            attempts = task.attempts + 1 if github_id in running else task.attempts
+            failures.append(Failed(task.repository, _unfinished(task), attempts))
+        return failures
 
     def _job(self, task: Task, now: float) -> Job:
-        # The last of several attempts is git's, in case only the shortcut fails.
-        is_last = 1 < task.attempts + 1 == self._settings.attempts
-        return Job(
-            task,
-            "git" if is_last else task.reader or self.cross_check.reader,
-            now,
-            self._settings.timeout,
-        )
+        attempts = self._settings.attempts
+        reader = task.reader or self.cross_check.reader
+        if attempts > 1 and task.attempts == attempts - 1:
+            reader = "git"  # The last attempt is git's, in case only the http reader fails.
+        return Job(task, reader, now, self._settings.timeout)
 
     def _track(self, task: Task) -> Task:
-        self.open[task.repository.github_id] = task
+        self._open[task.repository.github_id] = task
         return task
 
-    def _follow(self, verdicts: list[Verdict]) -> list[Outcome]:
-        for verdict in verdicts:
-            if isinstance(verdict, Task):
-                self._ready.appendleft(self._track(verdict))  # Held digests may wait for it.
-            elif isinstance(verdict, Digested):
-                del self.open[verdict.repository.github_id]
-        return [verdict for verdict in verdicts if not isinstance(verdict, Task)]
-
-    def _obey(self, rulings: Sequence[Ruling | Notice], now: float) -> list[Outcome]:
+    def _apply(self, results: list[Digested | Task]) -> list[Outcome]:
+        """Takes what the cross-check returns: digests that are settled, and tasks to read again."""
         outcomes: list[Outcome] = []
-        for ruling in rulings:
-            if isinstance(ruling, Notice):
-                outcomes.append(ruling)
-            elif ruling.is_charged:
-                outcomes += self._charge(ruling.job, ruling.failure, now)
+        for result in results:
+            if isinstance(result, Task):
+                self._queue.put(self._track(result))
             else:
-                self._ready.appendleft(self.open[ruling.job.task.repository.github_id])
+                del self._open[result.repository.github_id]
+                outcomes.append(result)
         return outcomes
 
-    def _charge(self, job: Job, failure: Failure, now: float) -> list[Outcome]:
-        task = replace(job.task, attempts=job.task.attempts + 1, last_failure=failure)
-        outcomes = self._follow(self.cross_check.read_failed(task.repository))
-        waits = self._settings.waits
-        retry = read_retry(failure, task.attempts, started=job.started, now=now, waits=waits)
-        if retry is None or task.attempts >= self._settings.attempts:
-            del self.open[task.repository.github_id]
-            return [*outcomes, Failed(task.repository, failure, task.attempts)]
-        heapq.heappush(self._waiting, (retry, next(self._order), self._track(task)))
+    def _read_failed(self, job: Job, failure: Failure, now: float) -> list[Outcome]:
+        wait = failure.retry_after or 0
+        if is_too_long_to_wait(wait, now, self._settings):
+            wait = 0  # It is never begun. If the failure is counted, the repository fails.
+        self._track(replace(job.task, last_failure=failure, not_before=now + wait))
+        read = FailedRead(job, failure, now)
+        return self._retry_or_fail(self.pause.read_failed(read) if self._can_pause else [read])
+
+    def _retry_or_fail(self, reads: list[FailedRead]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        for read in reads:
+            task = self._open[read.job.repository.github_id]
+            if read.is_forgiven and task.forgiven < _MAX_FORGIVEN:
+                task = self._track(replace(task, forgiven=task.forgiven + 1))
+                self._queue.put_later(task, task.not_before)
+                continue
+            task = self._track(replace(task, attempts=task.attempts + 1))
+            outcomes += self._apply(self.cross_check.read_failed(task.repository))
+            retry_time = self._retry_time(read, task.attempts)
+            if retry_time is None:
+                del self._open[task.repository.github_id]
+                outcomes.append(Failed(task.repository, read.failure, task.attempts))
+            else:
+                self._queue.put_later(task, max(retry_time, task.not_before))
         return outcomes
 
-    def _fall_back(self) -> list[Outcome]:
-        before, self.limit = self.limit, min(self.limit, self._settings.fallback_parallelism)
-        notice = Notice(f"throttled: falling back from {before} to {self.limit} reads at once")
-        return [notice] if self.limit < before else []
+    def _retry_time(self, read: FailedRead, attempts: int) -> float | None:
+        """Returns when to try again, or None if the repository has failed for good."""
+        failure, waits = read.failure, self._waits
+        if failure.is_final or attempts >= self._settings.attempts:
+            return None
+        if failure.retry_after and is_too_long_to_wait(
+            failure.retry_after, read.ended, self._settings
+        ):
+            return None
+        if failure.is_refusal:
+            return self._refusal_retry_time(read)
+        first = waits.after_throttle if failure.reason == "throttled" else waits.after_error
+        return read.ended + backoff(first, attempts)
+
+    def _refusal_retry_time(self, read: FailedRead) -> float | None:
+        retry_time = new_token_retry_time(read.job.started, self._login_time, self._waits)
+        if retry_time is not None:
+            return retry_time
+        previous = read.job.task.last_failure
+        is_repeated = previous is not None and previous.is_refusal
+        if read.failure.reason == "auth" and not is_repeated:
+            return read.ended + self._waits.after_error  # One 401 is no proof of a dead token.
+        return None
+
+    def _lower_limit(self) -> None:
+        lower = self._settings.fallback_parallelism
+        if lower < self.limit:
+            self._say(Notice(f"throttled: falling back from {self.limit} to {lower} reads at once"))
+            self.limit = lower
 
 
-def _cut_short(task: Task) -> Failure:
+def _unfinished(task: Task) -> Failure:
     last = task.last_failure
     if last is None:
         return Failure("unfinished", "the cycle ended before this read did")
-    if last.reason == "auth":  # Most likely why the cycle ended.
+    if last.reason == "auth":  # This is most likely why the cycle ended.
         return last
     return Failure("unfinished", f"the cycle ended before a retry of: {last.detail}")

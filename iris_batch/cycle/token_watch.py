@@ -1,61 +1,65 @@
-"""Tells a dead token from a fresh one, and from repositories that are really out of reach."""
+"""Tells a dead token from a new one, and from repositories that the token may not read."""
 
+from iris_batch.cycle.jobs import Job
 from iris_batch.model import Failure, Heads
-from iris_batch.reasons import REFUSALS
-from iris_batch.retry import Waits, fresh_token_retry
+from iris_batch.waits import Waits, new_token_retry_time
 
-_STREAK = 16  # Different repositories refused, with no success in between.
-
-# An expired token can look like a 404, so enough refusals earn a question to the API. A 401 counts
-# as _FIRST_CHECK of them. The bar rises each time, to spare the quota.
-_FIRST_CHECK = 8
-_RAREST_CHECK = 256
+_MANY_REFUSALS = 16  # Of different repositories.
 
 
 class TokenWatch:
-    def __init__(self, waits: Waits) -> None:
-        self.dead = False
-        self.checking = False
+    def __init__(self, waits: Waits, login_time: float | None) -> None:
+        self.is_dead = False
+        self.is_checking = False
         self._waits = waits
+        self._login_time = login_time
         self._has_worked = False
-        self._streak: set[str] = set()
-        self._unauthorized: set[str] = set()
-        self._suspects: set[str] = set()
-        self._suspicion = 0
-        self._bar = _FIRST_CHECK
-        self._spreading_until = 0.0
+        self._new_token_retry_time = 0.0
+        # Each of these holds GitHub ids.
+        self._refused_since_success: set[str] = set()
+        self._got_401_since_success: set[str] = set()
+        self._refused_since_check: set[str] = set()
+        self._has_401_since_check = False
 
-    def observe(self, github_id: str, result: Heads | Failure, started: float) -> None:
+    def observe(self, job: Job, result: Heads | Failure) -> None:
         if isinstance(result, Heads):
             self._has_worked = True
-            self._streak.clear()
-            self._unauthorized.clear()
+            self._refused_since_success.clear()
+            self._got_401_since_success.clear()
             return
-        if result.reason not in REFUSALS or result.final:
+        if not result.is_refusal or result.is_final:
             return
-        self._streak.add(github_id)
-        retry = fresh_token_retry(started, self._waits)
-        if retry is not None and not self._has_worked:
-            self._spreading_until = max(self._spreading_until, retry)
+        github_id = job.repository.github_id
+        self._refused_since_success.add(github_id)
+        retry_time = new_token_retry_time(job.started, self._login_time, self._waits)
+        if retry_time is not None and not self._has_worked:
+            self._new_token_retry_time = max(self._new_token_retry_time, retry_time)
             return
+        self._refused_since_check.add(github_id)
         if result.reason == "auth":
-            self._unauthorized.add(github_id)
-            self.dead |= len(self._unauthorized) >= _STREAK
-        if github_id not in self._suspects:
-            self._suspects.add(github_id)
-            self._suspicion += _FIRST_CHECK if result.reason == "auth" else 1
+            self._has_401_since_check = True
+            self._got_401_since_success.add(github_id)
+            if len(self._got_401_since_success) >= _MANY_REFUSALS:
+                self.is_dead = True
 
-    def pauses_reads(self, now: float) -> bool:
-        """While everything is refused and an answer is on its way, more reads tell nothing."""
-        return len(self._streak) >= _STREAK and (self.checking or now < self._spreading_until)
-
-    def begin_check(self) -> bool:
-        """Whether to ask the API now. Its answer goes to `end_check`."""
-        if self.checking or self._suspicion < self._bar:
+    def holds_reads(self, now: float) -> bool:
+        """Returns whether every read is refused, and more reads would tell nothing new yet."""
+        if len(self._refused_since_success) < _MANY_REFUSALS:
             return False
-        self.checking, self._suspicion, self._bar = True, 0, min(2 * self._bar, _RAREST_CHECK)
-        return True
+        return self.is_checking or now < self._new_token_retry_time
 
-    def end_check(self, *, dead: bool) -> None:
-        self.checking = False
-        self.dead |= dead
+    def is_check_due(self) -> bool:
+        """Returns whether to ask the API about the token. An expired one can look like a 404."""
+        if self.is_checking:
+            return False
+        return self._has_401_since_check or len(self._refused_since_check) >= _MANY_REFUSALS
+
+    def check_started(self) -> None:
+        self.is_checking = True
+        self._has_401_since_check = False
+        self._refused_since_check.clear()
+
+    def check_ended(self, *, is_rejected: bool) -> None:
+        self.is_checking = False
+        if is_rejected:
+            self.is_dead = True

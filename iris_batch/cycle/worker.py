@@ -1,4 +1,4 @@
-"""What runs inside a pool worker: one attempt at a time, with a time limit.
+"""Runs inside a pool worker, and makes one attempt at a time under a time limit.
 
 A worker leads its own session and process group, which git and git's helpers inherit. So they can
 be ended as one, whoever dies first, and none of them has a terminal to prompt on.
@@ -13,28 +13,28 @@ from dataclasses import replace
 from multiprocessing.process import BaseProcess
 
 from iris_batch import secrets
+from iris_batch.clock import time_limit
 from iris_batch.errors import ENDING_SIGNALS, CutShort, explain
-from iris_batch.model import Failure, Heads, Reader, Repository
+from iris_batch.model import Failure, Heads, Reader, Repository, timed_out
+from iris_batch.network.access import Access
 from iris_batch.readers import git, http
-from iris_batch.reasons import ReadError, timed_out
-from iris_batch.retry import time_limit
-from iris_batch.settings.load import Settings
+from iris_batch.readers.errors import ReadError
 from iris_batch.text import clean
 
 _READERS = {"git": git.read_heads, "http": http.read_heads}
 
 # Shared memory can reach a worker only as it starts, so `start` keeps these for `attempt`.
-_settings: Settings
-_holders: MutableSequence[int]
+_access: Access
+_slot_pids: MutableSequence[int]
 _start_error: Exception | None = None
 
 
-def start(settings: Settings, holders: MutableSequence[int]) -> None:
-    global _settings, _holders, _start_error
-    _settings, _holders = settings, holders
+def start(access: Access, slot_pids: MutableSequence[int]) -> None:
+    global _access, _slot_pids, _start_error
+    _access, _slot_pids = access, slot_pids
     os.setsid()
     secrets.remember_environment(os.environ)  # A spawned worker inherits no list.
-    secrets.remember(settings.token)
+    secrets.remember(access.token)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _die)
     signal.signal(signal.SIGUSR1, lambda *_: None)  # Unlike SIG_IGN, git does not inherit this.
@@ -53,13 +53,16 @@ def start(settings: Settings, holders: MutableSequence[int]) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
 
 
-def attempt(slot: int, repository: Repository, reader: Reader, timeout: float) -> Heads | Failure:
+def attempt(
+    slot: int, repository: Repository, reader: Reader, timeout: float, root_certificate: str | None
+) -> Heads | Failure:
     if _start_error:
         raise _start_error
-    _holders[slot] = os.getpid()
+    _slot_pids[slot] = os.getpid()
+    access = replace(_access, root_certificate=root_certificate)
     try:
         with time_limit(timeout):
-            return _READERS[reader](repository, _settings)
+            return _READERS[reader](repository, access, timeout)
     except CutShort:
         failure = timed_out(timeout)
     except ReadError as error:

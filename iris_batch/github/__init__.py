@@ -1,1 +1,1 @@
-"""GitHub's API: which repositories there are."""
+"""GitHub's API: logging in, and listing the repositories."""

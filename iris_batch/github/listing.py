@@ -1,23 +1,25 @@
-"""Walks the pages: each repository once, through rate limits and outages, or a clear error."""
+"""Lists an organization's repositories page by page, each of them once."""
 
 import contextlib
-import time
-from collections import Counter
-from collections.abc import Generator, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from iris_batch.github.client import Client
-from iris_batch.github.query import Page, PageError
-from iris_batch.model import Notice
-from iris_batch.retry import backoff, fresh_token_retry, probe_timeout
+from iris_batch.clock import Clock
+from iris_batch.github import query
+from iris_batch.github.api import Api, Request
+from iris_batch.github.errors import ApiError, TemporaryError, TokenRejected, TooHeavy
+from iris_batch.github.query import Page
+from iris_batch.github.retry import Retrier
+from iris_batch.model import Notice, Say
+from iris_batch.network.access import Access
 from iris_batch.settings.load import Settings
+from iris_batch.waits import Waits
 
 PAGE_SIZE = 100
 
-_MAX_TRIES = 6  # For the first page, and for each of errors and rate limits.
-_TRIES_FOR_HOLES = 2
-_CHECK_SECONDS = 5
-_MAX_FRUITLESS_PAGES = 10
+_RETRIES_FOR_NULL_NODES = 2
+_TOKEN_CHECK_SECONDS = 5
+_MAX_PAGES_WITH_NOTHING_NEW = 10
 _PAGES_BEFORE_GROWING = 10
 _PUBLIC_ONLY = (
     "the token lacks the scope `repo`, so only public repositories are listed; "
@@ -25,137 +27,125 @@ _PUBLIC_ONLY = (
 )
 
 
+@dataclass(kw_only=True)
 class Listing:
-    """`began` is the cycle's start on the monotonic clock."""
+    organization: str
+    settings: Settings
+    access: Access
+    clock: Clock
+    waits: Waits
+    login_time: float
 
-    def __init__(self, organization: str, settings: Settings, began: float) -> None:
-        self._organization = organization
-        self._client = Client(organization, settings)
-        self._settings = settings
-        self._began = began
+    def __post_init__(self) -> None:
+        self._api = Api(self.access.certificates)
         self._size = PAGE_SIZE
-        self._good_pages = 0
-        self._expected = 0  # The largest count, so that one that falls hides no loss.
-        self._usual_seconds: float | None = None  # None until a page has arrived.
+        self._pages_at_this_size = 0
+        self._expected = 0  # The largest count so far, so that a count that falls hides no loss.
 
-    def rejects_token(self) -> bool:
-        for _ in range(2):  # A fresh token can be rejected now and then.
-            try:
-                Client(self._organization, self._settings).page(None, 1, _CHECK_SECONDS)
-            except PageError as error:
-                if error.trouble == "unauthorized":
-                    continue
-            return False
-        return True
-
-    def pages(self) -> Iterator[Page | Notice]:
-        """Raises PageError if the last page cannot be reached."""
-        ids: set[str] = set()
-        cursors: set[str | None] = {None}
-        cursor, fruitless = None, 0
+    def pages(self, say: Say) -> Iterator[Page]:
+        """Yields the pages, and raises ApiError if the last one cannot be reached."""
+        retrier = Retrier(
+            activity="listing",
+            settings=self.settings,
+            clock=self.clock,
+            waits=self.waits,
+            say=say,
+            login_time=self.login_time,
+        )
+        seen_ids: set[str] = set()
+        seen_cursors: set[str | None] = {None}
+        cursor = None
+        pages_with_nothing_new = 0
         while True:
-            page = yield from self._with_fewest_holes(cursor)
+            page = self._page_with_fewest_null_nodes(cursor, retrier)
             if cursor is None and page.is_public_only:
-                yield Notice(_PUBLIC_ONLY, is_warning=True)
-            new = {r.github_id: r for r in page.repositories if r.github_id not in ids}
-            ids.update(new)
+                say(Notice(_PUBLIC_ONLY, is_warning=True))
+            new = {r.github_id: r for r in page.repositories if r.github_id not in seen_ids}
+            seen_ids.update(new)
             # Null nodes have no id, so only the cursor shows that they came before.
-            repeated = page.cursor in cursors and cursor is not None and page.has_next
+            is_repeated = cursor is not None and page.has_next and page.cursor in seen_cursors
             yield replace(
                 page,
                 expected=self._expected,
                 repositories=tuple(new.values()),
-                holes=() if repeated else page.holes,
+                null_nodes=() if is_repeated else page.null_nodes,
             )
             if not page.has_next:
                 return
-            fruitless = 0 if new or page.holes else fruitless + 1
-            if page.cursor in cursors or fruitless >= _MAX_FRUITLESS_PAGES:
-                raise PageError("final", "GitHub's cursor does not advance; run again later")
+            pages_with_nothing_new = 0 if new or page.null_nodes else pages_with_nothing_new + 1
+            if page.cursor in seen_cursors or pages_with_nothing_new >= _MAX_PAGES_WITH_NOTHING_NEW:
+                raise ApiError("GitHub's cursor does not advance; run again later")
             cursor = page.cursor
-            cursors.add(cursor)
+            seen_cursors.add(cursor)
 
-    def _clock(self) -> float:
-        return time.monotonic() - self._began
+    def is_token_rejected(self) -> bool:
+        """Asks the API about the token. It may run beside `pages`, in another thread."""
+        if not self._gets_401():
+            return False
+        self.clock.sleep(self.waits.after_error)  # One 401 is no proof.
+        return self._gets_401()
 
-    def _with_fewest_holes(self, cursor: str | None) -> Generator[Notice, None, Page]:
-        page = yield from self._insist(cursor)
-        with contextlib.suppress(PageError):  # A page with holes is better than none.
-            for _ in range(_TRIES_FOR_HOLES):
-                if not page.holes:
+    def _gets_401(self) -> bool:
+        try:
+            self._request_page(Api(self.access.certificates), None, 1, _TOKEN_CHECK_SECONDS)
+        except ApiError as error:
+            return isinstance(error, TokenRejected)
+        return False
+
+    def _page_with_fewest_null_nodes(self, cursor: str | None, retrier: Retrier) -> Page:
+        page = self._page_with_retries(cursor, retrier)
+        with contextlib.suppress(ApiError):  # A page with null nodes is better than none.
+            for _ in range(_RETRIES_FOR_NULL_NODES):
+                if not page.null_nodes:
                     break
-                time.sleep(self._settings.waits.transient)
-                again = yield from self._insist(cursor)
-                if again.repositories and len(again.holes) < len(page.holes):
+                self.clock.sleep(self.waits.after_error)
+                again = self._page_with_retries(cursor, retrier)
+                if again.repositories and len(again.null_nodes) < len(page.null_nodes):
                     page = again
         return page
 
-    def _insist(self, cursor: str | None) -> Generator[Notice, None, Page]:
-        tries: Counter[bool] = Counter()
-        timeout, size, give_up_at = self._settings.timeout, self._size, None
-        while True:
-            started = self._clock()
-            try:
-                page = self._page(cursor, timeout)
-            except PageError as error:
-                if self._usual_seconds is not None and error.trouble != "quota":
-                    give_up_at = give_up_at or self._clock() + (self._settings.patience or 0)
-                    timeout = probe_timeout(self._usual_seconds, timeout, self._settings.waits)
-                else:  # A wrong URL must fail soon, and a spent quota is no storm: it has an end.
-                    give_up_at = None
-                limited = error.trouble in ("rate_limited", "quota")
-                tries[limited] += 1
-                wait = self._wait(error, tries[limited], started, give_up_at)
-                if error.trouble == "heavy":
-                    self._size, self._good_pages = max(self._size // 2, 1), 0
-                yield Notice(f"listing: waiting {wait:.1f} s to try again: {error}")
-                time.sleep(wait)
-            else:
-                self._usual_seconds = self._clock() - started
-                if tries[False] > PAGE_SIZE.bit_length():  # Even the smallest page failed.
-                    self._size = size
-                return page
+    def _page_with_retries(self, cursor: str | None, retrier: Retrier) -> Page:
+        """Halves the page each time that it is too heavy, and lets later pages grow again."""
+        size_before = self._size
+        has_smallest_failed = False
 
-    def _page(self, cursor: str | None, timeout: float) -> Page:
-        page = self._client.page(cursor, self._size, timeout)
-        self._expected = max(self._expected, page.expected)
-        if (
-            cursor is None
-            and self._expected
-            and not (page.repositories or page.holes or page.has_next)
-        ):
-            raise PageError(
-                "transient", f"GitHub counts {self._expected} repositories but lists none"
-            )
-        # One bad moment must not leave a long listing on small pages.
-        self._good_pages += 1
-        if self._good_pages % _PAGES_BEFORE_GROWING == 0:
-            self._size = min(self._size * 2, PAGE_SIZE)
+        def attempt(timeout: float) -> Page:
+            nonlocal has_smallest_failed
+            try:
+                return self._checked_page(cursor, timeout)
+            except TooHeavy:
+                if self._size == 1:
+                    has_smallest_failed = True
+                self._resize(self._size // 2)
+                raise
+
+        page = retrier.run(attempt)
+        self._pages_at_this_size += 1
+        if has_smallest_failed:  # Then the cause was an outage, and not the size.
+            self._resize(size_before)
+        elif self._pages_at_this_size >= _PAGES_BEFORE_GROWING:
+            self._resize(self._size * 2)
         return page
 
-    def _wait(
-        self, error: PageError, tries: int, started: float, give_up_at: float | None
-    ) -> float:
-        """Seconds until the next try. Raises if there is to be none."""
-        waits, now = self._settings.waits, self._clock()
-        if error.trouble in ("unauthorized", "refused"):
-            retry = fresh_token_retry(started, waits)
-            if retry is None:
-                raise error
-            return max(retry - now, 0)
-        if error.trouble == "final":
-            raise error
-        if error.trouble == "rate_limited" and error.wait is None:
-            least, wait = waits.rate_limited, backoff(waits.rate_limited, tries)
-        else:
-            least = error.wait or 0
-            wait = max(least + waits.transient, backoff(waits.transient, tries))
-        if give_up_at is None and tries >= _MAX_TRIES:
-            raise PageError("final", f"gave up after {tries} tries, run again later: {error}")
-        if now + least < self._settings.deadline and give_up_at is not None:
-            if now + least >= give_up_at:
-                raise PageError("final", f"waiting would outlast --patience, run later: {error}")
-            wait = min(wait, give_up_at - now)
-        if now + wait >= self._settings.deadline:
-            raise PageError("final", f"a wait of {wait:.0f} s would pass the deadline: {error}")
-        return wait
+    def _resize(self, size: int) -> None:
+        self._size = min(max(size, 1), PAGE_SIZE)
+        self._pages_at_this_size = 0
+
+    def _checked_page(self, cursor: str | None, timeout: float) -> Page:
+        page = self._request_page(self._api, cursor, self._size, timeout)
+        self._expected = max(self._expected, page.expected)
+        is_empty = not (page.repositories or page.null_nodes or page.has_next)
+        if cursor is None and is_empty and self._expected:
+            raise TemporaryError(f"GitHub counts {self._expected} repositories but lists none")
+        return page
+
+    def _request_page(self, api: Api, cursor: str | None, size: int, timeout: float) -> Page:
+        variables = {"login": self.organization, "first": size, "after": cursor}
+        request = Request(
+            "POST",
+            self.settings.graphql_url,
+            self.access.token,
+            payload={"query": query.QUERY, "variables": variables},
+            headers={"X-Github-Next-Global-ID": "1"},  # One stable format, since diff joins on ids.
+        )
+        return api.call(request, lambda reply: query.interpret(reply, self.access), timeout)

@@ -1,18 +1,24 @@
-"""GitHub's GraphQL API: the query, and what a reply means. No IO.
+"""The GraphQL query for one page of repositories, and what its reply means. No IO."""
 
-https://docs.github.com/en/graphql/overview/rate-limits-and-query-limits-for-the-graphql-api
-"""
-
-import json
-import re
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 from iris_batch import urls
-from iris_batch.errors import IrisError
+from iris_batch.github.errors import (
+    ApiError,
+    Body,
+    NoAccess,
+    Refused,
+    TemporaryError,
+    TokenRejected,
+    TooHeavy,
+    describe,
+    parse_body,
+    raise_if_temporary,
+)
 from iris_batch.model import Reply, Repository
-from iris_batch.reasons import PROXY_HINT
-from iris_batch.retry import number, retry_after, seconds_until
+from iris_batch.network.access import Access
+from iris_batch.reasons import PROXY_REFUSAL
 from iris_batch.settings import values
 
 # Only the order of creation survives pushes and renames during paging.
@@ -32,110 +38,79 @@ query($login: String!, $first: Int!, $after: String) {
 }
 """
 
-_FORBIDDEN = (
-    "give the token the Metadata and Contents permissions, and authorize it and this address"
+_GIVE_PERMISSIONS = (
+    "give the token the Metadata and Contents permissions, and check SAML and the IP allow list"
 )
-
-# heavy: a smaller page may help. unauthorized and refused: final, unless the token is fresh.
-Trouble = Literal["transient", "heavy", "rate_limited", "quota", "unauthorized", "refused", "final"]
+_TOKENS_WITH_SCOPES = ("ghp_", "gho_")  # Classic and OAuth tokens.
 
 
-class PageError(IrisError):
-    """The message may quote the server: clean it before it is shown."""
-
-    def __init__(self, trouble: Trouble, message: str, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.trouble = trouble
-        self.wait = wait  # Seconds, when the server names them.
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Page:
     organization: str
-    expected: int
+    expected: int  # GitHub's count of all the organization's repositories.
     repositories: tuple[Repository, ...]
-    holes: tuple[str, ...]  # For each null node, what GitHub said of it.
-    has_next: bool
-    cursor: str | None
-    is_public_only: bool = False  # The token is a classic one without the scope `repo`.
+    null_nodes: tuple[str, ...] = ()  # For each, what GitHub said about it.
+    has_next: bool = False
+    cursor: str | None = None
+    is_public_only: bool = False  # The token has scopes, and `repo` is not among them.
 
 
-def interpret(reply: Reply, github_url: str) -> Page:
-    """Raises PageError for anything but a usable page."""
+def interpret(reply: Reply, access: Access) -> Page:
+    """Returns the page in the reply, or raises ApiError."""
+    body = parse_body(reply)
+    raise_if_temporary(reply, body)
+    _raise_for_status(reply, body, access)
+    if "RESOURCE_LIMITS_EXCEEDED" in body.error_types:  # Its null nodes are not real ones.
+        raise TooHeavy(f"the page was too heavy: {body.message}")
+    if body.document.get("data") == {"repositoryOwner": None} and body.error_types <= {"NOT_FOUND"}:
+        raise NoAccess("GitHub knows no such organization or user; check the spelling")
     try:
-        document = json.loads(reply.body)
-    except (ValueError, RecursionError):
-        document = None
-    document = document if isinstance(document, dict) else {}
-    errors = document.get("errors")
-    errors = [e for e in errors if isinstance(e, dict)] if isinstance(errors, list) else []
-    types = {str(error.get("type")) for error in errors}
-    said = str(next((e["message"] for e in [*errors, document] if e.get("message")), ""))
-
-    _raise_for_limit(reply, types, said)
-    _raise_for_status(reply, types, said)
-    if "RESOURCE_LIMITS_EXCEEDED" in types:  # The null nodes of such a page are not real holes.
-        raise PageError("heavy", f"the page was too heavy: {said}")
-    if document.get("data") == {"repositoryOwner": None} and types <= {"NOT_FOUND"}:
-        raise PageError("final", "GitHub knows no such organization or user; check the spelling")
-    try:
-        page = _page(document["data"]["repositoryOwner"], errors, github_url)
+        return _page(reply, body, access)
     except (KeyError, TypeError, ValueError):
-        if types & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
-            raise PageError("final", f"{_FORBIDDEN}: {said}") from None
-        if said:
-            raise PageError("heavy", f"GitHub gave no page: {said}") from None
-        raise PageError("transient", "the reply is cut off, or is not a page of GraphQL") from None
-    scopes = reply.headers.get("x-oauth-scopes", "repo")  # Other kinds of token send none.
-    return replace(page, is_public_only="repo" not in scopes.replace(",", " ").split())
+        if body.error_types & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
+            raise NoAccess(f"{_GIVE_PERMISSIONS}: {body.message}") from None
+        if body.message:
+            raise TooHeavy(f"GitHub gave no page: {body.message}") from None
+        raise TemporaryError("the reply is cut off, or is not a page of GraphQL") from None
 
 
-def _raise_for_limit(reply: Reply, types: set[str], said: str) -> None:
-    # The status and the body decide: a 401 and a good page can also say that nothing remains.
-    status, headers = reply.status, reply.headers
-    text = said or (reply.body[:4096].decode(errors="replace") if status == 403 else "")
-    if not (
-        status == 429
-        or (status == 403 and "retry-after" in headers)
-        or (status in (200, 403) and re.search(r"rate limit|secondary rate", text, re.I))
-        or types & {"RATE_LIMITED", "RATE_LIMIT"}
-    ):
+def _raise_for_status(reply: Reply, body: Body, access: Access) -> None:
+    if reply.status == 200:
         return
-    wait, reset = retry_after(headers), number(headers.get("x-ratelimit-reset", ""))
-    if wait is None and reset is not None and headers.get("x-ratelimit-remaining") == "0":
-        raise PageError("quota", "GitHub's API rate limit is spent", seconds_until(reset, headers))
-    raise PageError("rate_limited", "GitHub's API rate limit is reached", wait)
+    what = describe(reply, body)
+    if reply.status == 401:
+        raise TokenRejected(f"{access.rejected_token_message()} ({what})")
+    if reply.status == 403 and "FORBIDDEN" in body.error_types:
+        raise NoAccess(f"{_GIVE_PERMISSIONS} ({what})")
+    if reply.status == 403:
+        raise Refused(f"{_GIVE_PERMISSIONS} ({what})")
+    if reply.status == 404:
+        raise Refused(f"check --github-url, --graphql-url and the token ({what})")
+    if reply.status == 407:
+        raise ApiError(f"{PROXY_REFUSAL.remedy} ({what})")
+    raise ApiError(f"check --github-url and --graphql-url ({what})")
 
 
-def _raise_for_status(reply: Reply, types: set[str], said: str) -> None:
-    status = reply.status
-    what = f"HTTP {status}: {said}" if said else f"HTTP {status}"
-    if status == 200:
-        return
-    if status == 401:
-        raise PageError("unauthorized", f"GitHub rejects the token; use a valid one ({what})")
-    if status in (403, 404):
-        trouble: Trouble = "final" if "FORBIDDEN" in types else "refused"
-        remedy = _FORBIDDEN if status == 403 else "check --github-url, --graphql-url and the token"
-        raise PageError(trouble, f"{remedy} ({what})")
-    if status >= 500 or status == 408:
-        wait = retry_after(reply.headers)
-        raise PageError("heavy" if status in (502, 504) else "transient", what, wait)
-    remedy = PROXY_HINT if status == 407 else "check --github-url and --graphql-url"
-    raise PageError("final", f"{remedy} ({what})")
-
-
-def _page(owner: Any, errors: list[dict[str, Any]], github_url: str) -> Page:
+def _page(reply: Reply, body: Body, access: Access) -> Page:
+    owner = body.document["data"]["repositoryOwner"]
     login, connection = _field(owner, "login", str), owner["repositories"]
-    expected = _field(connection, "totalCount", int)
-    nodes = _field(connection, "nodes", list)
-    has_next = _field(connection["pageInfo"], "hasNextPage", bool)
-    cursor = _field(connection["pageInfo"], "endCursor", str, type(None))
     if not values.LOGIN.fullmatch(login):
         raise ValueError(login)
-    repositories = tuple(_repository(node, login, github_url) for node in nodes if node is not None)
-    holes = tuple(_hole(index, errors) for index, node in enumerate(nodes) if node is None)
-    return Page(login, expected, repositories, holes, has_next, cursor)
+    repositories, null_nodes = [], []
+    for index, node in enumerate(_field(connection, "nodes", list)):
+        if node is None:
+            null_nodes.append(_explain_null_node(index, body))
+        else:
+            repositories.append(_repository(node, login, access.github_url))
+    return Page(
+        organization=login,
+        expected=_field(connection, "totalCount", int),
+        repositories=tuple(repositories),
+        null_nodes=tuple(null_nodes),
+        has_next=_field(connection["pageInfo"], "hasNextPage", bool),
+        cursor=_field(connection["pageInfo"], "endCursor", str, type(None)),
+        is_public_only=_lacks_repo_scope(reply, access.token),
+    )
 
 
 def _repository(node: Any, login: str, github_url: str) -> Repository:
@@ -158,9 +133,19 @@ def _field(parent: Any, key: str, *types: type) -> Any:
     return parent[key]
 
 
-def _hole(index: int, errors: list[dict[str, Any]]) -> str:
-    for error in errors:
+def _explain_null_node(index: int, body: Body) -> str:
+    for error in body.errors:
         path = error.get("path")
         if not isinstance(path, list) or index in path:
             return f"GitHub gave a null node: {error.get('message')}"
     return "GitHub gave a null node"
+
+
+def _lacks_repo_scope(reply: Reply, token: str) -> bool:
+    header = reply.headers.get("x-oauth-scopes")
+    if header is None:
+        return False
+    scopes = header.replace(",", " ").split()
+    if not scopes:  # The header can also be empty for a kind of token that has no scopes.
+        return token.startswith(_TOKENS_WITH_SCOPES)
+    return "repo" not in scopes

@@ -1,1 +1,1 @@
-"""The route to a server. It is decided here once, so that requests and git cannot disagree."""
+"""How a server is reached. It is decided here once, so that requests and git cannot disagree."""

@@ -1,4 +1,4 @@
-"""Which proxy both clients take."""
+"""Decides which proxy both git and requests use."""
 
 import functools
 import re
@@ -10,9 +10,14 @@ from iris_batch import urls
 from iris_batch.errors import UsageError
 
 # The clients differ in their default ports, so each is told one.
-_PORTS = {"http": 80, "https": 443} | dict.fromkeys(
-    ("socks4", "socks4a", "socks5", "socks5h"), 1080
-)
+_PORTS = {
+    "http": 80,
+    "https": 443,
+    "socks4": 1080,
+    "socks4a": 1080,
+    "socks5": 1080,
+    "socks5h": 1080,
+}
 _PROXY = re.compile(
     r"(?P<scheme>\w+)://((?P<user>[^/?#:]*)(:(?P<password>[^/?#]*))?@)?"
     r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(:(?P<port>[0-9]{1,5}))?(/[^@]*)?"
@@ -21,23 +26,23 @@ _PROXY = re.compile(
 
 @functools.cache
 def proxy_for(origin: str) -> str:
-    """The proxy that the environment names for a server, in a form that both read alike."""
+    """Returns the environment's proxy for a server, in a form that both clients read alike."""
     proxy = requests.utils.select_proxy(origin, requests.utils.get_environ_proxies(origin)) or ""
-    if (proxy := proxy.strip()) and "://" not in proxy:
+    proxy = proxy.strip()
+    if not proxy:
+        return ""
+    if "://" not in proxy:
         proxy = f"http://{proxy}"
     # Over plain http a proxy would read the token, so that must not leave the machine.
-    if not proxy or not (origin.startswith("https:") or urls.is_loopback(proxy)):
+    if not origin.startswith("https:") and not urls.is_loopback(proxy):
         return ""
     parts = _PROXY.fullmatch(proxy)
-    if (
-        not parts
-        or (scheme := parts["scheme"].lower()) not in _PORTS
-        or int(parts["port"] or 0) > 65535
-    ):
+    if not parts or parts["scheme"].lower() not in _PORTS or int(parts["port"] or 0) > 65535:
         raise UsageError(  # No part of it is shown, since any may belong to a password.
             "the proxy in https_proxy or all_proxy is not a URL such as http://HOST:PORT. "
             "In a password, write # as %23, / as %2F and ? as %3F."
         )
+    scheme = parts["scheme"].lower()
     login = f"{_encoded(parts['user'])}:{_encoded(parts['password'])}@" if parts["user"] else ""
     return f"{scheme}://{login}{parts['host']}:{parts['port'] or _PORTS[scheme]}"
 

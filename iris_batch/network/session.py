@@ -1,8 +1,5 @@
-"""One HTTP exchange, with a limit on the size of its reply."""
+"""Makes HTTP requests, with a limit on the size of each reply."""
 
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 
 import requests
@@ -10,7 +7,7 @@ import requests.adapters
 
 from iris_batch import __version__, urls
 from iris_batch.model import Reply
-from iris_batch.network.authorities import tls_context
+from iris_batch.network.certificates import Certificates, tls_context
 from iris_batch.network.proxy import proxy_for
 from iris_batch.secrets import basic
 
@@ -18,26 +15,26 @@ from iris_batch.secrets import basic
 class _Adapter(requests.adapters.HTTPAdapter):
     """Verifies with one shared context, where requests would load the bundle per connection."""
 
-    def __init__(self, ca_bundle: str | None) -> None:
+    def __init__(self, certificates: Certificates) -> None:
         super().__init__()
-        self._ca_bundle = ca_bundle
+        self._certificates = certificates
 
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         host, _ = super().build_connection_pool_key_attributes(*args, **kwargs)
-        return host, {"cert_reqs": "CERT_REQUIRED", "ssl_context": tls_context(self._ca_bundle)}
+        return host, {"cert_reqs": "CERT_REQUIRED", "ssl_context": tls_context(self._certificates)}
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         if proxy.startswith("https:"):
-            options["proxy_ssl_context"] = tls_context(self._ca_bundle)
+            options["proxy_ssl_context"] = tls_context(self._certificates)
         return super().proxy_manager_for(proxy, **options)
 
     def proxy_headers(self, proxy: str) -> dict[str, str]:
-        """The login's own bytes, as git sends them, where requests would insist on Latin-1."""
+        """Sends the login's own bytes, as git does, where requests would require Latin-1."""
         login = proxy.partition("://")[2].rpartition("@")[0]
         return {"Proxy-Authorization": f"Basic {basic(login)}"} if login else {}
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
-        """The context already says what to trust."""
+        """Does nothing, since the context already says what to trust."""
 
 
 class Session(requests.Session):
@@ -47,20 +44,21 @@ class Session(requests.Session):
     connection may still deliver a reply, which the next request would take for its own.
     """
 
-    def __init__(self, ca_bundle: str | None) -> None:
+    def __init__(self, certificates: Certificates) -> None:
         super().__init__()
         self.trust_env = False
         self.stream = True
         self.headers["User-Agent"] = f"iris-batch/{__version__}"
-        self.mount("https://", _Adapter(ca_bundle))
+        self.mount("https://", _Adapter(certificates))
 
     def get_redirect_target(self, resp: requests.Response) -> None:
         return None
 
     def fetch(self, method: str, url: str, limit: int, **options: Any) -> Reply:
-        """The body is whole, or a little over `limit` bytes of it."""
+        """Returns the reply with its full body, or with a little over `limit` bytes of it."""
         proxy = proxy_for(urls.origin(url))
-        proxies, body = {"all": proxy} if proxy else {}, bytearray()
+        proxies = {"all": proxy} if proxy else {}
+        body = bytearray()
         with self.request(method, url, proxies=proxies, **options) as response:
             if response.status_code < 200:  # Python takes it for the reply, which is yet to come.
                 raise requests.ConnectionError(f"an interim reply, HTTP {response.status_code}")
@@ -69,17 +67,3 @@ class Session(requests.Session):
                 if len(body) > limit:
                     break
         return Reply(response.status_code, response.headers, bytes(body))
-
-
-def in_background(exchange: Callable[[], Reply]) -> Future[Reply]:
-    """requests times each socket read alone, so a trickling server needs a limit from outside."""
-    future: Future[Reply] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(exchange())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()  # Unlike an executor's, it can be abandoned.
-    return future

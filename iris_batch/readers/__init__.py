@@ -1,1 +1,1 @@
-"""One attempt at one remote: its digest, or why there is none."""
+"""The two readers. Each makes one attempt at one remote, and returns its digest or raises."""

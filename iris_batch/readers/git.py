@@ -1,4 +1,4 @@
-"""The default reader: the real `git ls-remote --heads`, and so the contract by construction."""
+"""The default reader. It runs the real `git ls-remote --heads`, as the digest's formula does."""
 
 from urllib.parse import urljoin
 
@@ -7,49 +7,52 @@ import requests
 from iris_batch import urls
 from iris_batch.digest import digest
 from iris_batch.model import Failure, Heads, Repository
+from iris_batch.network.access import Access
 from iris_batch.network.session import Session
-from iris_batch.readers.git_process import ls_remote
-from iris_batch.reasons import ReadError
+from iris_batch.readers.errors import ReadError, reply_error
+from iris_batch.readers.ls_remote import ls_remote
 from iris_batch.secrets import git_headers
-from iris_batch.settings.load import Settings
 
 _MAX_REDIRECTS = 3
+_REDIRECT_STATUSES = (301, 302, 303, 307, 308)
 _DISCOVERY = "/info/refs?service=git-upload-pack"
 
 
-def read_heads(repository: Repository, settings: Settings) -> Heads:
+def read_heads(repository: Repository, access: Access, timeout: float) -> Heads:
     url = repository.remote_url
     for _ in range(_MAX_REDIRECTS + 1):
         try:
-            lines = _heads(url, repository.empty, settings)
+            lines = _head_lines(url, repository.empty, access, timeout)
         except ReadError as error:
-            if error.http_status not in (301, 302, 303, 307, 308):
+            if error.http_status not in _REDIRECT_STATUSES:
                 raise
-            url = _redirect_target(url, settings)
+            url = _redirect_target(url, access)
         else:
             return Heads(digest(lines), len(lines), "git")
-    raise _odd_answer(f"more than {_MAX_REDIRECTS} redirects; check --github-url")
+    raise _unusable_reply(f"more than {_MAX_REDIRECTS} redirects; check --github-url")
 
 
-def _heads(url: str, listed_empty: bool | None, settings: Settings) -> list[bytes]:
-    lines, _ = ls_remote(url, settings, "--heads")
+def _head_lines(url: str, listed_empty: bool | None, access: Access, timeout: float) -> list[bytes]:
+    lines = ls_remote(url, access, timeout, "--heads").lines
     if lines or listed_empty:
         return lines
     # A proxy's HTML page also makes git succeed with no lines. Look again, for any sign of git.
-    refs, trace = ls_remote(url, settings, trace=True)
+    refs, trace = ls_remote(url, access, timeout, trace=True)
     if not refs and " packet: " not in trace:
         raise ReadError(Failure("server", "the reply is not git's; a proxy may have answered"))
     if not refs and listed_empty is False:
-        raise _odd_answer("GitHub lists it as non-empty, but it shows no ref")
+        raise _unusable_reply("GitHub lists it as non-empty, but it shows no ref")
     return [line for line in refs if b"\trefs/heads/" in line]
 
 
-def _redirect_target(url: str, settings: Settings) -> str:
-    """git does not say where it was sent. The next read decides anew who gets the token."""
-    headers = git_headers(settings.token_for(url))
+def _redirect_target(url: str, access: Access) -> str:
+    """Asks the server where it redirects to, since git does not say."""
+    headers = git_headers(access.token_for(url))
     try:
-        with Session(settings.ca_bundle) as session:
+        with Session(access.certificates) as session:
             reply = session.fetch("GET", url + _DISCOVERY, 0, headers=headers)
+        if reply.status >= 400:
+            raise reply_error(reply)
         target = urljoin(url + _DISCOVERY, reply.headers.get("location", ""))
         if target.endswith(_DISCOVERY):
             return urls.web_url(target.removesuffix(_DISCOVERY))
@@ -57,8 +60,8 @@ def _redirect_target(url: str, settings: Settings) -> str:
         raise ReadError(Failure("network", f"cannot follow a redirect: {error}")) from None
     except ValueError:
         pass
-    raise _odd_answer("redirected to something that is not a git remote over https")
+    raise _unusable_reply("redirected to something that is not a git remote over https")
 
 
-def _odd_answer(detail: str) -> ReadError:
-    return ReadError(Failure("server", detail, local=True))
+def _unusable_reply(detail: str) -> ReadError:
+    return ReadError(Failure("server", detail, is_about_repository=True))

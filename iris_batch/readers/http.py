@@ -1,4 +1,4 @@
-"""The opt-in reader: one `ls-refs` POST. Whatever it does not fully understand, git reads."""
+"""The opt-in reader. It sends one `ls-refs` POST, and leaves to git what it does not understand."""
 
 import functools
 from dataclasses import replace
@@ -8,13 +8,13 @@ import requests
 from iris_batch import urls
 from iris_batch.digest import digest
 from iris_batch.model import Heads, Reply, Repository
+from iris_batch.network.access import Access
+from iris_batch.network.certificates import Certificates
 from iris_batch.network.session import Session
 from iris_batch.readers import git
+from iris_batch.readers.errors import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, reply_error
 from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines
-from iris_batch.reasons import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, status_error
-from iris_batch.retry import retry_after
 from iris_batch.secrets import git_headers
-from iris_batch.settings.load import Settings
 from iris_batch.text import clean
 
 _HEADERS = {
@@ -23,48 +23,57 @@ _HEADERS = {
     "Accept": "application/x-git-upload-pack-result",
 }
 
-# A server that answers so needs a pause. Any other error could be about the shortcut alone.
 _OVERLOADED = (502, 503, 504)
 
 
-def read_heads(repository: Repository, settings: Settings) -> Heads:
-    declined = None
+def read_heads(repository: Repository, access: Access, timeout: float) -> Heads:
+    why_not_http = None
     if urls.is_web(repository.remote_url):
         try:
-            lines = _ls_refs(repository.remote_url, settings)
+            lines = _ls_refs(repository.remote_url, access)
         except (NotUnderstood, requests.RequestException) as error:
-            declined = clean(str(error))
+            why_not_http = clean(str(error))
         else:
-            if lines or repository.empty:  # Otherwise git tells "only tags" from "no refs".
+            if lines or repository.empty:  # Otherwise git must tell "only tags" from "no refs".
                 return Heads(digest(lines), len(lines), "http")
-    return replace(git.read_heads(repository, settings), declined=declined)
+    return replace(git.read_heads(repository, access, timeout), why_not_http=why_not_http)
 
 
 @functools.cache
-def _kept_session(ca_bundle: str | None) -> Session:
-    """One for each worker."""
-    return Session(ca_bundle)
+def _session(certificates: Certificates) -> Session:
+    """Returns this worker's session, which keeps its connection open."""
+    return Session(certificates)
 
 
-def _ls_refs(url: str, settings: Settings) -> list[bytes]:
-    headers = _HEADERS | git_headers(settings.token_for(url))
-    session, service = _kept_session(settings.ca_bundle), f"{url}/git-upload-pack"
+def _ls_refs(url: str, access: Access) -> list[bytes]:
+    headers = _HEADERS | git_headers(access.token_for(url))
+    session, service = _session(access.certificates), f"{url}/git-upload-pack"
+    is_reusable = False
     try:
-        return _lines(session.fetch("POST", service, REF_LIST_LIMIT, data=LS_REFS, headers=headers))
-    except BaseException:  # A timeout too.
-        _kept_session.cache_clear()
-        session.close()
-        raise
+        reply = session.fetch("POST", service, REF_LIST_LIMIT, data=LS_REFS, headers=headers)
+        # A new connection costs two round trips, which adds up while a server is overloaded.
+        is_reusable = reply.status in _OVERLOADED and len(reply.body) <= REF_LIST_LIMIT
+        lines = _lines_in(reply)
+        is_reusable = True
+        return lines
+    finally:
+        if not is_reusable:
+            _session.cache_clear()
+            session.close()
 
 
-def _lines(reply: Reply) -> list[bytes]:
-    content_type = reply.headers.get("content-type", "").partition(";")[0]
+def _lines_in(reply: Reply) -> list[bytes]:
     if reply.status != 200:
-        message = reply.body[:4096].decode(errors="replace") if content_type == "text/plain" else ""
-        error = status_error(reply.status, message, retry_after(reply.headers))
-        if error.failure.reason == "throttled" or reply.status in _OVERLOADED:
+        error = reply_error(reply)
+        # These ask for a wait. Any other error may concern this reader alone, so git tries.
+        if (
+            reply.status in _OVERLOADED
+            or error.failure.reason == "throttled"
+            or (reply.status >= 400 and error.failure.retry_after)
+        ):
             raise error
         raise NotUnderstood(f"HTTP {reply.status}")
+    content_type = reply.headers.get("content-type", "").partition(";")[0]
     if content_type != _HEADERS["Accept"]:
         raise NotUnderstood(f"a reply of type {content_type!r}")
     if len(reply.body) > REF_LIST_LIMIT:

@@ -1,4 +1,7 @@
-"""Protocol v2 `ls-refs` as bytes: https://git-scm.com/docs/gitprotocol-v2#_ls_refs"""
+"""Encodes the request and decodes the reply of git's `ls-refs` command.
+
+https://git-scm.com/docs/gitprotocol-v2#_ls_refs
+"""
 
 import re
 
@@ -32,12 +35,12 @@ LS_REFS = b"".join(
 
 
 def head_lines(reply: bytes) -> list[bytes]:
-    """The lines that `git ls-remote --heads` prints for this reply."""
+    """Returns the lines that `git ls-remote --heads` prints for this reply."""
     lines = []
     start = 0
     while (header := reply[start : start + 4]) != _FLUSH:
         length = int(header, 16) if _LENGTH.fullmatch(header) else 0
-        if not 4 < length <= min(_MAX_LENGTH, len(reply) - start):
+        if length <= 4 or length > _MAX_LENGTH or start + length > len(reply):
             raise NotUnderstood("the reply is cut off, or is not made of packets")
         ref = _REF.fullmatch(reply, start + 4, start + length)
         if not ref:

@@ -1,1 +1,1 @@
-"""Flags, variables and files become one frozen record."""
+"""Turns flags, variables and files into one frozen record of what the user chose."""

@@ -84,7 +84,7 @@ KINDS = {
 
 
 def parse(key: str, given: str | list[str], source: str) -> object:
-    """`source` names the flag, the variable or the line for the error message."""
+    """Returns the value. `source` names the flag, the variable or the line for an error message."""
     if isinstance(given, list):
         return tuple(parse(key, item, source) for item in given)
     try:

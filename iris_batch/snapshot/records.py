@@ -1,43 +1,16 @@
-"""The records of a snapshot, and the counts that the last one states."""
+"""Builds the records of a snapshot."""
 
-import time
-from collections import Counter
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import asdict
 from typing import Any
 
 from iris_batch import __version__
-from iris_batch.model import Digested, Failed, Reader
-from iris_batch.settings.load import Settings
+from iris_batch.model import Digested, Failed
+from iris_batch.result import CycleResult
 from iris_batch.times import record_time
 
 SCHEMA = "iris.refs_snapshot.v1"
 
 Record = dict[str, Any]
-
-
-@dataclass
-class Tally:
-    """How far a cycle has come, and at last how it ended."""
-
-    organization: str
-    settings: Settings
-    began: float = field(default_factory=time.monotonic)
-    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    expected: int | None = None
-    listed: int = 0
-    excluded_ids: list[str] = field(default_factory=list)
-    served: Counter[Reader] = field(default_factory=Counter)
-    failures: list[Failed] = field(default_factory=list)
-    unfinished: list[Failed] = field(default_factory=list)
-    is_paused: bool = False
-    paused_seconds: float = 0
-    error: str | None = None
-    reader_fallback: str | None = None
-    lowered_parallelism: int | None = None
-
-    def clock(self) -> float:
-        return time.monotonic() - self.began
 
 
 def repository_record(organization: str, read: Digested) -> Record:
@@ -57,30 +30,33 @@ def repository_record(organization: str, read: Digested) -> Record:
     }
 
 
-def failures_record(tally: Tally) -> Record:
-    settings, failures = tally.settings, tally.failures + tally.unfinished
+def failures_record(result: CycleResult) -> Record:
+    """Builds the last record of a snapshot."""
     return {
         "type": "failures",
         "schema": SCHEMA,
-        "organization": tally.organization,
-        "complete": tally.error is None,
-        "error": tally.error,
-        "expected": tally.expected,
-        "listed": tally.listed,
-        "digested": tally.served.total(),
-        "excluded": len(tally.excluded_ids),
-        "failed": len(failures),
-        "failures": [_failure_entry(failed) for failed in failures],
-        "filters": asdict(settings.filters),
-        "excluded_ids": tally.excluded_ids,
-        "reader": "git" if tally.reader_fallback else settings.reader,
-        "readers": {"git": tally.served["git"], "http": tally.served["http"]},
-        "reader_fallback": tally.reader_fallback,
-        "parallelism": tally.lowered_parallelism or settings.parallelism,
-        "fell_back": tally.lowered_parallelism is not None,
-        "paused_seconds": round(tally.paused_seconds, 1),
-        "started_at": record_time(tally.started_at),
-        "seconds": round(tally.clock(), 1),
+        "organization": result.organization,
+        "complete": result.error is None,
+        "error": result.error,
+        "expected": result.expected,
+        "listed": result.listed,
+        "digested": result.digests_by_reader.total(),
+        "excluded": len(result.excluded_ids),
+        "failed": len(result.failures),
+        "failures": [_failure_entry(failed) for failed in result.failures],
+        "filters": asdict(result.filters),
+        "excluded_ids": result.excluded_ids,
+        "reader": result.reader,
+        "readers": {
+            "git": result.digests_by_reader["git"],
+            "http": result.digests_by_reader["http"],
+        },
+        "reader_fallback": result.reader_fallback,
+        "parallelism": result.parallelism,
+        "fell_back": result.was_parallelism_lowered,
+        "paused_seconds": round(result.paused_seconds, 1),
+        "started_at": record_time(result.started_at),
+        "seconds": round(result.seconds, 1),
         "cli_version": __version__,
     }
 
@@ -88,9 +64,9 @@ def failures_record(tally: Tally) -> Record:
 def _failure_entry(failed: Failed) -> Record:
     repository = failed.repository
     return {
-        "repository": repository and repository.name,
-        "github_id": repository and repository.github_id,
-        "pushed_at": repository and repository.pushed_at,
+        "repository": repository.name if repository else None,
+        "github_id": repository.github_id if repository else None,
+        "pushed_at": repository.pushed_at if repository else None,
         "reason": failed.failure.reason,
         "detail": failed.failure.detail,
         "attempts": failed.attempts,

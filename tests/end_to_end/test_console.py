@@ -1,6 +1,5 @@
 """What a person sees on stderr."""
 
-import contextlib
 import os
 import re
 import termios
@@ -10,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.acme import on_reads
-from tests.support.harness import linux_only, wait_for
+from tests.support.harness import linux_only, read_screen, wait_for
 from tests.support.standin.github import NOT_FOUND
 from tests.support.standin.wire import STALL, Reply
 
@@ -29,12 +28,8 @@ def screen_of(acme, *flags):
     screen, terminal = os.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
     acme.snapshot(*flags, stderr=terminal)
-    os.close(terminal)
-    shown = b""
-    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as file:
-        while piece := file.read(65536):
-            shown += piece
-    return shown.decode()
+    with open(screen), open(terminal):
+        return read_screen(screen)
 
 
 def test_a_terminal_gets_a_bar_with_the_total_and_the_failures_and_then_a_summary(acme):
@@ -83,18 +78,20 @@ def test_a_bar_that_cannot_be_drawn_costs_only_the_bar(acme, variable):
     assert result.stderr.count("no progress bar") == 1
 
 
-def test_a_wait_of_more_than_a_moment_says_what_it_is_for(acme):
+def test_a_wait_of_some_length_says_what_it_is_for(acme):
     acme.fault = on_reads(NOT_FOUND)
-    run = acme.start(env={"QUICK_SETUP": "load.WAITS = Waits(moment=0.1, fresh_token=(600,))"})
+    run = acme.start(
+        env={"QUICK_SETUP": "set_waits(before_explaining=0.1, new_token_retries=(600,))"}
+    )
     wait_for(lambda: b"waiting to try refused reads again" in run.process.stderr.readline())
     run.process.terminate()
     assert run.finish().status == 143
 
 
-def test_a_token_that_sees_too_little_gets_warnings_that_name_what_it_lacks(acme):
+def test_a_token_or_a_glob_that_sees_too_little_gets_a_warning_that_names_the_cause(acme):
     def fault(request):
         if request.is_graphql:
-            return replace(acme.honest_reply(request), headers={"X-OAuth-Scopes": "gist"})
+            return replace(acme.normal_reply(request), headers={"X-OAuth-Scopes": "gist"})
         return (
             Reply(403, b"Write access to repository not granted.")
             if request.repository == "r1"
@@ -102,8 +99,8 @@ def test_a_token_that_sees_too_little_gets_warnings_that_name_what_it_lacks(acme
         )
 
     acme.fault = fault
-    scope, permission = re.findall("warning: .*", acme.snapshot().stderr)
-    assert "`repo`" in scope and "Contents" in permission
+    glob, scope, permission = re.findall("warning: .*", acme.snapshot("--exclude=r2,r3").stderr)
+    assert "'r2,r3'" in glob and "`repo`" in scope and "Contents" in permission
 
 
 def test_quiet_is_silent_on_a_good_night_and_warns_of_a_failure(acme):

@@ -95,7 +95,7 @@ def test_sixteen_reads_run_at_once_and_no_more(acme, reader):
             met.set()
 
     acme.fill(20).fault = fault
-    assert acme.snapshot(reader).digests == acme.right()
+    assert acme.snapshot(reader, "--parallelism=16").digests == acme.right()
     assert len(started_early) == 16
 
 
@@ -150,3 +150,9 @@ def test_what_a_filter_leaves_out_is_counted_and_not_read(acme, shelf, flags, ke
 def test_the_platforms_default_start_method_works_too(acme, reader):
     result = acme.fill(5).snapshot(reader, "--parallelism=2", env={"QUICK_START_METHOD": "spawn"})
     assert result.digests == acme.right()
+
+
+def test_the_most_recently_pushed_are_read_first(acme):
+    acme.fill(3).repos["r1"].pushed_at = "2026-12-24T00:00:00Z"
+    acme.repos["r0"].pushed_at = None
+    assert list(acme.snapshot("--parallelism=1").digests) == ["r1", "r2", "r0"]

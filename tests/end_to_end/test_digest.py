@@ -54,7 +54,7 @@ def test_a_proxys_page_or_no_ref_where_github_lists_content_is_never_the_empty_d
 def test_a_cut_off_list_is_never_hashed(acme, reader):
     def fault(request):
         if request.repository in cuts and request.method == "POST":
-            reply = acme.honest_reply(request)
+            reply = acme.normal_reply(request)
             return Reply(reply.status, reply.body[: -cuts[request.repository]], reply.content_type)
         return None
 

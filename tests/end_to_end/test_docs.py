@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from iris_batch.reasons import ADVICE
+from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
 from tests.support.acme import on_reads
 from tests.support.harness import ROOT, SCHEMA
@@ -69,8 +69,10 @@ def test_a_recipe_prints_what_it_promises(recipe, heading, printed):
 def test_the_table_of_reasons_gives_the_programs_advice_for_each():
     page = (ROOT / "docs" / "failures.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \| .* \| (.*) \|$", page, re.M)
-    assert {reason: advice.replace("`", "") for reason, advice in rows} == ADVICE
-    assert list(ADVICE) == SCHEMA["$defs"]["failure"]["properties"]["reason"]["enum"]
+    assert {reason: advice.replace("`", "") for reason, advice in rows} == {
+        name: reason.advice for name, reason in REASONS.items()
+    }
+    assert set(REASONS) == set(SCHEMA["$defs"]["failure"]["properties"]["reason"]["enum"])
 
 
 def test_the_reference_has_every_setting():

@@ -13,7 +13,7 @@ from tests.support.standin.wire import DROP, Reply
 HTTP = "--reader=http"
 
 
-def on_shortcut(acme, answer, *names):
+def on_http_reader(acme, answer, *names):
     """Only the http reader's requests, for the named repositories or all, get `answer`."""
 
     def fault(request):
@@ -25,20 +25,20 @@ def on_shortcut(acme, answer, *names):
 
 def test_each_repository_costs_one_post_on_a_kept_connection(acme):
     result = acme.fill(30).snapshot(HTTP, "--parallelism=2")
-    shortcuts = [request for request in acme.reads() if not request.by_git]
+    posts = [request for request in acme.reads() if not request.by_git]
     assert result.digests == acme.right()
-    assert [request.method for request in shortcuts] == ["POST"] * 30
-    assert len({request.connection for request in shortcuts}) <= 2
+    assert [request.method for request in posts] == ["POST"] * 30
+    assert len({request.connection for request in posts}) <= 2
     assert len({request.repository for request in acme.reads() if request.by_git}) == 3
     assert (result.last["reader"], result.last["readers"]) == ("http", {"git": 3, "http": 27})
 
 
-def test_a_server_that_tells_the_shortcut_something_else_gets_no_digest_printed(acme):
+def test_a_server_that_tells_the_http_reader_something_else_gets_no_digest_printed(acme):
     def wrong(request):
-        reply = acme.honest_reply(request)
+        reply = acme.normal_reply(request)
         return replace(reply, body=re.sub(rb"[0-9a-f]{40} ", b"0" * 40 + b" ", reply.body))
 
-    on_shortcut(acme.fill(20), wrong)
+    on_http_reader(acme.fill(20), wrong)
     result = acme.snapshot(HTTP)
     assert result.digests == acme.right()
     assert (result.last["reader"], result.last["readers"]) == ("git", {"git": 20, "http": 0})
@@ -63,8 +63,8 @@ def test_a_push_between_the_two_reads_is_no_mismatch(acme, tmp_path):
     [Reply(400), Reply(401), Reply(200, b"<html>", "text/html"), DROP],
     ids=["400", "401", "html", "dropped"],
 )
-def test_a_server_that_refuses_the_shortcut_is_read_by_git_and_that_is_said_once(acme, reply):
-    on_shortcut(acme.fill(8), lambda request: reply)
+def test_a_server_that_refuses_the_http_reader_is_read_by_git_and_that_is_said_once(acme, reply):
+    on_http_reader(acme.fill(8), lambda request: reply)
     result = acme.snapshot(HTTP, "--parallelism=2")
     assert (result.digests, result.last["reader"]) == (acme.right(), "git")
     assert result.stderr.count("the cycle goes on with git") == 1
@@ -73,17 +73,17 @@ def test_a_server_that_refuses_the_shortcut_is_read_by_git_and_that_is_said_once
 
 def test_one_odd_reply_sends_only_that_repository_to_git(acme):
     def cut_off(request):
-        reply = acme.honest_reply(request)
+        reply = acme.normal_reply(request)
         return replace(reply, body=reply.body[:-4])
 
-    on_shortcut(acme.fill(8), cut_off, "r6")
+    on_http_reader(acme.fill(8), cut_off, "r6")
     result = acme.snapshot(HTTP, "--parallelism=1")
     assert result.digests == acme.right()
     assert (result.last["reader"], result.last["readers"]) == ("http", {"git": 4, "http": 4})
 
 
 def test_the_reply_behind_an_interim_one_is_never_another_repositorys(acme):
-    on_shortcut(acme.fill(9), lambda r: replace(acme.honest_reply(r), interim=True), "r5")
+    on_http_reader(acme.fill(9), lambda r: replace(acme.normal_reply(r), interim=True), "r5")
     result = acme.snapshot(HTTP, "--parallelism=1")
     assert result.digests == acme.right()
     spoiled = acme.reads("r5")[0].connection
@@ -107,3 +107,9 @@ def test_no_digest_is_printed_while_git_agrees_on_none(acme):
     acme.fill(5).fault = lambda request: Reply(503) if request.by_git else None
     result = acme.snapshot(HTTP, "--attempts=1", "--patience=1")
     assert (result.status, result.digests) == (1, {})
+
+
+def test_the_connection_is_kept_after_an_overloaded_servers_whole_reply(acme):
+    acme.fill(6).fault = on_reads(Reply(503, b"busy"), "r4", times=1)
+    assert acme.snapshot(HTTP, "--parallelism=1").digests == acme.right()
+    assert len({request.connection for request in acme.reads() if not request.by_git}) == 1

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.acme import Acme, on_reads, program_in
+from tests.support.harness import wait_for
 from tests.support.standin.app import App, key
 from tests.support.standin.github import TOKEN
 from tests.support.standin.wire import STALL
@@ -60,3 +61,14 @@ def test_the_runners_api_gets_no_request_for_another_server(acme, shelf):
         env = {"GITHUB_GRAPHQL_URL": f"{acme.url}/api/graphql"}
         result = acme.snapshot("--github-url", other.fill(1).url, env=env)
     assert (result.digests, acme.requests) == (other.right(), [])
+
+
+def test_a_signal_during_a_slow_minting_warns_that_a_token_may_be_live(acme, app):
+    acme.fault = lambda request: STALL if request.method == "POST" else app(request)
+    env = app.variables | {"QUICK_SETUP": "set_waits(before_explaining=0.05)"}
+    run = acme.start(env=env, bufsize=0)
+    wait_for(lambda: f"token from {acme.url}".encode() in run.process.stderr.readline())
+    wait_for(lambda: len(acme.requests) == 2)
+    run.process.terminate()
+    result = run.finish().check_snapshot()
+    assert result.status == 143 and "may be live for an hour" in result.stderr

@@ -35,6 +35,20 @@ def test_a_signal_keeps_finished_records_and_writes_the_last_one(acme, number):
     assert number.name in result.last["error"]
 
 
+SLOW_HANDLER = """
+import time
+from iris_batch.cli.interruption import Interruption
+Interruption._receive = lambda *given, now=Interruption._receive: (time.sleep(0.1), now(*given))
+"""
+
+
+def test_a_signal_that_is_handled_late_still_ends_the_cycle(acme):
+    env = {"QUICK_SETUP": SLOW_HANDLER}
+    run = start_with_one_done_and_one_stalled(acme, "--timeout=600", env=env)
+    run.process.terminate()
+    assert run.finish().status == 143
+
+
 def test_under_nohup_a_closed_terminal_changes_nothing(acme):
     acme.fill(1).fault = lambda request: run.process.send_signal(signal.SIGHUP)
     run = acme.start(program=["nohup", *SCRIPT])
@@ -43,13 +57,19 @@ def test_under_nohup_a_closed_terminal_changes_nothing(acme):
 
 def test_ctrl_c_pressed_again_and_again_still_gives_the_last_record(acme):
     run = start_with_one_done_and_one_stalled(acme, start_new_session=True)
-    wait_for(lambda: os.killpg(run.process.pid, signal.SIGINT) or run.process.poll() is not None)
+
+    def press_ctrl_c():
+        with contextlib.suppress(PermissionError):  # macOS says so once only zombies are left.
+            os.killpg(run.process.pid, signal.SIGINT)
+        return run.process.poll() is not None
+
+    wait_for(press_ctrl_c)
     assert run.finish().check_snapshot().status == 130
 
 
 def test_the_deadline_cuts_the_cycle_short(acme):
     acme.fill(2).fault = on_reads(STALL, "r1")
-    for seconds in (2, 8, 32):  # A busy machine needs longer to finish r0.
+    for seconds in (1, 4, 32):  # A busy machine needs longer to finish r0.
         result = acme.snapshot(f"--deadline={seconds}", "--timeout=600")
         if result.digests:
             break
@@ -106,7 +126,8 @@ def test_a_frozen_worker_is_replaced(acme):
             run.workers()[0].suspend()
 
     acme.fill(1).fault = fault
-    run = acme.start("--parallelism=1", *SHORT_TIMEOUT)
+    soon = {"QUICK_SETUP": "set_waits(hung_worker=0.3)"}
+    run = acme.start("--parallelism=1", *SHORT_TIMEOUT, env=soon)
     assert run.finish().check_snapshot().digests == acme.right()
 
 
@@ -171,10 +192,10 @@ def test_a_consumer_that_reads_only_at_the_end_loses_no_line(acme, cancelled):
 
 def test_lines_that_a_signal_leaves_behind_are_never_called_complete(acme):
     near, far = socket.socketpair()
-    near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1)
+    near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 8192)
     with near, far:
-        soon = {"QUICK_SETUP": "load.WAITS = Waits(moment=0)"}
-        run = acme.fill(60).start("--reader=http", stdout=near, env=soon, bufsize=0)
+        soon = {"QUICK_SETUP": "set_waits(before_explaining=0)"}
+        run = acme.fill(90).start("--reader=http", stdout=near, env=soon, bufsize=0)
         wait_for(lambda: b"waiting for stdout" in run.process.stderr.readline())
         run.process.terminate()
         result = run.finish()
@@ -184,9 +205,9 @@ def test_lines_that_a_signal_leaves_behind_are_never_called_complete(acme):
 
 SLOW_START = """
 import time
-from iris_batch.cycle import pool, worker
-pool._OVERDUE_SECONDS = 1
-worker.start = lambda *given, start=worker.start: (time.sleep(3.2), start(*given))
+from iris_batch.cycle import worker
+set_waits(hung_worker=0.3)
+worker.start = lambda *given, start=worker.start: (time.sleep(1), start(*given))
 """
 
 

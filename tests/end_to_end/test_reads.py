@@ -29,7 +29,7 @@ def test_each_kind_of_refusal_and_outage_has_its_reason(acme, reader):
         "r7": (DROP, "network", ""),
     }
     acme.fill(9).fault = lambda request: replies.get(request.repository, [None])[0]
-    result = acme.snapshot(reader)
+    result = acme.snapshot(reader, "--attempts=2")
     assert result.digests == acme.right(but=replies)
     assert result.reasons == {name: reason for name, (_, reason, _) in replies.items()}
     for failure in result.last["failures"]:
@@ -39,7 +39,7 @@ def test_each_kind_of_refusal_and_outage_has_its_reason(acme, reader):
 def test_errors_on_the_second_request_of_a_read_have_their_reasons_too(acme, reader):
     replies = {"r0": THROTTLED, "r1": LIMITING, "r2": Reply(502), "r3": DISABLED, "r4": NOT_FOUND}
     acme.fill(6).fault = lambda r: replies.get(r.repository) if r.method == "POST" else None
-    assert acme.snapshot(reader).reasons == {
+    assert acme.snapshot(reader, "--attempts=2").reasons == {
         "r0": "throttled",
         "r1": "throttled",
         "r2": "server",
@@ -123,8 +123,8 @@ def test_throttling_above_eight_falls_back_to_eight_with_no_failure(acme, reader
         return room.release()
 
     crowded = threading.Event()
-    acme.fill(30).fault = fault
-    result = acme.snapshot(reader)
+    acme.fill(20).fault = fault
+    result = acme.snapshot(reader, "--parallelism=16")
     assert result.digests == acme.right()
     assert (result.last["parallelism"], result.last["fell_back"]) == (8, True)
     assert result.stderr.count("falling back from 16 to 8") == 1

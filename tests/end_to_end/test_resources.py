@@ -24,26 +24,27 @@ THREAD = "threading.Thread, 'start', NO_THREAD, lambda: "
     ("refused", "cause"),
     [
         (THREAD + "True", "threads"),
+        (THREAD + "next(calls) >= 1", "threads"),
         (THREAD + "os.getpid() != parent", "threads"),
-        (THREAD + "os.getpid() == parent and next(calls) >= 3", "threads"),
         (THREAD + "os.getpid() == parent and next(calls) >= 4", "threads"),
-        ("os, 'fork', OSError(errno.EAGAIN, 'no'), lambda: next(calls) > 5", "processes"),
+        (THREAD + "os.getpid() == parent and next(calls) >= 5", "threads"),
+        ("os, 'fork', OSError(errno.EAGAIN, 'no'), lambda: next(calls) > 2", "processes"),
         ("os, 'fork', MemoryError()", "memory"),
         (
             "multiprocessing.synchronize.SemLock, '__init__', OSError(errno.ENOSYS, 'no')",
             "semaphores",
         ),
     ],
-    ids=["pool", "worker", "listing", "request", "fork", "memory", "semaphores"],
+    ids=["login", "pool", "worker", "listing", "request", "fork", "memory", "semaphores"],
 )
 def test_a_refusal_is_named_in_the_last_record(acme, refused, cause):
     setup = f"{REFUSE}\nimport multiprocessing.synchronize\nrefuse({refused})"
-    result = acme.fill(16).snapshot(env={"QUICK_SETUP": setup, "QUICK_START_METHOD": "fork"})
+    result = acme.fill(4).snapshot(env={"QUICK_SETUP": setup, "QUICK_START_METHOD": "fork"})
     assert (result.status, result.digests) == (1, {})
     assert cause in result.last["error"]
 
 
-@pytest.mark.parametrize("granted", [1, 3], ids=["half a pool", "a whole pool"])
+@pytest.mark.parametrize("granted", [2, 4], ids=["half a pool", "a whole pool"])
 def test_workers_that_the_pool_restarts_without_threads_do_not_outlive_the_cycle(acme, granted):
     refused = f"{THREAD} os.getpid() != parent or next(calls) >= {granted}"
     # The exit waits, so that the Pool has time to replace the workers that were killed.
@@ -55,7 +56,9 @@ def test_workers_that_the_pool_restarts_without_threads_do_not_outlive_the_cycle
 
 
 def test_too_few_open_files_are_named_in_the_last_record(acme):
-    result = acme.fill(16).snapshot(preexec_fn=limited(resource.RLIMIT_NOFILE, 32))
+    result = acme.fill(1).snapshot(
+        "--parallelism=16", preexec_fn=limited(resource.RLIMIT_NOFILE, 32)
+    )
     assert result.status == 1 and "ulimit -n" in result.last["error"]
 
 

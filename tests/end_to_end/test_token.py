@@ -1,30 +1,40 @@
-"""The token's life: fresh, dead, and never anywhere but at its server."""
+"""The token's life: new, dead, and never anywhere but at its server."""
 
 import base64
-import time
 
 import pytest
 
 from tests.support.acme import Acme, on_reads
-from tests.support.harness import SCRIPT
 from tests.support.standin.github import BAD_CREDENTIALS, BAD_TOKEN, NOT_FOUND, TOKEN
 from tests.support.standin.wire import STALL, Reply, Server, json_reply
 
 
-def test_a_fresh_token_that_is_refused_for_two_seconds_causes_no_failure(acme):
+def test_a_new_token_that_is_refused_at_first_causes_no_failure(acme):
     def fault(request):
-        began.append(time.monotonic())
-        return NOT_FOUND if request.repository and began[-1] - began[0] < 2 else None
+        if request.is_graphql:
+            return BAD_CREDENTIALS if len(acme.requests) == 1 else None
+        return refuse_once(request)
 
-    began = []
-    acme.fill(24).fault = fault
-    result = acme.snapshot(program=SCRIPT)  # With the real waits.
+    refuse_once = on_reads(NOT_FOUND, times=1)
+    acme.fill(20).fault = fault
+    # The token stays new for the whole test, however slow the machine.
+    setup = "set_waits(new_token_retries=[tenths / 10 for tenths in range(600)])"
+    result = acme.snapshot(env={"QUICK_SETUP": setup})
     assert (result.status, result.digests) == (0, acme.right())
 
 
-def test_a_fresh_token_that_the_api_rejects_at_first_causes_no_failure(acme):
-    acme.fill(2).fault = lambda request: BAD_CREDENTIALS if len(acme.requests) == 1 else None
-    assert acme.snapshot(program=SCRIPT).digests == acme.right()
+def test_one_stray_401_on_a_read_is_no_failure(acme):
+    def fault(request):
+        is_first_post = request.repository == "r1" and request.method == "POST" and not refused
+        if is_first_post or (refused and request.connection == refused[0]):
+            refused.append(request.connection)
+            return BAD_TOKEN
+        return None
+
+    refused = []
+    acme.fill(2).fault = fault
+    result = acme.snapshot(env={"QUICK_SETUP": "set_waits(new_token_retries=())"})
+    assert refused and (result.status, result.digests) == (0, acme.right())
 
 
 def test_a_refusal_after_the_first_seconds_is_not_tried_again(acme):
@@ -41,23 +51,23 @@ def test_a_refusal_after_the_first_seconds_is_not_tried_again(acme):
 )
 def test_a_token_that_dies_ends_the_cycle_early_and_keeps_what_is_done(acme, reader, refusal):
     def fault(request):
-        if len(acme.requests) < 120:
+        if len(acme.requests) < 20:
             return None
         return BAD_CREDENTIALS if request.is_graphql else refusal
 
-    acme.fill(300).fault = fault
+    acme.fill(100).fault = fault
     result = acme.snapshot(reader)
     assert (result.status, result.last["complete"]) == (1, False)
-    assert "rejects the token" in result.last["error"]
+    assert "rejects the token; an App's token lasts an hour" in result.last["error"]
     assert result.digests and result.digests.items() < acme.right().items()
     assert "unfinished" in result.reasons.values()
-    assert len({request.repository for request in acme.requests[120:]}) < 100
+    assert len({request.repository for request in acme.requests[20:]}) < 50
 
 
 def test_many_repositories_out_of_reach_are_not_a_dead_token(acme):
-    acme.fill(45).fault = on_reads(NOT_FOUND, *(f"r{number}" for number in range(40)))
+    acme.fill(22).fault = on_reads(NOT_FOUND, *(f"r{number}" for number in range(20)))
     result = acme.snapshot("--attempts=1")
-    assert (result.status, result.last["failed"], result.last["digested"]) == (0, 40, 5)
+    assert (result.status, result.last["failed"], result.last["digested"]) == (0, 20, 2)
 
 
 def test_a_pasted_token_is_trimmed(acme):

@@ -1,18 +1,21 @@
 """A stand-in organization that knows its right answers, and faults to give it."""
 
 import itertools
+import json
 import shutil
+import time
 from collections import Counter
 
 from tests.support.harness import QUICK, Run, environment, wait_for
 from tests.support.standin import repos
 from tests.support.standin.github import GitHub
+from tests.support.standin.wire import json_reply
 
 EMPTY_DIGEST = "v1:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
 
 def build_shelf(folder, size=7):
-    """Different repositories, with the formula's digest of each."""
+    """Creates different repositories, and returns the formula's digest for each path."""
     branches = [b"main", *(b"topic/%d" % number for number in range(size))]
     paths = [repos.create(folder / f"shelf-{n}", branches[: n + 1], [b"v1"]) for n in range(size)]
     return {path: repos.formula(path) for path in paths}
@@ -35,6 +38,7 @@ class Acme(GitHub):
         return self
 
     def right(self, but=()):
+        """Returns the formula's digest for each name."""
         return {
             name: self._shelf.get(repo.path) or repos.formula(repo.path)
             for name, repo in self.repos.items()
@@ -42,8 +46,9 @@ class Acme(GitHub):
         }
 
     def start(self, *arguments, env=None, program=None, **options):
-        # Workers that would stay idle only slow the tests down. A later flag beats this one.
-        program = program or [*QUICK, "snapshot", f"--parallelism={min(len(self.repos), 16) or 1}"]
+        # More workers would only slow the tests down. A later flag overrides this one.
+        workers = min(max(len(self.repos), 1), 4)
+        program = program or [*QUICK, "snapshot", f"--parallelism={workers}"]
         env = environment(self.url, **{"IRIS_ORGANIZATION": "acme", **(env or {})})
         self._runs.append(Run([*program, *arguments], env, **options))
         return self._runs[-1]
@@ -62,7 +67,7 @@ class Acme(GitHub):
 
 
 def on_reads(reply, *names, times=float("inf")):
-    """For the named repositories, or all: the first `times` requests of each get `reply`."""
+    """Gives `reply` to the first `times` requests for each named repository, or for every one."""
     seen = Counter()
 
     def fault(request):
@@ -75,28 +80,43 @@ def on_reads(reply, *names, times=float("inf")):
 
 
 def on_pages(*replies):
-    """One reply for each request in turn. `None`, and whatever comes after, is the honest one."""
+    """Gives the pages these replies in turn. `None`, and every later page, gets the normal one."""
     remaining = iter(replies)
     return lambda request: next(remaining, None) if request.is_graphql else None
 
 
-def storm(reply, after=0, workers=3):
-    """From the `after`th request on, every read gets `reply`, until the probes have seen enough.
-
-    It is counted in requests and not in seconds: one in flight for each worker, twice for a reader
-    that falls back on git, and then some probes.
-    """
+def outage(reply, after, requests):
+    """Gives every read `reply`, for a number of requests and not of seconds."""
     seen = itertools.count()
 
     def fault(request):
-        is_hit = after <= next(seen) < after + 2 * workers + 8
+        is_hit = next(seen) in range(after, after + requests)
         return reply if is_hit and request.repository else None
 
     return fault
 
 
+def rate_limited(seconds):
+    """Returns the reply for an hourly rate limit that is used up for that long."""
+    headers = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time() + seconds)}
+    return json_reply({"errors": [{"type": "RATE_LIMITED", "message": "slow down"}]}, 200, headers)
+
+
+def edit_pages(acme, edit):
+    """Lets `edit` change the `repositories` object of each page."""
+
+    def fault(request):
+        if not request.is_graphql:
+            return None
+        document = json.loads(acme.normal_reply(request).body)
+        edit(document["data"]["repositoryOwner"]["repositories"])
+        return json_reply(document)
+
+    acme.fault = fault
+
+
 def program_in(folder, name, script):
-    """Variables under which a shell script is the program of that name."""
+    """Returns the variables under which a shell script is the program of that name."""
     (folder / "bin").mkdir(exist_ok=True)
     (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
     (folder / "bin" / name).chmod(0o755)

@@ -25,8 +25,8 @@ SCRIPT = [str(ROOT / "scripts" / "iris-cycle.sh")]
 QUICK = [sys.executable, "-m", "tests.support.quick"]
 REAL = [sys.executable, "-m", "iris_batch"]
 PATIENCE = 60  # Only a hang takes this long.
-# On a busy machine an honest read can miss a short timeout too, so it gets many attempts.
-SHORT_TIMEOUT = ["--timeout=1.5", "--attempts=10"]
+# On a busy machine a normal read can miss a short timeout too, so it gets many attempts.
+SHORT_TIMEOUT = ["--timeout=0.5", "--attempts=20"]
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it uses a facility of Linux")
 

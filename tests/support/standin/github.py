@@ -89,9 +89,9 @@ class GitHub(Server):
 
     def respond(self, request):
         self.requests.append(request)
-        return self.fault(request) or self.honest_reply(request)
+        return self.fault(request) or self.normal_reply(request)
 
-    def honest_reply(self, request):
+    def normal_reply(self, request):
         if not self.has_token(request):
             return BAD_CREDENTIALS if request.is_graphql else BAD_TOKEN
         if request.is_graphql:

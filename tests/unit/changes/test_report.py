@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from iris_batch.reasons import ADVICE
+from iris_batch.reasons import REASONS
 from tests.support.snapshots import failure, on_day, repository_record, whole, write_snapshot
 
 A, B = repository_record("a"), repository_record("b")
@@ -40,7 +40,7 @@ def test_it_fits_a_job_summary_whatever_changed_and_failed(report):
     def many(tag, **changes):
         return [repository_record(f"{n}{tag}{'&' * 400}", **changes) for n in range(300)]
 
-    reasons = list(ADVICE) * 30
+    reasons = list(REASONS) * 30
     failures = [failure(f"{n}{'&' * 400}", reason, "&" * 400) for n, reason in enumerate(reasons)]
     text = report(whole(*many("gone")), whole(*many("new"), failures=failures))
     assert len(text.encode()) < 2**20 and text.count("And 250 more") == 3

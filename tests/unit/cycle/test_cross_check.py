@@ -1,13 +1,18 @@
 import pytest
 
 from iris_batch.cycle.cross_check import CrossCheck
-from iris_batch.model import Notice, Task
+from iris_batch.cycle.jobs import Task
 from tests.support.reads import read, repository
 
 
 @pytest.fixture
-def check():
-    return CrossCheck("http")
+def notices():
+    return []
+
+
+@pytest.fixture
+def check(notices):
+    return CrossCheck("http", notices.append)
 
 
 def again(name, reader):
@@ -15,7 +20,7 @@ def again(name, reader):
 
 
 def test_gits_digests_pass_at_once():
-    assert CrossCheck("git").review(read("a", "git")) == [read("a", "git")]
+    assert CrossCheck("git", print).review(read("a", "git")) == [read("a", "git")]
 
 
 def test_http_digests_are_held_until_git_agrees_on_three(check):
@@ -35,7 +40,7 @@ def test_empty_lists_prove_nothing(check):
     assert check.review(read("d", "http")) == [again("d", "git")]
 
 
-def test_a_push_between_two_looks_is_no_mismatch(check):
+def test_a_push_between_two_reads_is_no_mismatch(check):
     pushed = read("a", "git", digest="v1:pushed")
     check.review(read("a", "http"))
     assert check.review(pushed) == [again("a", "http")]
@@ -43,13 +48,13 @@ def test_a_push_between_two_looks_is_no_mismatch(check):
     assert check.reader == "http"
 
 
-def test_a_lasting_mismatch_gives_gits_digest_and_has_what_was_held_read_again(check):
+def test_a_lasting_mismatch_gives_gits_digest_and_has_what_was_held_read_again(check, notices):
     for name in ("a", "b", "c", "held"):
         check.review(read(name, "http", digest="v1:wrong"))
     check.review(read("a", "git"))
     check.review(read("a", "http", digest="v1:wrong"))
-    notice, *rest = check.review(read("a", "git"))
-    assert isinstance(notice, Notice) and "disagree on a" in notice.text
+    rest = check.review(read("a", "git"))
+    assert notices[0].is_warning and "disagree on a" in notices[0].text
     assert (rest, check.reader) == ([read("a", "git"), again("held", "git")], "git")
 
 
@@ -65,5 +70,5 @@ def test_git_takes_over_when_it_had_to_step_in_again_and_again(check, has_worked
         check.review(read("first", "http"))
     for number in range(misses):
         assert check.reader == "http"
-        check.review(read(str(number), "git", declined="HTTP 400"))
-    assert check.reader == "git" and "HTTP 400" in check.fallback
+        check.review(read(str(number), "git", why_not_http="HTTP 400"))
+    assert check.reader == "git" and "HTTP 400" in check.why_given_up

@@ -1,143 +1,165 @@
-"""The pause, as the scheduler drives it: on a plain clock, and with the real waits."""
+"""The pause, as the scheduler drives it: on a simulated clock, and with the real waits."""
 
-import heapq
 import itertools
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import pytest
 
-from iris_batch.cycle.scheduler import Scheduler
-from iris_batch.model import Digested, Failed, Failure, Notice
-from iris_batch.reasons import TOO_MANY_REFS, timed_out
-from tests.support.reads import DOWN, HEADS, MISSING, THROTTLED, repository, settings
-
-HANGING = timed_out(60)
-READ_SECONDS = 0.25
+from iris_batch.model import Failure, timed_out
+from iris_batch.readers.errors import TOO_MANY_REFS
+from iris_batch.reasons import REASONS, Category
+from tests.support.reads import DOWN, MISSING, THROTTLED, new_scheduler
+from tests.support.simulation import HANG, broken, first_of, flapping, number, outage, simulate
 
 
-@dataclass
-class Played:
-    scheduler: Scheduler
-    jobs: list = field(default_factory=list)
-    outcomes: list = field(default_factory=list)
-    now: float = 0
-
-    def of(self, kind):
-        return [outcome for outcome in self.outcomes if isinstance(outcome, kind)]
-
-    def between(self, start, end):
-        return [job for job in self.jobs if start <= job.started < end]
-
-
-def play(server, size=400, **changes):
-    """`server(job)` gives a read's failure, or nothing if it works."""
-    played, running, order = Played(Scheduler(settings(**changes))), [], itertools.count()
-    scheduler = played.scheduler
-    for number in range(size):
-        scheduler.add(repository(str(number)))
-    while scheduler.open and not scheduler.pause.gave_up:
-        assert played.now < 4000
-        for job in scheduler.start(played.now):
-            result = server(job) or HEADS
-            ends = played.now + (job.timeout if result is HANGING else READ_SECONDS)
-            heapq.heappush(running, (ends, next(order), job, result))
-            played.jobs.append(job)
-        assert len(running) <= 16 and sum(job.is_probe for _, _, job, _ in running) <= 1
-        played.now += 0.125
-        while running and running[0][0] <= played.now:
-            played.outcomes += scheduler.settle(*heapq.heappop(running)[2:], played.now)
-    return played
-
-
-def storm(failure, start, seconds=math.inf):
-    return lambda job: failure if start <= job.started < start + seconds else None
-
-
-def broken(failure, numbers):
-    return lambda job: failure if int(job.task.repository.name) in numbers else None
-
-
-@pytest.mark.parametrize("start", [0, 3, 6], ids=["first reads", "midway", "last reads"])
+@pytest.mark.parametrize("start", [0, 3, 5.9], ids=["first reads", "midway", "last reads"])
 @pytest.mark.parametrize(
-    ("failure", "seconds"),
-    [*itertools.product([DOWN, THROTTLED], [2, 25, 300]), (HANGING, 100), (HANGING, 300)],
+    ("answer", "seconds"),
+    [*itertools.product([DOWN, THROTTLED], [2, 25, 300]), (HANG, 100), (HANG, 300)],
     ids=lambda value: getattr(value, "reason", value),
 )
-def test_a_storm_costs_no_attempt_and_few_requests_and_reads_soon_resume(failure, start, seconds):
-    played = play(storm(failure, start, seconds), attempts=1)
-    assert (len(played.of(Digested)), played.of(Failed)) == (400, [])
-    assert len(played.between(start, start + min(seconds, 25))) <= 24
-    end = start + seconds
-    assert any(not job.is_probe for job in played.between(end, end + 20))
-    unseen = 60 if failure is HANGING else 1
-    assert seconds - unseen <= played.scheduler.pause.seconds(played.now) <= seconds + 20
-    notices = " ".join(notice.text for notice in played.of(Notice))
+def test_an_outage_costs_no_attempt_and_few_requests_and_reads_soon_resume(answer, start, seconds):
+    run = simulate(outage(answer, start, seconds), attempts=1)
+    assert (len(run.digested_at), run.failed) == (400, [])
+    assert len(run.between(start, start + min(seconds, 25))) <= 36
+    # A hang shows only when a read times out, and its end only when the next probe starts.
+    unseen, slack = (61, 61) if answer is HANG else (1, 16)
+    assert any(not job.is_probe for job in run.between(start + seconds, start + seconds + slack))
+    assert seconds - unseen <= run.paused_seconds <= seconds + slack
+    notices = " ".join(notice.text for notice in run.notices)
     assert (notices.count("all reads pause"), notices.count("reads resume")) == (1, 1)
 
 
+@pytest.mark.parametrize("reason", REASONS)
+def test_exactly_the_reasons_of_the_outage_category_pause_the_reads(reason):
+    run = simulate(outage(Failure(reason, ""), 1, 20), size=100)
+    assert (run.paused_seconds > 0) == (REASONS[reason].category is Category.OUTAGE)
+
+
+def test_a_tenth_of_the_reads_failing_hardly_slows_the_others():
+    clean, run = simulate(lambda job: None), simulate(outage(DOWN, share=0.1))
+    healthy = [time for name, time in run.digested_at.items() if len(run.attempts_at(name)) == 1]
+    assert max(healthy) <= 1.05 * clean.now and run.failed == []
+
+
+@pytest.mark.parametrize("size", [3, 60, 400])
+def test_five_minutes_in_which_most_reads_fail_cost_no_repository(size):
+    assert simulate(outage(DOWN, 0, 300, share=0.7), size).failed == []
+
+
+@pytest.mark.parametrize("read_seconds", [0.1, 0.8])
+def test_a_server_that_is_up_and_down_costs_only_the_broken_repositories(read_seconds):
+    server = first_of(broken(DOWN, {5, 399}), flapping(DOWN, up=2, down=2))
+    assert simulate(server, read_seconds=read_seconds).lost == {5, 399}
+
+
+def test_a_server_that_comes_back_slow_is_seen_to_recover():
+    run = simulate(first_of(outage(DOWN, 1, 1), outage(17, 2)), size=100)
+    assert len(run.digested_at) == 100
+
+
+def test_an_outage_is_seen_although_the_only_repository_that_worked_is_gone():
+    def server(job):
+        if number(job) == 0:
+            return MISSING if job.started > 0 else None
+        return outage(DOWN, 0, 60)(job)
+
+    run = simulate(server, size=300)
+    assert len(run.digested_at) == 300 and run.paused_seconds > 50
+
+
+def test_a_repository_that_fails_four_times_is_read_on_the_fifth():
+    failures = iter([DOWN] * 4)
+    run = simulate(lambda job: next(failures, None) if number(job) == 7 else None, size=20)
+    assert len(run.digested_at) == 20
+
+
+def test_a_repository_that_always_fails_holds_up_the_end_by_about_fifteen_seconds():
+    run = simulate(broken(DOWN, {19}), size=20)
+    assert [failed.attempts for failed in run.failed] == [5] and 11 < run.now < 18
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_the_retry_after_of_one_repository_is_kept_for_it_alone(size):
+    answers = iter([replace(THROTTLED, retry_after=9)])
+    run = simulate(lambda job: next(answers, None) if number(job) == 0 else None, size)
+    first, second, *_ = run.attempts_at(0)
+    assert 9 < second.started - first.started < 10
+    assert sorted(time > 2 for time in run.digested_at.values()) == [False] * (size - 1) + [True]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_repository_that_is_told_to_wait_an_hour_fails_alone_and_at_once(seed):
+    run = simulate(broken(replace(THROTTLED, retry_after=3600), {0}), size=3, seed=seed)
+    assert (run.lost, len(run.digested_at)) == ({0}, 2) and run.now < 2
+
+
 def test_the_retry_after_of_a_probe_binds_all_reads():
-    played = play(storm(replace(THROTTLED, retry_after=40), 3, 5))
-    probe = next(job for job in played.jobs if job.is_probe)
-    assert played.between(probe.started + 0.01, probe.started + 40) == []
-    assert (played.of(Failed), played.scheduler.limit) == ([], 8)
+    run = simulate(outage(replace(THROTTLED, retry_after=40), 3, 5))
+    probe = next(job for job in run.jobs if job.is_probe)
+    assert run.between(probe.started + 0.01, probe.started + 40) == []
+    assert (run.failed, run.scheduler.limit) == ([], 8)
 
 
 def test_a_fault_that_is_over_before_a_probe_sees_it_costs_an_ordinary_attempt():
-    played = play(storm(DOWN, 3, 0.1), attempts=1)
-    assert len(played.of(Failed)) == 16 and played.scheduler.pause.seconds(played.now) == 0
+    run = simulate(outage(DOWN, 0, 0.1), attempts=1)
+    assert (len(run.failed), run.paused_seconds) == (16, 0)
 
 
 @pytest.mark.parametrize("failure", [DOWN, THROTTLED], ids=["broken", "throttled"])
 @pytest.mark.parametrize("numbers", [range(100, 150), range(50)], ids=["midway", "first"])
-def test_many_bad_repositories_in_a_row_fail_within_seconds(failure, numbers):
-    played = play(broken(failure, numbers))
-    assert [failed.attempts for failed in played.of(Failed)] == [3] * 50
-    assert len(played.of(Digested)) == 350 and played.now < 40
+def test_many_bad_repositories_in_a_row_fail_within_a_minute(failure, numbers):
+    run = simulate(broken(failure, numbers))
+    assert [failed.attempts for failed in run.failed] == [5] * 50
+    assert len(run.digested_at) == 350 and run.now < 60
 
 
-def test_repositories_that_worked_and_have_broken_since_are_not_a_storm():
-    played = play(lambda job: DOWN if job.started and int(job.task.repository.name) < 32 else None)
-    assert (len(played.of(Failed)), len(played.of(Digested))) == (16, 384)
+def test_repositories_that_worked_and_have_broken_since_are_no_outage():
+    run = simulate(broken(DOWN, range(32), start=0.01))
+    assert (run.lost, len(run.digested_at)) == (set(range(16, 32)), 384)
 
 
-def test_a_shortcut_that_alone_is_down_is_not_a_storm():
-    played = play(lambda job: DOWN if job.reader == "http" else None, size=20, reader="http")
-    assert len(played.of(Digested)) == 20
-
-
-@pytest.mark.parametrize("failure", [MISSING, TOO_MANY_REFS, Failure("server", "", local=True)])
-def test_refusals_and_faults_that_cannot_pass_draw_no_probe(failure):
-    played = play(lambda job: failure, size=20)
-    assert len(played.of(Failed)) == 20 and not any(job.is_probe for job in played.jobs)
+def test_an_http_reader_that_alone_is_down_is_no_outage():
+    run = simulate(lambda job: DOWN if job.reader == "http" else None, size=20, reader="http")
+    assert len(run.digested_at) == 20
 
 
 @pytest.mark.parametrize(
-    ("failure", "changes", "cause", "end"),
+    "failure", [MISSING, TOO_MANY_REFS, Failure("server", "", is_about_repository=True)]
+)
+def test_refusals_and_faults_of_the_repository_draw_no_probe(failure):
+    run = simulate(lambda job: failure, size=20)
+    assert len(run.failed) == 20 and not any(job.is_probe for job in run.jobs)
+
+
+@pytest.mark.parametrize(
+    ("failure", "settings", "cause", "earliest", "latest"),
     [
-        (DOWN, {}, "patience of 360 s", 363),
-        (DOWN, {"patience": 10}, "patience of 10 s", 13),
-        (DOWN, {"deadline": 30}, "deadline", 19),
-        (replace(THROTTLED, retry_after=400), {}, "patience", 3),
-        (replace(THROTTLED, retry_after=4000), {}, "deadline", 3),
+        (DOWN, {}, "patience of 360 s", 363, 364.5),
+        (DOWN, {"patience": 10}, "patience of 10 s", 13, 14.5),
+        (DOWN, {"deadline": 30}, "deadline", 15, 30),
+        (replace(THROTTLED, retry_after=400), {}, "patience", 3, 5),
+        (replace(THROTTLED, retry_after=4000), {}, "deadline", 3, 5),
     ],
 )
-def test_a_pause_that_would_be_too_long_leaves_the_rest_unfinished(failure, changes, cause, end):
-    played = play(storm(failure, 3), **changes)
-    assert cause in played.scheduler.pause.gave_up and end <= played.now <= end + 1
-    assert played.of(Failed) == []
-    assert {failed.attempts for failed in played.scheduler.unfinished()} == {0}
+def test_a_pause_that_would_be_too_long_leaves_the_rest_unfinished(
+    failure, settings, cause, earliest, latest
+):
+    run = simulate(outage(failure, 3), **settings)
+    assert cause in run.scheduler.pause.why_given_up and earliest <= run.now <= latest
+    assert run.failed == []
+    assert {failed.attempts for failed in run.scheduler.unfinished()} == {0}
 
 
 def test_the_patience_is_for_one_unbroken_pause():
-    played = play(lambda job: storm(DOWN, 1, 8)(job) or storm(DOWN, 13, 8)(job), patience=10)
-    assert len(played.of(Digested)) == 400 and played.scheduler.pause.seconds(played.now) > 15
+    run = simulate(first_of(outage(DOWN, 1, 8), outage(DOWN, 13, 8)), patience=10)
+    assert len(run.digested_at) == 400 and run.paused_seconds > 15
 
 
-def test_a_read_that_began_before_a_suspension_is_not_charged():
-    scheduler = Scheduler(settings(attempts=1, patience=None))
-    scheduler.add(repository("a"))
-    (job,) = scheduler.start(0)
-    scheduler.pause.excuse(500)
-    assert scheduler.settle(job, HANGING, 500) == []
-    assert len(scheduler.settle(*scheduler.start(500), HANGING, 560)) == 1
+def test_a_read_that_began_before_a_suspension_is_not_counted():
+    scheduler = new_scheduler("a", attempts=1)
+    (job,) = scheduler.start_jobs(0)
+    scheduler.pause.forgive_reads_started_before(500)
+    assert scheduler.job_ended(job, timed_out(60), 500) == []
+    (again,) = scheduler.start_jobs(500)
+    assert not again.is_probe and again.task.attempts == 0

@@ -1,17 +1,21 @@
+import base64
 import sys
-from dataclasses import replace
 
 import pytest
 
 from iris_batch.errors import IrisError, UsageError
 from iris_batch.github import login
-from iris_batch.github.login import find_login, token_of
-from iris_batch.retry import Waits
+from iris_batch.github.app_token import AppToken
+from iris_batch.github.login import find_login
+from iris_batch.github.retry import Retrier
+from iris_batch.network.certificates import Certificates
 from iris_batch.settings.load import load_settings
+from iris_batch.waits import Waits
 from tests.support.acme import program_in
+from tests.support.api import SkippingClock
 from tests.support.standin.app import APP_ID, App, key
 from tests.support.standin.github import TOKEN
-from tests.support.standin.wire import Reply
+from tests.support.standin.wire import DROP, Reply, json_reply
 
 HOST = "git.example.invalid:8443"
 ID, KEY, KEY_FILE = "IRIS_WORKER_APP_ID", "IRIS_WORKER_APP_KEY", "IRIS_WORKER_APP_KEY_FILE"
@@ -27,7 +31,7 @@ def find(tmp_path, monkeypatch):
         environ |= program_in(tmp_path, "gh", gh)
         monkeypatch.setenv("PATH", environ["PATH"])
         settings = load_settings(flags or {"github_url": f"https://{HOST}"}, environ)
-        return find_login(settings, environ, lambda text: None)
+        return find_login(settings, environ)
 
     return with_variables
 
@@ -37,10 +41,10 @@ def test_the_first_source_that_is_there_wins(find):
     sources["GITHUB_ENTERPRISE_TOKEN"] = "token-4"
     for name, token in list(sources.items()):
         found = find(**sources, **{ID: APP_ID, KEY: key()})
-        assert (found.source, found.secret) == (name, token)
+        assert (found.source, found.token) == (name, token)
         del sources[name]
-    assert find(**{ID: APP_ID, KEY: key()}).is_app
-    assert find().secret == f"stored-for-{HOST}"
+    assert find(**{ID: APP_ID, KEY: key()}).app_key
+    assert find().token == f"stored-for-{HOST}"
 
 
 @pytest.mark.parametrize(
@@ -56,7 +60,7 @@ def test_an_enterprise_token_goes_only_to_its_server_not_even_through_gh(
     find, server, gh_host, token
 ):
     flags = {"github_url": f"https://{server}"}
-    assert find(flags=flags, GH_HOST=gh_host, GH_ENTERPRISE_TOKEN="enterprise").secret == token
+    assert find(flags=flags, GH_HOST=gh_host, GH_ENTERPRISE_TOKEN="enterprise").token == token
 
 
 def test_a_stored_login_goes_to_no_api_that_was_named_alone(find):
@@ -69,8 +73,14 @@ def test_a_stored_login_goes_to_no_api_that_was_named_alone(find):
 @pytest.mark.parametrize("gh", ["exit 1", "echo two words", "read -r answer", "sleep 600"])
 def test_with_no_source_the_error_lists_the_three_ways(find, monkeypatch, gh):
     monkeypatch.setattr(login, "GH_SECONDS", 0.2)
-    with pytest.raises(UsageError, match=f"GH_TOKEN.*gh auth login --hostname {HOST}.*{ID}"):
-        find(gh)
+    with pytest.raises(UsageError, match=f"GH_TOKEN.*gh auth login --hostname a.invalid.*{ID}"):
+        find(gh, {"github_url": "https://a.invalid"})
+
+
+def test_for_a_server_with_a_port_a_login_with_gh_is_not_advised(find):
+    with pytest.raises(UsageError, match="set GH_TOKEN") as raised:
+        find("exit 1")
+    assert "gh auth login" not in str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -82,9 +92,12 @@ def test_with_no_source_the_error_lists_the_three_ways(find, monkeypatch, gh):
         ({ID: APP_ID, KEY_FILE: "/dev/zero"}, "no RSA private key"),
         ({ID: APP_ID, KEY: "-----BEGIN hunter2"}, "no RSA private key"),
         ({ID: "-----BEGIN hunter2", KEY: "1"}, "client ID"),
+        ({ID: APP_ID, KEY: base64.b64encode(b"RSA PRIVATE KEY----- hunter2").decode()}, "base64"),
+        ({ID: f"'{APP_ID}'", KEY: "hunter2"}, "in quotes"),
+        ({"GH_TOKEN": '"hunter2"'}, "GH_TOKEN is in quotes"),
     ],
 )
-def test_a_broken_app_is_refused_without_its_values_and_gh_is_not_tried(find, variables, remedy):
+def test_a_broken_login_is_refused_without_its_values_and_gh_is_not_tried(find, variables, remedy):
     with pytest.raises(UsageError, match=remedy) as raised:
         find(**variables)
     assert "hunter2" not in str(raised.value)
@@ -98,17 +111,24 @@ def test_a_missing_extra_is_named(find, monkeypatch):
 
 def test_a_key_is_taken_as_people_save_it(find, tmp_path):
     (tmp_path / "key.pem").write_bytes(key().replace("\n", "\r\n").encode("utf-8-sig"))
-    assert find(**{ID: APP_ID, KEY_FILE: str(tmp_path / "key.pem")}).is_app
-    assert find(**{ID: APP_ID, KEY: key().replace("\n", "\\n")}).is_app
+    assert find(**{ID: APP_ID, KEY_FILE: str(tmp_path / "key.pem")}).app_key
+    assert find(**{ID: APP_ID, KEY: key().replace("\n", "\\n")}).app_key
 
 
-def mint(acme):
+def mint(acme, clock=None):
+    """Mints a token and revokes it. Returns what was said."""
     environ, said = {"GITHUB_SERVER_URL": acme.url, ID: APP_ID, KEY: key()}, []
-    settings = replace(load_settings({}, environ), waits=Waits(transient=0.01))
-    with token_of(
-        find_login(settings, environ, said.append), "acme", settings, said.append
-    ) as token:
-        assert token == TOKEN
+    settings = load_settings({}, environ)
+    retrier = Retrier(
+        activity="login",
+        settings=settings,
+        clock=clock or SkippingClock(),
+        waits=Waits(),
+        say=lambda notice: said.append(notice.text),
+    )
+    token = AppToken(find_login(settings, environ).app_key, "acme", Certificates(), retrier)
+    assert token.mint() == TOKEN
+    token.revoke()
     return " ".join(said)
 
 
@@ -134,3 +154,16 @@ def test_a_passing_fault_a_partial_installation_and_a_failed_revocation_are_only
     acme.fault = lambda r: Reply(503) if len(acme.requests) == 1 or r.method == "DELETE" else app(r)
     said = mint(acme)
     assert "again" in said and "selected repositories" in said and "not be revoked" in said
+
+
+def test_a_rate_limit_is_waited_out_as_for_the_listing(acme):
+    app, clock = App(acme), SkippingClock()
+    limit = json_reply({"message": "API rate limit exceeded"}, 403, {"Retry-After": 90})
+    acme.fault = lambda request: limit if len(acme.requests) in (1, 3) else app(request)
+    assert mint(acme, clock).count("rate limit") == 2 and 180 <= clock.now() < 183
+
+
+def test_a_token_that_may_have_been_minted_without_a_reply_gets_a_warning(acme):
+    app = App(acme)
+    acme.fault = lambda request: DROP if len(acme.requests) == 2 else app(request)
+    assert "live for an hour" in mint(acme) and app.revoked == 1

@@ -5,8 +5,19 @@ from email.utils import formatdate
 
 import pytest
 
-from iris_batch.github.query import PageError, interpret
+from iris_batch.github.errors import (
+    ApiError,
+    NoAccess,
+    QuotaSpent,
+    RateLimited,
+    Refused,
+    TemporaryError,
+    TokenRejected,
+    TooHeavy,
+)
+from iris_batch.github.query import interpret
 from iris_batch.model import Reply
+from tests.support.api import access_to
 
 NOW = 1_000_000  # By the server's clock, which is far from this machine's.
 SPENT = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(NOW + 90)}
@@ -26,43 +37,43 @@ def error(kind, message="no"):
     return {"errors": [{"type": kind, "message": message}]}
 
 
-def meaning(status, body, headers):
+def meaning(status, body, headers, token="ghp_classic"):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return interpret(Reply(status, headers, body), "https://git.example.com")
+    return interpret(Reply(status, headers, body), access_to("https://git.example.com", token))
 
 
 @pytest.mark.parametrize(
-    ("status", "body", "headers", "trouble", "wait"),
+    ("status", "body", "headers", "error_class", "wait"),
     [
-        (200, error("RATE_LIMITED"), SPENT, "quota", 90),
-        (429, b"", {**SPENT, "retry-after": formatdate(NOW + 5)}, "rate_limited", 5),
-        (200, error("RATE_LIMIT") | {"data": None}, {}, "rate_limited", None),
-        (200, {"errors": [SECONDARY]}, {"retry-after": "7", **SPENT}, "rate_limited", 7),
-        (403, SECONDARY, {**SPENT, "x-ratelimit-remaining": "12"}, "rate_limited", None),
-        (429, b"", {"retry-after": "soon"}, "rate_limited", None),
-        (401, {"message": "Bad credentials"}, SPENT, "unauthorized", None),
-        (403, {"message": "Forbidden"}, {}, "refused", None),
-        (502, b"<html>", {}, "heavy", None),
-        (504, b"", {}, "heavy", None),
-        (200, page([None]) | error("RESOURCE_LIMITS_EXCEEDED"), {}, "heavy", None),
-        (200, error(None, "Something went wrong") | {"data": None}, {}, "heavy", None),
-        (503, b"", {"retry-after": "3"}, "transient", 3),
-        (200, b"", {}, "transient", None),
-        (200, b"[" * 100_000, {}, "transient", None),
-        (200, page(None), {}, "transient", None),
-        (200, page([{**NODE, "name": 7}]), {}, "transient", None),
-        (200, error("FORBIDDEN", "SAML") | {"data": {"repositoryOwner": None}}, {}, "final", None),
-        (200, {"data": {"repositoryOwner": None}}, {}, "final", None),
-        (301, b"", {"location": "https://other.example.com"}, "final", None),
+        (200, error("RATE_LIMITED"), SPENT, QuotaSpent, 90),
+        (429, b"", {**SPENT, "retry-after": formatdate(NOW + 5)}, RateLimited, 5),
+        (200, error("RATE_LIMIT") | {"data": None}, {}, RateLimited, None),
+        (200, {"errors": [SECONDARY]}, {"retry-after": "7", **SPENT}, RateLimited, 7),
+        (403, SECONDARY, {**SPENT, "x-ratelimit-remaining": "12"}, RateLimited, None),
+        (429, b"", {"retry-after": "soon"}, RateLimited, None),
+        (401, {"message": "Bad credentials"}, SPENT, TokenRejected, None),
+        (403, {"message": "Forbidden"}, {}, Refused, None),
+        (502, b"<html>", {}, TooHeavy, None),
+        (504, b"", {}, TooHeavy, None),
+        (200, page([None]) | error("RESOURCE_LIMITS_EXCEEDED"), {}, TooHeavy, None),
+        (200, error(None, "Something went wrong") | {"data": None}, {}, TooHeavy, None),
+        (503, b"", {"retry-after": "3"}, TemporaryError, 3),
+        (200, b"", {}, TemporaryError, None),
+        (200, b"[" * 100_000, {}, TemporaryError, None),
+        (200, page(None), {}, TemporaryError, None),
+        (200, page([{**NODE, "name": 7}]), {}, TemporaryError, None),
+        (200, error("FORBIDDEN", "SAML") | {"data": {"repositoryOwner": None}}, {}, NoAccess, None),
+        (200, {"data": {"repositoryOwner": None}}, {}, NoAccess, None),
+        (301, b"", {"location": "https://other.example.com"}, ApiError, None),
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_reply_that_is_no_page_names_its_trouble_and_its_wait(
-    status, body, headers, trouble, wait
+def test_a_reply_that_is_no_page_raises_its_error_with_its_wait(
+    status, body, headers, error_class, wait
 ):
-    with pytest.raises(PageError) as raised:
+    with pytest.raises(ApiError) as raised:
         meaning(status, body, headers)
-    assert (raised.value.trouble, raised.value.wait) == (trouble, wait)
+    assert (raised.type, getattr(raised.value, "retry_after", None)) == (error_class, wait)
 
 
 def test_a_good_page_that_spends_the_last_of_the_quota_is_a_page():
@@ -77,3 +88,8 @@ def test_a_good_page_that_spends_the_last_of_the_quota_is_a_page():
 def test_a_classic_token_without_repo_is_noticed(scopes, is_public_only):
     headers = {} if scopes is None else {"x-oauth-scopes": scopes}
     assert meaning(200, page([NODE]), headers).is_public_only == is_public_only
+
+
+@pytest.mark.parametrize("token", ["ghs_app", "github_pat_fine"])
+def test_a_token_of_a_kind_without_scopes_is_not_said_to_lack_one(token):
+    assert not meaning(200, page([NODE]), {"x-oauth-scopes": ""}, token).is_public_only

@@ -5,7 +5,9 @@ import sys
 import pytest
 
 from iris_batch.filters import NO_FILTERS
-from iris_batch.settings.load import choose_organization, load_settings
+from iris_batch.secrets import TOKEN_VARIABLES
+from iris_batch.settings.environment import choose_organization, token_in
+from iris_batch.settings.load import load_settings
 from tests.support.standin.github import TOKEN
 
 
@@ -35,7 +37,7 @@ def test_the_defaults_are_the_contracts():
     assert settings.github_url == "https://github.com"
     assert settings.graphql_url == "https://api.github.com/graphql"
     assert (settings.reader, settings.parallelism, settings.fallback_parallelism) == ("git", 16, 8)
-    assert (settings.timeout, settings.attempts, settings.deadline) == (60, 3, 3300)
+    assert (settings.timeout, settings.attempts, settings.deadline) == (60, 5, 3300)
     assert (settings.ca_bundle, settings.max_failures, settings.progress) == (None, None, None)
     assert (settings.patience, settings.filters) == (360, NO_FILTERS)
 
@@ -59,8 +61,7 @@ def test_the_organization_and_the_token_have_their_order_and_empty_is_unset():
     assert choose_organization("", environ) == "owner"
     assert choose_organization("", environ | {"IRIS_ORGANIZATION": "iris"}) == "iris"
     assert choose_organization("given", environ | {"IRIS_ORGANIZATION": "iris"}) == "given"
-    settings = load_settings({}, {"GH_TOKEN": "first", "GITHUB_TOKEN": "second"})
-    assert settings.token == "first" and "first" not in repr(settings)
+    assert token_in(TOKEN_VARIABLES, {"GH_TOKEN": "first", "GITHUB_TOKEN": "second"}) == "first"
 
 
 def test_names_that_yaml_would_convert_stay_text(tmp_path):

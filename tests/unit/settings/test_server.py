@@ -1,7 +1,8 @@
 import pytest
 
 from iris_batch.errors import UsageError
-from iris_batch.settings.load import load_settings, refuse_owner_in_url
+from iris_batch.settings.load import load_settings
+from iris_batch.settings.server import refuse_owner_in_url
 
 A, B, API = "https://a.test", "https://b.test", "https://api.test/graphql"
 RUNNER = {"GITHUB_SERVER_URL": A, "GITHUB_GRAPHQL_URL": API}
@@ -37,13 +38,13 @@ def test_an_api_belongs_to_the_server_beside_it(tmp_path, flags, environ, file, 
     (tmp_path / "iris.yaml").write_text(file)
     settings = load_settings({"config": tmp_path / "iris.yaml", **flags}, environ)
     assert (settings.github_url, settings.graphql_url, settings.is_api_paired) == chosen
-    assert settings.overruled_host is None
+    assert settings.ignored_gh_host is None
 
 
 def test_a_token_variable_overrules_gh_host_and_that_is_noted():
     settings = load_settings({}, {"GH_HOST": "b.test", "GH_TOKEN": "token"})
-    assert (settings.github_url, settings.overruled_host) == ("https://github.com", B)
-    assert load_settings({}, {"GH_HOST": "github.com", "GH_TOKEN": "token"}).overruled_host is None
+    assert (settings.github_url, settings.ignored_gh_host) == ("https://github.com", B)
+    assert load_settings({}, {"GH_HOST": "github.com", "GH_TOKEN": "token"}).ignored_gh_host is None
 
 
 def test_the_organizations_page_is_refused_with_the_right_spelling():

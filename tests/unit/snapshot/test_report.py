@@ -1,7 +1,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from iris_batch.reasons import ADVICE
+from iris_batch.reasons import REASONS
 from tests.support.snapshots import failure, filters, last_record, repository_record, write_snapshot
 
 
@@ -47,9 +47,9 @@ def test_a_partial_snapshot_is_not_called_whole(report, ending, why):
 def test_failures_are_grouped_by_reason_with_what_to_do(report):
     text = report(last_record(0, [failure("a"), failure("b", "auth"), failure("c")]))
     timeouts, auth = text.split("### ")[1:]
-    assert timeouts.startswith(f"timeout: 2\n\n{ADVICE['timeout']}")
+    assert timeouts.startswith(f"timeout: 2\n\n{REASONS['timeout'].advice}")
     assert "| a |" in timeouts and "| c |" in timeouts
-    assert auth.startswith(f"auth: 1\n\n{ADVICE['auth']}")
+    assert auth.startswith(f"auth: 1\n\n{REASONS['auth'].advice}")
 
 
 def test_the_ten_most_recently_pushed_come_newest_first(report):
@@ -69,7 +69,7 @@ def test_a_time_needs_no_escapes_but_an_emoji_code_and_a_link_get_them(report):
 
 
 def test_it_fits_a_job_summary_whatever_failed(report):
-    reasons = [*ADVICE, *(f"later-{number}" for number in range(50))]
+    reasons = [*REASONS, *(f"later-{number}" for number in range(50))]
     failures = [failure(f"{n}{'&' * 400}", reasons[n % 60], "&" * 400) for n in range(3000)]
     text = report(last_record(0, failures, complete=False, error="&" * 2**20))
     assert len(text.encode()) < 2**20

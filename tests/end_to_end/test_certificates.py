@@ -1,4 +1,4 @@
-"""Both clients trust the same authorities, and git is given only the one that it needs."""
+"""Both clients trust the same CA certificates, and git is given only the one that it needs."""
 
 from pathlib import Path
 
@@ -7,32 +7,41 @@ import pytest
 import trustme
 
 from tests.support.acme import git_wrapper
-from tests.support.harness import wait_for
 from tests.support.standin.github import certificate
 
 BROKEN = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
 
+# The first read then knows the root certificate, however slow the machine.
+SEARCH_FIRST = """
+from iris_batch.network.root_certificate import RootSearch
+RootSearch.start = RootSearch._search
+"""
+FULL_DISK = """
+import tempfile
+def mkstemp(*given, real=tempfile.mkstemp, **named):
+    if named.get("dir"):  # multiprocessing's shared memory, which has a folder of its own.
+        return real(*given, **named)
+    raise OSError(28, "No space left on device")
+tempfile.mkstemp = mkstemp
+"""
+
+
+def built_with(store):
+    """Returns a line for a git wrapper, with which that file is git's own store."""
+    return f'export GIT_SSL_CAINFO="${{GIT_SSL_CAINFO:-{store}}}"'
+
 
 @pytest.fixture
 def spied(tls_acme, tmp_path):
-    """Runs a cycle. Gives its result, and how many authorities each read's git was given.
+    """Runs a cycle. Returns its result, and how many certificates each read's git was given."""
 
-    `store` becomes the one that git was built with.
-    """
-
-    def snapshot(*flags, store="/dev/null", then=lambda request: None):
-        def fault(request):
-            if request.is_graphql:
-                wait_for(lambda: list(tmp_path.glob("iris-batch-*/anchor.pem")))
-            return then(request)
-
-        tls_acme.fault = fault
+    def snapshot(*flags, store="/dev/null"):
         script = f"""
-            export GIT_SSL_CAINFO="${{GIT_SSL_CAINFO:-{store}}}"
+            {built_with(store)}
             case "$*" in *--heads*) grep -c BEGIN "$GIT_SSL_CAINFO" >> {tmp_path}/given; esac
         """
         (tmp_path / "given").touch()
-        env = {**git_wrapper(tmp_path, script), "TMPDIR": tmp_path}
+        env = {**git_wrapper(tmp_path, script), "TMPDIR": tmp_path, "QUICK_SETUP": SEARCH_FIRST}
         result = tls_acme.fill(3).snapshot("--parallelism=1", "--attempts=1", *flags, env=env)
         assert not list(tmp_path.glob("iris-batch-*"))
         return result, list(map(int, (tmp_path / "given").read_text().split()))
@@ -46,12 +55,12 @@ def big_bundle(tls_acme, tmp_path):
     return tmp_path / "big.pem"
 
 
-def test_git_gets_one_authority_of_a_named_bundle(tls_acme, spied, big_bundle):
+def test_git_gets_one_certificate_of_a_named_bundle(tls_acme, spied, big_bundle):
     result, given = spied("--ca-bundle", big_bundle)
     assert (result.digests, given) == (tls_acme.right(), [1, 1, 1])
 
 
-def test_with_no_bundle_the_authority_comes_from_gits_own_store(tls_acme, spied, big_bundle):
+def test_with_no_bundle_the_certificate_comes_from_gits_own_store(tls_acme, spied, big_bundle):
     result, given = spied(store=big_bundle)
     assert (result.digests, given) == (tls_acme.right(), [1, 1, 1])
 
@@ -70,7 +79,8 @@ def test_a_certificate_that_changes_falls_back_to_the_whole_bundle(tls_acme, spi
     renewed = certificate(tmp_path / "renewed.pem")
     both = tmp_path / "both.pem"
     both.write_text(tls_acme.ca.read_text() + (tmp_path / "renewed.pem").read_text())
-    result, given = spied("--ca-bundle", both, then=renew)
+    tls_acme.fault = renew
+    result, given = spied("--ca-bundle", both)
     assert (result.digests, given) == (tls_acme.right(), [1, 1, 2, 2])
 
 
@@ -105,18 +115,16 @@ def test_an_untrusted_remote_is_refused_at_once_and_the_fix_is_named(acme, tls_a
 
 
 @pytest.mark.parametrize("where", ["listed", "default"])
-def test_a_list_of_directories_adds_to_the_default_authorities(tls_acme, tmp_path, where):
+def test_a_list_of_directories_adds_to_the_default_certificates(tls_acme, tmp_path, where):
     (tmp_path / "certs").mkdir()
     certificate(tmp_path / "other.pem")
-    listed, default = ("ca.pem", "other.pem")[:: 1 if where == "listed" else -1]
+    listed, default = ("ca.pem", "other.pem") if where == "listed" else ("other.pem", "ca.pem")
     (tmp_path / listed).rename(tmp_path / "certs" / listed)
-    (tmp_path / "certs" / "broken").write_text(BROKEN)
-    env = git_wrapper(
-        tmp_path, f'export GIT_SSL_CAINFO="${{GIT_SSL_CAINFO:-{tmp_path / default}}}"'
-    )
+    (tmp_path / "certs" / "broken.pem").write_text(BROKEN)
+    env = git_wrapper(tmp_path, built_with(tmp_path / default))
     env |= {
         "SSL_CERT_DIR": f"/nowhere:{tmp_path / 'certs'}",
-        "CURL_CA_BUNDLE": tmp_path / "certs" / "broken",
+        "CURL_CA_BUNDLE": tmp_path / "certs" / "broken.pem",
     }
     assert tls_acme.fill(1).snapshot(env=env).digests == tls_acme.right()
 
@@ -125,3 +133,30 @@ def test_a_bundle_with_only_an_intermediate_serves_every_client(tls_acme):
     tls_acme.tls = certificate(tls_acme.ca, trustme.CA().create_child_ca())
     result = tls_acme.fill(4).snapshot("--reader=http", "--ca-bundle", tls_acme.ca)
     assert (result.digests, result.last["readers"]["http"]) == (tls_acme.right(), 1)
+
+
+@pytest.fixture
+def folder_of_ca(tls_acme, tmp_path):
+    (tmp_path / "certs").mkdir()
+    (tmp_path / "certs" / "ca.pem").write_text(tls_acme.ca.read_text())
+    return tmp_path / "certs"
+
+
+def test_a_full_temporary_folder_never_changes_what_is_trusted(tls_acme, tmp_path, folder_of_ca):
+    certificate(tmp_path / "other.pem")
+    env = git_wrapper(tmp_path, built_with(tls_acme.ca)) | {"QUICK_SETUP": SEARCH_FIRST + FULL_DISK}
+    excluding = tls_acme.fill(1).snapshot(env=env | {"CURL_CA_BUNDLE": tmp_path / "other.pem"})
+    merging = tls_acme.start("--ca-bundle", folder_of_ca, env=env).finish()
+    assert (excluding.status, merging.status, tls_acme.requests) == (1, 2, [])
+    assert "TMPDIR" in merging.stderr
+    assert tls_acme.snapshot(env=env).digests == tls_acme.right()
+
+
+def test_a_cleaner_of_the_temporary_folder_causes_no_failure(tls_acme, tmp_path, folder_of_ca):
+    (tmp_path / "temporary").mkdir()
+    clean_once = f"""
+        case "$*" in *--heads*) [ ! -d {tmp_path}/temporary ] || rm -r {tmp_path}/temporary; esac
+    """
+    env = git_wrapper(tmp_path, clean_once) | {"TMPDIR": tmp_path / "temporary"}
+    result = tls_acme.fill(2).snapshot("--ca-bundle", folder_of_ca, "--attempts=1", env=env)
+    assert result.digests == tls_acme.right() and not (tmp_path / "temporary").exists()

@@ -1,4 +1,4 @@
-"""Which authorities git trusts when it is told nothing. That depends on how it was built."""
+"""Asks git which CA certificates it trusts by default. That depends on how it was built."""
 
 import contextlib
 import re
@@ -7,27 +7,29 @@ import subprocess
 import time
 from pathlib import Path
 
-from iris_batch.readers.git_process import base_environment
+from iris_batch.git_environment import git_environment
 
 _SECONDS = 5
 
 
 def default_store() -> list[Path]:
-    """Files and directories, or nothing if git does not say."""
+    """Returns the files that git loads, or none if git does not say."""
     try:
         trace = _trace_of_a_handshake()
     except (OSError, subprocess.TimeoutExpired):
         return []
     # GnuTLS reads every file of a directory, and OpenSSL only those that are named by a hash.
-    places = [Path(path) for path in re.findall(r"(?:certificates in|CAfile:) (/.*)", trace)]
+    files: list[Path] = []
+    for place in map(Path, re.findall(r"(?:certificates in|CAfile:) (/.*)", trace)):
+        files += place.glob("*") if place.is_dir() else [place]
     for folder in re.findall(r"CApath: (/.*)", trace):
-        places += Path(folder).glob("????????.[0-9]")
-    return places
+        files += Path(folder).glob("????????.[0-9]")
+    return files
 
 
 def _trace_of_a_handshake() -> str:
-    """git names its store as it loads it, so it is sent to a port of our own that hangs up."""
-    env = base_environment() | {"GIT_TRACE_CURL": "1", "GIT_TRACE_CURL_NO_DATA": "1"}
+    """Sends git to a port of our own that hangs up. Its trace names the store as it loads it."""
+    env = git_environment() | {"GIT_TRACE_CURL": "1", "GIT_TRACE_CURL_NO_DATA": "1"}
     limit = time.monotonic() + _SECONDS
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(0.005)

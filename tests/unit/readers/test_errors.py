@@ -1,6 +1,7 @@
 import pytest
 
-from iris_batch.reasons import advice, git_error, may_be_a_storm
+from iris_batch.readers.errors import git_error
+from iris_batch.reasons import advice
 
 
 def failure_of(own, remote=""):
@@ -23,11 +24,11 @@ def failure_of(own, remote=""):
 )
 def test_what_can_never_work_is_final_and_has_a_hint(own, hint):
     failure = failure_of(own)
-    assert failure.final and not may_be_a_storm(failure) and hint in failure.detail
+    assert failure.is_final and not failure.may_be_an_outage and hint in failure.detail
 
 
-def test_a_proxy_that_cannot_reach_the_server_may_be_in_a_storm():
-    assert may_be_a_storm(failure_of("CONNECT tunnel failed, response 502"))
+def test_a_proxy_that_cannot_reach_the_server_may_be_in_an_outage():
+    assert failure_of("CONNECT tunnel failed, response 502").may_be_an_outage
 
 
 @pytest.mark.parametrize(
@@ -35,5 +36,18 @@ def test_a_proxy_that_cannot_reach_the_server_may_be_in_a_storm():
 )
 def test_a_takedown_is_final_and_is_not_blamed_on_the_token(status, said):
     failure = failure_of(f"The requested URL returned error: {status}", said)
-    assert (failure.reason, failure.final) == ("forbidden", True)
+    assert (failure.reason, failure.is_final) == ("forbidden", True)
     assert "token" not in advice(failure.reason, failure.detail)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Access to this repository has been disabled while it is being migrated.",
+        "Repository has been locked for migration.",
+    ],
+)
+def test_a_repository_that_is_locked_for_a_migration_is_to_be_waited_for(said):
+    failure = failure_of("The requested URL returned error: 403", said)
+    remedy = advice(failure.reason, failure.detail)
+    assert "Wait" in remedy and "Exclude" not in remedy

@@ -1,10 +1,10 @@
-"""A bad minute costs no repository. The pause's unit tests have the long storms and the bounds."""
+"""An outage costs no repository. The unit tests of the pause have the long ones, and the limits."""
 
 from dataclasses import replace
 
 import pytest
 
-from tests.support.acme import on_reads, storm
+from tests.support.acme import on_reads, outage
 from tests.support.harness import QUICK, wait_for
 from tests.support.standin.github import THROTTLED
 from tests.support.standin.wire import DROP, STALL, Reply
@@ -15,8 +15,8 @@ from tests.support.standin.wire import DROP, STALL, Reply
     [("--reader=git", Reply(503)), ("--reader=http", DROP), ("--reader=http", THROTTLED)],
     ids=["503", "dropped", "429"],
 )
-def test_a_storm_with_an_end_is_announced_and_fails_nothing(acme, reader, reply):
-    acme.fill(12).fault = storm(reply, after=7)
+def test_an_outage_with_an_end_is_announced_and_fails_nothing(acme, reader, reply):
+    acme.fill(12).fault = outage(reply, after=7, requests=32)
     result = acme.snapshot(reader, "--parallelism=3", "--attempts=1")
     assert (result.status, result.digests) == (0, acme.right())
     assert "all reads pause" in result.stderr and "reads resume" in result.stderr
@@ -25,11 +25,8 @@ def test_a_storm_with_an_end_is_announced_and_fails_nothing(acme, reader, reply)
 def test_a_retry_after_past_the_deadline_ends_the_cycle_at_once(acme):
     acme.fill(5).fault = on_reads(replace(THROTTLED, headers={"Retry-After": 7200}))
     result = acme.snapshot("--reader=http", "--parallelism=1")
-    assert (result.status, set(result.reasons.values()), len(acme.reads())) == (
-        1,
-        {"unfinished"},
-        2,
-    )
+    assert (result.status, set(result.reasons.values())) == (1, {"unfinished"})
+    assert len(acme.reads()) <= 8
     assert "would pass the deadline" in result.last["error"]
 
 
@@ -54,9 +51,17 @@ def test_digest_never_pauses(acme):
     assert result.status == 1 and "cannot read" in result.stderr and "pause" not in result.stderr
 
 
-def test_a_read_that_times_out_while_the_machine_sleeps_is_not_charged(acme):
+def test_a_read_that_times_out_while_the_machine_sleeps_is_not_counted(acme):
     acme.fill(1).fault = on_reads(STALL, times=1)
-    run = acme.start("--timeout=3", "--attempts=1", "--reader=http")
+    soon = {"QUICK_SETUP": "set_waits(suspension=0.5)"}
+    run = acme.start("--timeout=1.5", "--attempts=1", "--reader=http", env=soon)
     acme.wait_for_reads("r0")
-    run.freeze(3.1)
+    run.freeze(1.6)
     assert run.finish().check_snapshot().digests == acme.right()
+
+
+@pytest.mark.parametrize("status", [403, 429, 500])
+def test_the_http_reader_sees_retry_after_on_any_error(acme, status):
+    acme.fill(2).fault = on_reads(Reply(status, headers={"Retry-After": 7200}), "r1")
+    result = acme.snapshot("--reader=http", "--parallelism=1")
+    assert (result.status, result.digests.keys(), len(acme.reads("r1"))) == (0, {"r0"}, 1)

@@ -1,0 +1,102 @@
+"""Checks what git and requests need from the machine, and logs in."""
+
+import contextlib
+import importlib.util
+import os
+import shutil
+import threading
+from collections.abc import Iterator
+
+from iris_batch import urls
+from iris_batch.cli import console
+from iris_batch.clock import Clock
+from iris_batch.errors import UsageError
+from iris_batch.github.app_token import AppToken
+from iris_batch.github.login import Login, find_login
+from iris_batch.github.retry import Retrier
+from iris_batch.network.access import Access
+from iris_batch.network.certificate_copies import temporary_copy
+from iris_batch.network.certificates import Certificates, choose_certificates, tls_context
+from iris_batch.network.proxy import proxy_for
+from iris_batch.settings.load import Settings
+from iris_batch.waits import Waits
+
+
+@contextlib.contextmanager
+def logged_in(
+    organization: str, settings: Settings, clock: Clock, waits: Waits
+) -> Iterator[Access]:
+    """Yields the access for a cycle. A token that was minted for it is revoked afterwards."""
+    _check_socks_support(settings.graphql_url)
+    certificates = prepare_clients(settings, settings.github_url, settings.graphql_url)
+    with contextlib.ExitStack() as at_the_end:
+        with _explained_if_slow("gh", waits):  # No other source can be slow to find.
+            login = find_login(settings, os.environ)
+        _say_who_reads(organization, settings, login)
+        token = login.token
+        if login.app_key:
+            retrier = Retrier(
+                activity="the App's login",
+                settings=settings,
+                clock=clock,
+                waits=waits,
+                say=console.notify,
+            )
+            app_token = AppToken(login.app_key, organization, certificates, retrier)
+            at_the_end.callback(app_token.revoke)
+            with _explained_if_slow(settings.github_url, waits):
+                token = app_token.mint()
+        yield Access(
+            github_url=settings.github_url,
+            token=token,
+            certificates=certificates,
+            is_app_token=login.is_app,
+        )
+
+
+def prepare_clients(settings: Settings, *servers: str) -> Certificates:
+    """Returns the trusted certificates. Raises UsageError for a set-up that can never work."""
+    if not shutil.which("git"):
+        raise UsageError("git is not on the PATH: install it, preferably version 2.46 or newer.")
+    for url in filter(urls.is_web, servers):
+        proxy_for(urls.origin(url))
+    uses_tls = any(url.startswith("https:") for url in servers)
+    certificates = choose_certificates(settings.ca_bundle, os.environ, uses_tls=uses_tls)
+    if uses_tls:
+        tls_context(certificates)  # Built once here, for the workers to inherit.
+        if certificates.git_needs_copy:
+            with temporary_copy(certificates.pems):
+                pass  # If the copy cannot be written, the user hears of it before any request.
+    return certificates
+
+
+def _check_socks_support(api_url: str) -> None:
+    # git speaks SOCKS by itself, but requests does not.
+    is_socks = proxy_for(urls.origin(api_url)).startswith("socks")
+    if is_socks and not importlib.util.find_spec("socks"):
+        raise UsageError(
+            "a SOCKS proxy needs PySocks: run `pip install PySocks`, or use an http proxy."
+        )
+
+
+def _say_who_reads(organization: str, settings: Settings, login: Login) -> None:
+    server, api = settings.github_url, settings.graphql_url
+    through = "" if api == urls.graphql_url(server) else f" through {api}"
+    console.say(f"reading {organization} on {server}{through}, with the token from {login.source}")
+    if host := settings.ignored_gh_host:
+        console.say(
+            f"GH_HOST is ignored, as {login.source} is set; to use it, add --github-url {host}"
+        )
+
+
+@contextlib.contextmanager
+def _explained_if_slow(source: str, waits: Waits) -> Iterator[None]:
+    message = f"waiting for a token from {source}"
+    timer = threading.Timer(waits.before_explaining, console.say, [message])
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()

@@ -1,0 +1,90 @@
+"""Sends requests to GitHub's API, with limits on their time and on the size of the reply."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import requests
+
+from iris_batch.errors import explain_resource_limit
+from iris_batch.github.errors import ApiError, TemporaryError, TimedOut
+from iris_batch.model import Reply, timed_out
+from iris_batch.network.certificates import Certificates
+from iris_batch.network.session import Session
+from iris_batch.reasons import connection_cause
+
+_REPLY_LIMIT = 8 * 2**20  # A page of the listing is about 20 KiB.
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Request:
+    """One request. It cannot be sent twice."""
+
+    method: str
+    url: str
+    bearer: str = field(repr=False)
+    payload: object = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # The reply arrives here, even if the caller has stopped waiting for it.
+    reply: Future[Reply] = field(default_factory=Future)
+
+
+class Api:
+    """Keeps one connection open between requests. Only one thread may use it at a time."""
+
+    def __init__(self, certificates: Certificates) -> None:
+        self._certificates = certificates
+        self._idle_session: Session | None = None
+
+    def call(
+        self, request: Request, interpret: Callable[[Reply], Result], timeout: float
+    ) -> Result:
+        """Sends the request once, and returns what `interpret` makes of the reply."""
+        session = self._idle_session or Session(self._certificates)
+        self._idle_session = None
+        # requests times each read of the socket alone, so a server that sends a byte now and then
+        # needs a limit from outside. A daemon thread can be left behind when that limit passes.
+        threading.Thread(target=_send, args=(session, request, timeout + 1), daemon=True).start()
+        if not wait([request.reply], timeout).done:
+            raise TimedOut(timed_out(timeout).detail)
+        result = interpret(request.reply.result())
+        self._idle_session = session  # Only after a reply that was understood: see Session.
+        return result
+
+
+def _send(session: Session, request: Request, timeout: float) -> None:
+    headers = {"Authorization": f"Bearer {request.bearer}", **request.headers}
+    try:
+        reply = session.fetch(
+            request.method,
+            request.url,
+            _REPLY_LIMIT,
+            json=request.payload,
+            headers=headers,
+            timeout=timeout,
+        )
+    except (requests.RequestException, ValueError) as error:
+        request.reply.set_exception(_unreachable(request.url, error))
+    except Exception as error:
+        request.reply.set_exception(error)
+    else:
+        request.reply.set_result(reply)
+
+
+def _unreachable(url: str, error: Exception) -> ApiError:
+    innermost = _innermost(error)
+    if message := explain_resource_limit(innermost):
+        return ApiError(message)
+    if cause := connection_cause(str(error)):
+        return ApiError(f"{cause.remedy} ({innermost})")
+    return TemporaryError(f"cannot reach {url}; check it and any proxy ({innermost})")
+
+
+def _innermost(error: BaseException) -> BaseException:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return error

@@ -1,0 +1,113 @@
+"""The one retry loop for GitHub's API. The listing and the App's login both use it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from iris_batch.clock import Clock
+from iris_batch.github.errors import (
+    ApiError,
+    QuotaSpent,
+    RateLimited,
+    Refused,
+    TemporaryError,
+    TimedOut,
+    TokenRejected,
+)
+from iris_batch.model import Notice, Say
+from iris_batch.settings.load import Settings
+from iris_batch.waits import Waits, backoff, new_token_retry_time, outage_timeout
+
+# The limit where --patience does not apply. Rate limits and other errors are counted separately.
+_MAX_TRIES = 6
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class _History:
+    """How one request has failed so far."""
+
+    errors: list[ApiError] = field(default_factory=list)
+    outage_began: float | None = None
+
+    def count_like(self, error: TemporaryError) -> int:
+        rate_limits = [each for each in self.errors if isinstance(each, RateLimited)]
+        if isinstance(error, RateLimited):
+            return len(rate_limits)
+        return len(self.errors) - len(rate_limits)
+
+
+@dataclass(kw_only=True)
+class Retrier:
+    """Retries a series of requests. It waits out an outage only once the API has answered.
+
+    Before that, the URL may simply be wrong, and the user should hear of it soon.
+    """
+
+    activity: str  # For messages, such as "listing".
+    settings: Settings
+    clock: Clock
+    waits: Waits
+    say: Say
+    login_time: float | None = None
+    _usual_seconds: float | None = None  # How long the last request took that worked.
+
+    def run(self, attempt: Callable[[float], Result]) -> Result:
+        """Calls `attempt` with a time limit until it works, or raises ApiError."""
+        history = _History()
+        while True:
+            started = self.clock.now()
+            try:
+                result = attempt(self._timeout(history))
+            except (Refused, TemporaryError) as error:
+                history.errors.append(error)
+                if isinstance(error, Refused):
+                    wait = self._wait_after_refusal(error, history, started)
+                else:
+                    wait = self._wait_after_temporary_error(error, history)
+                self.say(Notice(f"{self.activity}: waiting {wait:.1f} s to try again: {error}"))
+                self.clock.sleep(wait)
+            else:
+                self._usual_seconds = self.clock.now() - started
+                return result
+
+    def _timeout(self, history: _History) -> float:
+        if history.outage_began is None or self._usual_seconds is None:
+            return self.settings.timeout
+        # The first try had the full time, so it says nothing about the shorter limit.
+        timeouts = [error for error in history.errors[1:] if isinstance(error, TimedOut)]
+        return outage_timeout(self._usual_seconds, len(timeouts), self.settings.timeout, self.waits)
+
+    def _wait_after_refusal(self, error: Refused, history: _History, started: float) -> float:
+        retry_time = new_token_retry_time(started, self.login_time, self.waits)
+        if retry_time is not None:
+            return max(retry_time - self.clock.now(), 0)
+        previous = history.errors[-2] if len(history.errors) > 1 else None
+        if isinstance(error, TokenRejected) and not isinstance(previous, Refused):
+            return self.waits.after_error
+        raise error
+
+    def _wait_after_temporary_error(self, error: TemporaryError, history: _History) -> float:
+        now, tries = self.clock.now(), history.count_like(error)
+        if isinstance(error, RateLimited) and error.retry_after is None:
+            shortest = self.waits.after_rate_limit
+            wait = backoff(shortest, tries)
+        else:
+            shortest = error.retry_after or 0
+            wait = max(shortest + self.waits.after_error, backoff(self.waits.after_error, tries))
+
+        if self._usual_seconds is None or isinstance(error, QuotaSpent):
+            history.outage_began = None
+            if tries >= _MAX_TRIES:
+                raise ApiError(f"gave up after {tries} tries, run again later: {error}")
+        elif now + shortest < self.settings.deadline:
+            if history.outage_began is None:
+                history.outage_began = now
+            patience_left = history.outage_began + self.settings.patience - now
+            if shortest >= patience_left:
+                raise ApiError(f"waiting would outlast --patience, run later: {error}")
+            wait = min(wait, patience_left)
+        if now + wait >= self.settings.deadline:
+            raise ApiError(f"a wait of {wait:.0f} s would pass the deadline: {error}")
+        return wait

@@ -1,0 +1,51 @@
+"""The waits that no setting controls, and the rules that the reads and the API share for them."""
+
+import random
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waits:
+    """All values are in seconds."""
+
+    # Each of these five is the first of a series that doubles.
+    after_error: float = 0.75
+    after_throttle: float = 2  # For one repository, while the server answers for others.
+    after_rate_limit: float = 60  # GitHub's minimum when it names no time.
+    between_probes: float = 0.5
+    probe_timeout: float = 15
+
+    longest_between_probes: float = 15  # So that the end of an outage is seen soon.
+    before_explaining: float = 2  # A longer wait says on stderr what it is for.
+    # A new token can take a few seconds to become valid. A refusal is retried at these ages.
+    new_token_retries: tuple[float, ...] = (3, 10)
+    # A worker is hung if its read takes this much longer than the timeout.
+    hung_worker: float = 5
+    # If the cycle did not look at its clock for this long, the process was suspended.
+    suspension: float = 1
+
+
+WAITS = Waits()  # The tests replace these with shorter ones.
+
+
+def backoff(first: float, attempts: int) -> float:
+    """Returns the wait after a number of attempts, with jitter so that retries do not coincide."""
+    return first * min(2 ** (attempts - 1), 16) * random.uniform(1, 1.3)
+
+
+def new_token_retry_time(started: float, login_time: float | None, waits: Waits) -> float | None:
+    """Returns when to repeat a refused request, or None if the token was not new at its start."""
+    if login_time is None:
+        return None
+    times = [login_time + age for age in waits.new_token_retries]
+    return next((time for time in times if time > started), None)
+
+
+def outage_timeout(usual_seconds: float, timeouts: int, longest: float, waits: Waits) -> float:
+    """Returns the time limit for a request that finds out whether an outage is over.
+
+    It starts short, because a request that hangs may outlast the outage. It doubles with each of
+    the `timeouts` so far, because the server may have come back slow.
+    """
+    first = max(waits.probe_timeout, 2 * usual_seconds)
+    return min(first * 2.0 ** min(timeouts, 20), longest)

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench soak nights lock
+.PHONY: install demo test lint bench soak nights live lock
 
 install: .venv/.runtime
 
@@ -9,13 +9,13 @@ demo: .venv/.test
 	@$(BIN)/python -m tools.demo
 
 test: .venv/.test
-	$(BIN)/python -m pytest -q -n 4
+	$(BIN)/python -m pytest -q -n 4 --dist worksteal
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/shellcheck scripts/*.sh tools/*.sh .ci/run
+	$(BIN)/shellcheck scripts/*.sh tools/*.sh examples/*.sh .ci/run
 	$(BIN)/zizmor --offline --quiet .github examples/*.yml
 
 bench: .venv/.test
@@ -26,6 +26,9 @@ soak: .venv/.test
 
 nights: .venv/.test
 	@$(BIN)/python -m tools.nights
+
+live: .venv/.runtime
+	@$(BIN)/python -m tools.live $(ORG) $(ARGS)
 
 lock: .venv/.lock
 	cd requirements && CUSTOM_COMPILE_COMMAND='make lock' ../$(BIN)/pip-compile --quiet --generate-hashes \

@@ -1,30 +1,31 @@
-# The defaults of iris-batch. A flag beats the environment, which beats --config FILE, which beats
-# this file. A file of your own needs only the keys that it changes.
+# The defaults of iris-batch. A flag overrides the environment, which overrides --config FILE,
+# which overrides this file. A file of your own needs only the keys that it changes.
 # The organization and the token are never set in a file.
 
 # A remote is GITHUB_URL/OWNER/NAME.git. Plain http:// is accepted for loopback only.
 github_url: https://github.com
 # null: derived from github_url.
 graphql_url: null
-# A PEM file, or a hashed directory, of trusted authorities. null: git's own, for both clients.
+# A PEM file, or a directory, of the CA certificates to trust. null: those that git trusts.
 ca_bundle: null
 
 # git runs `git ls-remote --heads`. http speaks the same protocol directly and is checked against
 # git on every run; it is faster.
 reader: git
 
-# Reads in flight. 16 is the most that is known to draw no rejection from GitHub.
+# How many repositories are read at once. 16 is the most that GitHub is known to accept.
 parallelism: 16
-# The limit from the first throttled read on. It never raises the parallelism.
+# How many are read at once after a read was throttled. It never raises that number.
 fallback_parallelism: 8
 
-# Seconds for one attempt: one read, or one page of the listing.
+# The time limit in seconds for one attempt at a repository, or at a page of the listing.
 timeout: 60
-# Attempts for one repository.
+# How often one repository is tried. If 20% of reads fail, 5 attempts lose 1 repository in 3,000.
 attempts: 5
-# Seconds for the cycle. The job and its token last an hour; this leaves time to keep the result.
+# The time limit in seconds for a cycle, which is one run of `iris-batch snapshot`. The workflow's
+# job and its token last an hour, and this leaves time to keep the result.
 deadline: 3300
-# Seconds for one unbroken pause, while the server is throttling, hanging or down.
+# How many seconds to wait for one outage to end, while the server is down, hanging or throttling.
 patience: 360
 # A complete cycle with more failed repositories than this exits with 3. null: no limit.
 max_failures: null

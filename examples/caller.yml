@@ -1,5 +1,8 @@
-# Copy to .github/workflows/ in a PRIVATE repository: the log and the artifact name every
-# repository of the organization. docs/workflow.md explains each value.
+# The simple caller: it says what changed since its last green run. To analyze each change and
+# keep track of what is done, start from analysis.yml instead.
+#
+# Copy this to .github/workflows/ in a PRIVATE repository: the log and the artifact name
+# every repository of the organization. docs/workflow.md explains each value.
 name: Iris
 
 on:

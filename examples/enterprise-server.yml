@@ -1,6 +1,10 @@
-# For Enterprise Server, where the reusable workflow cannot find its own commit. Copy it to
+# For Enterprise Server, where the reusable workflow cannot find its own commit. Copy this to
 # .github/workflows/ in a PRIVATE repository. upload-artifact from v4 on does not run there, so the
 # snapshot and the changes go to the log. docs/workflow.md explains each value.
+#
+# The server bundles its own copies of actions/*, which may lack the commits that are pinned here.
+# If so, pin each action to a commit of your server's copy. The pinned versions run on Node 24,
+# which needs runner 2.327.1 or newer.
 name: Iris
 
 on:
@@ -35,6 +39,8 @@ jobs:
 
       - name: Mint a read-only token
         id: token
+        env:
+          NODE_USE_ENV_PROXY: "1" # Without it, the action fails when a proxy variable is set.
         uses: actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3 # v3.1.1
         with:
           client-id: ${{ vars.IRIS_WORKER_APP_ID }}

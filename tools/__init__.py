@@ -1,1 +1,1 @@
-"""Programs for developers: the demo, the benchmark and the soak. They are not shipped."""
+"""Programs that the Makefile runs, such as the demo and the benchmark. They are not installed."""

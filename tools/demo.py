@@ -1,48 +1,79 @@
-"""`make demo`: three nights of the real routine, against a small organization on loopback."""
+"""`make demo`: two nights of the real commands, against a small organization on loopback."""
 
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.acme import on_reads
 from tests.support.harness import ROOT, environment
 from tests.support.standin import repos
 from tests.support.standin.github import GitHub
-from tests.support.standin.wire import Reply
 
-BRANCHES = {
-    "api": [b"main", b"release/1.x", b"fix-login"],
-    "web": [b"main", b"redesign"],
-    "placeholder": [],
-}
-ROUTINE = [
-    "scripts/iris-cycle.sh acme > today.jsonl",
-    "iris-batch diff --baseline baseline.jsonl today.jsonl --update --format table",
-]
+SNAPSHOT = "iris-batch snapshot acme --quiet > today.jsonl"
+PENDING = "iris-batch diff --baseline baseline.jsonl today.jsonl --format table"
+ANALYZE = "examples/mirror.sh today.jsonl ./analyze"
+
+ANALYSIS = """#!/bin/sh
+if [ "$REPOSITORY" = web ]; then echo "analyze: web ran out of memory" >&2; exit 1; fi
+echo "analyze: $REPOSITORY is done"
+"""
 
 
-def night(story, github, folder):
-    print(f"\n# {story}")
-    for line in ROUTINE:
-        print(f"$ {line}", flush=True)
-        if status := subprocess.call(line, shell=True, env=environment(github.url), cwd=folder):
-            sys.exit(f"The demo stops: that command ended with status {status}.")
+class Shell:
+    def __init__(self, github, folder):
+        self._env = environment(github.url, COLUMNS=80)
+        self._folder = folder
+
+    def run(self, command, *, expected_status=0, show=True):
+        if show:
+            print(f"$ {command}", flush=True)
+        output = sys.stdout if show else subprocess.DEVNULL
+        status = subprocess.call(
+            command, shell=True, env=self._env, cwd=self._folder, stdout=output, stderr=output
+        )
+        if status != expected_status:
+            sys.exit(f"The demo stops: `{command}` ended with status {status}.")
+
+    def take_snapshot(self, day, *, show=True):
+        """Takes a real snapshot, and dates it to that day so that the nights lie apart."""
+        self.run(SNAPSHOT, show=show)
+        file = self._folder / "today.jsonl"
+        started_at = f'"started_at":"2026-12-{day}T03:00:00Z"'
+        file.write_text(re.sub(r'"started_at":"[^"]*"', started_at, file.read_text()))
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, GitHub() as github:
-        Path(folder, "scripts").symlink_to(ROOT / "scripts")
-        for name, branches in BRANCHES.items():
-            path = repos.create(Path(folder, name), branches)
-            github.add(name, path, empty=not branches, disk_kb=40_000 * len(branches))
-        print(f"# A stand-in for GitHub at {github.url} serves the organization acme.")
-        night("Night 1. There is no baseline yet, so everything is new.", github, folder)
-        github.push("api")
-        github.fault = on_reads(Reply(500), "api")
-        night("Night 2. Someone has pushed to api, but tonight it cannot be read.", github, folder)
-        github.fault = lambda request: None
-        night("Night 3. Nothing new has happened, and the hidden push is reported.", github, folder)
+    with tempfile.TemporaryDirectory() as name, GitHub() as github:
+        folder = Path(name)
+        (folder / "examples").symlink_to(ROOT / "examples")
+        (folder / "analyze").write_text(ANALYSIS)
+        (folder / "analyze").chmod(0o755)
+        shell = Shell(github, folder)
+
+        def add(name, mebibytes, **facts):
+            github.add(name, repos.create(folder / name), disk_kb=1024 * mebibytes, **facts)
+
+        def push(name, time):
+            github.push(name)
+            github.repos[name].pushed_at = time
+
+        for name, mebibytes in (("api", 120), ("web", 85), ("docs", 12), ("archive", 900)):
+            add(name, mebibytes)
+        shell.take_snapshot(21, show=False)
+        shell.run(f"{PENDING} --update", show=False)
+        push("api", "2026-12-23T16:40:00Z")
+        push("web", "2026-12-22T09:15:00Z")
+        add("billing", 3, pushed_at="2026-12-23T11:02:00Z")
+
+        print("# A local stand-in for GitHub serves five repositories. The dates are made up.")
+        print("\n# Night 1. Three of them have changed since they were last analyzed.")
+        shell.take_snapshot(24)
+        shell.run(PENDING)
+        shell.run(ANALYZE, expected_status=1)
+        print("\n# Night 2. Nobody has pushed, and only the failed one is still pending.")
+        shell.take_snapshot(25)
+        shell.run(PENDING)
 
 
 if __name__ == "__main__":

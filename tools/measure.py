@@ -1,4 +1,4 @@
-"""Wall time, CPU and peak memory of a command's whole process tree. Linux only."""
+"""Measures the wall time, CPU and peak memory of a command's whole process tree. Linux only."""
 
 import contextlib
 import multiprocessing

@@ -1,4 +1,4 @@
-"""`make soak`: many cycles under random faults, outages and signals. A broken promise stops it."""
+"""`make soak`: runs many cycles under random faults, outages and signals. Stops at a bug."""
 
 import argparse
 import tempfile

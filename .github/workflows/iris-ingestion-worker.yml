@@ -1,4 +1,5 @@
-# One cycle over one organization. docs/workflow.md has the set-up, examples/caller.yml a caller.
+# Takes a snapshot of one organization, and says what changed.
+# docs/workflow.md has the set-up, and examples/ has two callers.
 name: Iris ingestion worker
 
 on:
@@ -26,7 +27,7 @@ on:
         required: true
     outputs:
       to-clone:
-        description: How many repositories were changed or added since this job was last green.
+        description: How many repositories are changed or added.
         value: ${{ jobs.cycle.outputs.to-clone }}
       clone-kb:
         description: Their size in KiB, by GitHub's estimate.
@@ -35,8 +36,20 @@ on:
         description: How many repositories could not be compared.
         value: ${{ jobs.cycle.outputs.unknown }}
       since:
-        description: When the last green cycle began. Empty on a first run.
+        description: When nothing was last left pending. Empty if that has never happened.
         value: ${{ jobs.cycle.outputs.since }}
+      artifact:
+        description: The name of the artifact that holds snapshot.jsonl and changes.jsonl.
+        value: ${{ jobs.cycle.outputs.artifact }}
+      baseline-key:
+        description: The prefix of the cache keys for the calling workflow's analysis baseline.
+        value: ${{ jobs.cycle.outputs.baseline-key }}
+      worker-repository:
+        description: The repository of this workflow, so that a later job can install the same code.
+        value: ${{ jobs.cycle.outputs.worker-repository }}
+      worker-commit:
+        description: The commit of this workflow.
+        value: ${{ jobs.cycle.outputs.worker-commit }}
 
 jobs:
   cycle:
@@ -49,6 +62,10 @@ jobs:
       clone-kb: ${{ steps.compare.outputs.clone-kb }}
       unknown: ${{ steps.compare.outputs.unknown }}
       since: ${{ steps.compare.outputs.since }}
+      artifact: refs-snapshot-${{ inputs.organization || github.repository_owner }}
+      baseline-key: ${{ steps.baseline.outputs.analysis-prefix }}
+      worker-repository: ${{ job.workflow_repository }}
+      worker-commit: ${{ job.workflow_sha }}
     steps:
       # Given empty values, checkout would silently take the caller's repository.
       - name: Require the worker's own commit
@@ -97,6 +114,31 @@ jobs:
           owner: ${{ inputs.organization || github.repository_owner }} # zizmor: ignore[github-app]
           permission-contents: read
 
+      # Each calling workflow file has two baselines of its own, one for each IRIS_WORKER_SINCE.
+      - name: Choose the baseline
+        id: baseline
+        env:
+          SINCE: ${{ vars.IRIS_WORKER_SINCE }}
+          ORGANIZATION: ${{ inputs.organization || github.repository_owner }}
+        run: |
+          mode=${SINCE:-run}
+          if [ "$mode" != run ] && [ "$mode" != analysis ]; then
+            echo "::error title=iris-batch::The variable IRIS_WORKER_SINCE must be run or analysis, or be unset."
+            exit 1
+          fi
+          # GITHUB_WORKFLOW_REF is the caller's OWNER/REPO/.github/workflows/FILE@REF.
+          file=${GITHUB_WORKFLOW_REF#*/.github/workflows/}
+          file=${file%%/*}
+          caller=$(jq -rn --arg file "${file%@*}" '$file | @uri') # A key must not hold a comma.
+          prefix=iris-v2/$mode/$ORGANIZATION/$caller/
+          {
+            echo "mode=$mode"
+            echo "prefix=$prefix"
+            echo "analysis-prefix=iris-v2/analysis/$ORGANIZATION/$caller/"
+            # Release 0.2.0 kept one baseline for all callers. It serves until a caller has its own.
+            if [ "$mode" = run ]; then echo "older-prefix=iris-v1/$ORGANIZATION/"; fi
+          } >> "$GITHUB_OUTPUT"
+
       # A cancel signals only the step's own process: so exec, and no pipe.
       - name: Run the cycle
         id: cycle
@@ -106,7 +148,7 @@ jobs:
           IRIS_WORKER_CONFIG: ${{ vars.IRIS_WORKER_CONFIG }}
         run: |
           printf '%s\n' "$IRIS_WORKER_CONFIG" > IRIS_WORKER_CONFIG
-          exec scripts/iris-cycle.sh --config IRIS_WORKER_CONFIG --verdict verdict.txt > snapshot.jsonl
+          exec scripts/iris-cycle.sh --config IRIS_WORKER_CONFIG --verdict verdict.txt --error-kind error-kind.txt > snapshot.jsonl
 
       - name: Print the snapshot
         id: snapshot
@@ -124,25 +166,31 @@ jobs:
         uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: baseline.jsonl
-          key: iris-v1/${{ inputs.organization || github.repository_owner }}/${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: iris-v1/${{ inputs.organization || github.repository_owner }}/
+          key: ${{ steps.baseline.outputs.prefix }}${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: |
+            ${{ steps.baseline.outputs.prefix }}
+            ${{ steps.baseline.outputs.older-prefix }}
 
       - name: Compare
         id: compare
         if: always() && steps.snapshot.outputs.exists == 'true'
         timeout-minutes: 2
+        env:
+          MODE: ${{ steps.baseline.outputs.mode }}
         run: |
-          update() { iris-batch diff --baseline baseline.jsonl snapshot.jsonl --update > changes.part; }
+          if [ "$MODE" = run ]; then set -- --update; fi
           [ ! -e baseline.jsonl ] || cp baseline.jsonl before.jsonl
-          if ! update; then
+          if ! iris-batch diff --baseline baseline.jsonl snapshot.jsonl "$@" > changes.part; then
             [ -e before.jsonl ] || exit 1
             rm baseline.jsonl before.jsonl
             echo "refused=true" >> "$GITHUB_OUTPUT"
-            update
+            iris-batch diff --baseline baseline.jsonl snapshot.jsonl "$@" > changes.part
           fi
           mv changes.part changes.jsonl
-          iris-batch diff --baseline before.jsonl snapshot.jsonl --format summary > summary.json
+          iris-batch diff --baseline before.jsonl snapshot.jsonl --format summary --quiet > summary.json 2> warnings.txt
           jq -r '"to-clone=\(.to_clone)", "clone-kb=\(.clone_kb)", "unknown=\(.unknown)", "since=\(.since // "")"' summary.json >> "$GITHUB_OUTPUT"
+          # With --quiet, each line of stderr is a warning, such as the one about a mass removal.
+          sed -e 's/%/%25/g' -e 's/^iris-batch: warning: /::warning title=iris-batch::/' warnings.txt
 
       - name: Upload the snapshot and the changes
         if: always() && steps.snapshot.outputs.exists == 'true'
@@ -160,9 +208,18 @@ jobs:
         env:
           COMPARED: ${{ steps.compare.outcome }}
           REFUSED: ${{ steps.compare.outputs.refused }}
+          MODE: ${{ steps.baseline.outputs.mode }}
         run: |
+          if [ "$COMPARED" != success ]; then
+            question="The comparison failed, so this summary cannot say what changed."
+          elif [ "$MODE" = analysis ]; then
+            question="This is what is pending **since the last analysis** of each repository."
+          else
+            question="This is what changed **since the last green run** of this workflow's snapshot job."
+          fi
           if [ "$COMPARED" = success ]; then set -- --baseline before.jsonl; fi
-          iris-batch report snapshot.jsonl "$@" >> "$GITHUB_STEP_SUMMARY"
+          iris-batch report snapshot.jsonl "$@" > report.md
+          { head -n 1 report.md; printf '\n%s\n' "$question"; tail -n +2 report.md; } >> "$GITHUB_STEP_SUMMARY"
           if [ "$REFUSED" = true ]; then
             note='The stored baseline was refused, so this is a first run. The log of "Compare" says why.'
             printf '\n%s\n' "$note" >> "$GITHUB_STEP_SUMMARY"
@@ -172,14 +229,16 @@ jobs:
             | "::warning title=iris-batch::\(.failed) of the repositories failed. The job summary says why."' snapshot.jsonl
 
       # After all that can fail, so that changes count as reported only when the run is green.
+      # With `analysis` nothing is saved: only the caller's own job knows what was analyzed.
       - name: Save the baseline
+        if: success() && steps.baseline.outputs.mode == 'run'
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: baseline.jsonl
-          key: iris-v1/${{ inputs.organization || github.repository_owner }}/${{ github.run_id }}-${{ github.run_attempt }}
+          key: ${{ steps.baseline.outputs.prefix }}${{ github.run_id }}-${{ github.run_attempt }}
 
       - name: Say why the run is red
-        if: failure() && steps.guard.outcome == 'success'
+        if: failure() && steps.guard.outcome == 'success' && steps.baseline.outcome != 'failure'
         env:
           CHECKOUT: ${{ steps.checkout.outcome }}
           MINT: ${{ steps.token.outcome }}
@@ -193,14 +252,14 @@ jobs:
           elif [ "$CYCLE" = skipped ]; then
             text="The worker could not be installed. Read the log of the failed step, and run again."
           elif [ "$CYCLE" != failure ]; then
-            text="The cycle ended well, but a later step failed. Read its log, and run again: no change is lost."
+            text="The snapshot was taken, but a later step failed. Read its log, and run again: no change is lost."
           elif [ ! -s verdict.txt ]; then
             text="The cycle was killed. Check the runner's memory, or lower parallelism in the variable IRIS_WORKER_CONFIG."
           else
             text=$(cat verdict.txt) # One line, with no secret and no command in it.
-            case $text in
-              IRIS_WORKER_CONFIG*) remedy="Correct the caller's variable IRIS_WORKER_CONFIG." ;;
-              *token* | *"no such organization"*) remedy=$app ;;
+            case $(cat error-kind.txt) in
+              usage) remedy="Correct the caller's variable IRIS_WORKER_CONFIG." ;;
+              access) remedy=$app ;;
               *) remedy="Run again, or set a flag's key in the caller's variable IRIS_WORKER_CONFIG." ;;
             esac
             text="${text%.}. $remedy"

@@ -60,12 +60,12 @@ def _add_snapshot_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
     )
     _add_read_flags(parser, defaults)
     _add_value_flags(
-        parser.add_argument_group("the whole run"),
+        parser.add_argument_group("the cycle"),
         defaults,
         ("--graphql-url", "URL", "the API, if it does not follow from --github-url"),
         ("--parallelism", "N", "how many repositories are read at once"),
         ("--fallback-parallelism", "N", "how many at once after a read was throttled"),
-        ("--deadline", "SECONDS", "the time limit for the run"),
+        ("--deadline", "SECONDS", "the time limit for the cycle"),
         ("--patience", "SECONDS", "how long to wait for one outage to end"),
         ("--max-failures", "N", "exit with 3 if more repositories than this fail"),
     )

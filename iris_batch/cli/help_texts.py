@@ -1,9 +1,9 @@
 """The text that `--help` prints below the flags of each command."""
 
 PROGRAM = """\
-A snapshot records a digest of each repository's branch heads. A baseline
-records each repository as you last handled it. `diff` lists the differences,
-and `ack` marks them as handled.
+A snapshot records a digest (a hash) of each repository's branch heads. A
+baseline records each repository as you last handled it. `diff` lists the
+differences, and `ack` marks them as handled.
 
 examples:
   iris-batch snapshot acme > today.jsonl
@@ -12,6 +12,9 @@ examples:
 """
 
 SNAPSHOT = """\
+One run of this command is called a cycle. It lists the repositories, and
+prints a digest (a hash of the branch heads) for each one that it can read.
+
 The token comes from the first of these that is available:
   1. GH_TOKEN or GITHUB_TOKEN
   2. GH_ENTERPRISE_TOKEN, for an Enterprise Server
@@ -27,11 +30,11 @@ examples:
   iris-batch snapshot acme --github-url https://git.example.com > today.jsonl
 
 exit status:
-  0  the run was complete, although some repositories may have failed
-  1  the run was incomplete, or every read failed
+  0  the cycle was complete, although some repositories may have failed
+  1  the cycle was incomplete, or every read failed
   2  an argument or a setting is wrong
-  3  the run was complete, with more failures than --max-failures
-  129, 130, 143  the run was ended by SIGHUP, SIGINT or SIGTERM
+  3  the cycle was complete, with more failures than --max-failures
+  129, 130, 143  the cycle was ended by SIGHUP, SIGINT or SIGTERM
   141  stdout was closed
 """
 

@@ -66,7 +66,7 @@ def test_with_no_bundle_the_certificate_comes_from_gits_own_store(tls_acme, spie
 
 
 def test_what_git_would_not_trust_is_not_trusted_for_it(tls_acme, tmp_path):
-    setup = f"import requests; requests.utils.DEFAULT_CA_BUNDLE_PATH = '{tls_acme.ca}'"
+    setup = f"import iris_batch.network.certificates as c; c._FALLBACK_FILE = '{tls_acme.ca}'"
     result = tls_acme.fill(1).snapshot(env={"QUICK_SETUP": setup})
     assert (result.status, tls_acme.reads()) == (1, [])
 

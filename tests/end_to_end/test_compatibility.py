@@ -52,8 +52,10 @@ def test_the_schema_accepts_v1_and_checks_each_of_its_keys(record):
     assert [key for key in record if VALIDATOR.is_valid({**record, key: [-1]})] == []
 
 
-def test_a_v1_config_file_opens_whole():
-    settings = load_settings({"config": str(SNAPSHOT.with_suffix(".yaml"))}, {})
+@pytest.mark.parametrize(("name", "patience"), [("v1.yaml", 360), ("v2.yaml", 120)])
+def test_a_released_config_file_opens_whole(name, patience):
+    settings = load_settings({"config": str(SNAPSHOT.with_name(name))}, {})
+    assert settings.patience == patience
     assert (
         vars(settings).items()
         >= {

@@ -3,18 +3,15 @@
 import json
 import re
 import subprocess
-import sys
 
 import pytest
 
 from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
-from tests.support.acme import on_reads
 from tests.support.harness import ROOT, SCHEMA
 from tests.support.snapshots import failure, last_record, repository_record, write_snapshot
-from tests.support.standin import repos
-from tests.support.standin.github import TOKEN
 from tests.support.standin.wire import Reply
+from tools import demo
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 API = repository_record("api", disk_kb=3072)
@@ -22,14 +19,14 @@ WEB = repository_record("web", disk_kb=None, pushed_at=None, commit=2)
 
 
 def script_under(heading, page):
-    section = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2]
+    section = (ROOT / page).read_text().partition(f"## {heading}\n")[2]
     return re.search(r"```sh\n(.*?)```", section, re.S)[1]
 
 
 @pytest.fixture
 def recipe(tmp_path, jq):
     def run(heading, *records):
-        script = script_under(heading, "snapshots.md")
+        script = script_under(heading, "docs/snapshots.md")
         write_snapshot(tmp_path / "snapshot.jsonl", *records)
         return subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, text=True)
 
@@ -87,19 +84,19 @@ def test_links_lead_to_files_and_to_their_headings(page):
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.replace("-", " "), anchor
 
 
-def test_the_demo_tells_the_whole_story(acme):
-    result = acme.start(program=[sys.executable, "-m", "tools.demo"]).finish()
-    assert result.status == 0
-    first, hidden, reported = (
-        night.split("CHANGE")[1] for night in result.stdout.split("# Night")[1:]
-    )
-    assert first.count("added") == 3
-    assert re.search(r"unknown +api", hidden) and re.search(r"changed +api", reported)
+def test_the_readme_shows_what_the_demo_prints(capfd):
+    demo.main()
+    printed = capfd.readouterr().out
+    assert len(printed.splitlines()) <= 24
+    shown = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    assert shown and all(block in printed for block in shown)
+    second_night = printed.partition("# Night 2")[2]
+    assert re.findall(r"^(?:changed|added) +(\w+)", second_night, re.M) == ["web"]
 
 
 def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, tmp_path):
     def night():
-        program = ["sh", "-c", script_under("From cron", "changes.md")]
+        program = ["sh", "-c", script_under("Keep a log of changes", "docs/changes.md")]
         return acme.start(program=program, cwd=tmp_path).finish().status
 
     acme.fill(2)
@@ -110,17 +107,14 @@ def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, t
     assert [json.loads(line)["change"] for line in lines] == ["added"] * 2 + ["unknown"] * 2
 
 
-def test_the_cloning_recipe_updates_the_baseline_only_after_the_work(acme, tmp_path):
-    def work():
-        login = {"GIT_CONFIG_COUNT": 1, "GIT_CONFIG_KEY_0": "http.extraHeader"}
-        login["GIT_CONFIG_VALUE_0"] = f"Authorization: Bearer {TOKEN}"
-        program = ["sh", "-c", script_under("Cloning only what changed", "changes.md")]
-        return acme.start(program=program, env=login, cwd=tmp_path).finish()
+def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path):
+    def night():
+        program = ["sh", "-c", script_under("The nightly job", "README.md")]
+        result = acme.start(program=program, cwd=tmp_path).finish()
+        assert result.stderr == ""
+        return result.stdout.splitlines()
 
-    (tmp_path / "today.jsonl").write_text(acme.fill(2).snapshot().stdout)
-    acme.fault = on_reads(Reply(404), "r1", times=1)
-    assert work().status != 0 and not (tmp_path / "baseline.jsonl").exists()
-    assert work().last["to_clone"] == 2
-    assert {path.stem: repos.formula(path) for path in tmp_path.glob("mirrors/*")} == acme.right()
-    acme.requests.clear()
-    assert (work().last["to_clone"], acme.requests) == (0, [])
+    (tmp_path / "handle").write_text('#!/bin/sh\necho "$1 $3"\n[ "$3" != r0 ]\n')
+    (tmp_path / "handle").chmod(0o755)
+    acme.fill(2)
+    assert (night(), night()) == (["added r0", "added r1"], ["added r0"])

@@ -33,6 +33,10 @@ def changes(night):
     return {record["repository"]: record["change"] for record in records(night, "changes.jsonl")}
 
 
+def counts(night):
+    return {name: night.outputs[name] for name in ("to-clone", "clone-kb", "unknown", "since")}
+
+
 def test_it_can_only_be_called_with_three_inputs_and_two_required_secrets():
     ((trigger, call),) = WORKFLOW["on"].items()
     assert trigger == "workflow_call"
@@ -101,7 +105,7 @@ def test_each_credential_goes_to_one_step_and_the_ingest_token_to_none():
 
 
 @pytest.mark.parametrize(
-    "path", [*PATH.parent.iterdir(), *CALLER.parent.iterdir()], ids=lambda path: path.name
+    "path", [*PATH.parent.iterdir(), *CALLER.parent.glob("*.yml")], ids=lambda path: path.name
 )
 def test_every_use_is_pinned_and_no_expression_stands_in_a_script(path):
     for job in load(path)["jobs"].values():
@@ -110,8 +114,9 @@ def test_every_use_is_pinned_and_no_expression_stands_in_a_script(path):
             assert "${{" not in part.get("run", "")
 
 
-def test_the_example_caller_names_each_secret_and_each_required_input():
-    caller = load(CALLER)
+@pytest.mark.parametrize("name", ["caller.yml", "analysis.yml"])
+def test_an_example_caller_names_each_secret_and_each_required_input(name):
+    caller = load(CALLER.with_name(name))
     job = caller["jobs"]["snapshot"]
     assert caller["on"].keys() == {"workflow_dispatch", "schedule"}
     assert job["secrets"].keys() == WORKFLOW["on"]["workflow_call"]["secrets"].keys()
@@ -133,24 +138,26 @@ def test_it_logs_the_version(acme):
 
 
 def test_a_push_that_a_red_run_saw_is_reported_by_the_next_green_one(acme, runner, tmp_path):
+    acme.organization = "tokenlabs"  # The remedy must not come from words in the message.
     acme.fill(2).add("api", repos.create(tmp_path / "api"), disk_kb=2048)
-    first = runner.play()
+    first = runner.play("parallelism: 2")
     *lines, last = records(first, "snapshot.jsonl")
     assert {record["repository"]: record["digest"] for record in lines} == acme.right()
-    assert first.outputs == {"to-clone": "3", "clone-kb": "4096", "unknown": "0", "since": ""}
+    assert counts(first) == {"to-clone": "3", "clone-kb": "4096", "unknown": "0", "since": ""}
     assert "**First run:**" in first.summary and "**Complete.**" in first.summary
     assert first.is_green and first.artifact["snapshot.jsonl"] in first.log
     assert first.annotations("") == []
 
     acme.push("api")
     acme.fault = on_reads(Reply(500, b',"failed":9, ::warning::' + DISABLED.body), "r0")
-    red = runner.play("attempts: 1\nmax_failures: 0")
+    red = runner.play("parallelism: 2\nattempts: 1\nmax_failures: 0")
     assert (red.is_green, changes(red)) == (False, {"api": "changed", "r0": "unknown"})
-    assert "max-failures 0" in red.annotations("error")[0]
+    (error,) = red.annotations("error")
+    assert "max-failures 0" in error and "tokenlabs" in error and "App" not in error
 
-    green = runner.play("attempts: 1")
+    green = runner.play("parallelism: 2\nattempts: 1")
     assert (green.is_green, changes(green)) == (True, changes(red))
-    assert green.outputs == {
+    assert counts(green) == {
         "to-clone": "1",
         "clone-kb": "2048",
         "unknown": "1",
@@ -165,7 +172,7 @@ def test_a_baseline_that_is_refused_makes_a_first_run(acme, runner, tmp_path):
     acme.fill(2)
     (tmp_path / "damaged").write_text("{")
     runner.cache["iris-v1/acme/0-1", "baseline.jsonl"] = tmp_path / "damaged"
-    night = runner.play()
+    night = runner.play("parallelism: 2")
     assert (night.is_green, night.outputs["to-clone"], len(runner.cache)) == (True, "2", 2)
     assert "was refused, so this is a first run" in night.summary
 
@@ -186,7 +193,7 @@ def test_a_bad_setting_is_named_and_no_empty_artifact_is_uploaded(runner):
 
 def test_an_incomplete_cycle_is_red_with_a_remedy_for_actions_and_is_still_kept(acme, runner):
     acme.fault = lambda request: json_reply({"errors": [{"type": "FORBIDDEN", "message": "no"}]})
-    night = runner.play()
+    night = runner.play("parallelism: 2")
     (error,) = night.annotations("error")
     assert "Contents: read" in error and "GH_TOKEN" not in error
     assert records(night, "snapshot.jsonl")[-1]["complete"] is False

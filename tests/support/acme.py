@@ -6,12 +6,15 @@ import shutil
 import time
 from collections import Counter
 
-from tests.support.harness import QUICK, Run, environment, wait_for
+from tests.support.harness import QUICK, Run, environment, quick_program, wait_for
 from tests.support.standin import repos
 from tests.support.standin.github import GitHub
 from tests.support.standin.wire import json_reply
 
 EMPTY_DIGEST = "v1:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+# The tests share git's replies, since each costs two processes. A push clears them.
+_GIT_REPLIES = {}
 
 
 def build_shelf(folder, size=7):
@@ -25,11 +28,13 @@ class Acme(GitHub):
     def __init__(self, shelf, tls=None):
         super().__init__(tls=tls)
         self._shelf = shelf
+        self._replies = _GIT_REPLIES
         self._runs = []
 
     def __exit__(self, *error):
         for run in self._runs:
-            run.kill_all()
+            if not run.is_finished:
+                run.kill_all()
         super().__exit__(*error)
 
     def fill(self, count):
@@ -46,15 +51,21 @@ class Acme(GitHub):
         }
 
     def start(self, *arguments, env=None, program=None, **options):
-        # More workers would only slow the tests down. A later flag overrides this one.
-        workers = min(max(len(self.repos), 1), 4)
-        program = program or [*QUICK, "snapshot", f"--parallelism={workers}"]
+        """Starts `snapshot` with short waits, or else the `program`."""
+        program = program or self._snapshot_command(QUICK)
         env = environment(self.url, **{"IRIS_ORGANIZATION": "acme", **(env or {})})
         self._runs.append(Run([*program, *arguments], env, **options))
         return self._runs[-1]
 
-    def snapshot(self, *arguments, **options):
-        return self.start(*arguments, **options).finish().check_snapshot()
+    def snapshot(self, *arguments, env=None, program=None, **options):
+        """Runs a cycle to its end, and checks what every snapshot promises."""
+        program = program or self._snapshot_command(quick_program(env, options))
+        return self.start(*arguments, env=env, program=program, **options).finish().check_snapshot()
+
+    def _snapshot_command(self, program):
+        # More workers would only slow the tests down. A later flag overrides this one.
+        workers = min(max(len(self.repos), 1), 4)
+        return [*program, "snapshot", f"--parallelism={workers}"]
 
     def pages(self):
         return [request.variables for request in self.requests if request.is_graphql]

@@ -37,10 +37,28 @@ BASELINE_VALIDATOR = jsonschema.Draft202012Validator(
 )
 
 
+preloaded = None  # tests/end_to_end/conftest.py sets it. See tests/support/preloaded.
+
+
+def quick_program(env, options):
+    """Returns QUICK, or its preloaded equivalent if the run needs no interpreter of its own."""
+    variables_at_start = ("PYTHON", "LC_", "QUICK_START_METHOD")
+    needs_own_start = any(name.startswith(variables_at_start) for name in env or ())
+    if preloaded is None or needs_own_start or "preexec_fn" in options:
+        return QUICK
+    return preloaded.command("tests.support.quick")
+
+
 def environment(url, **variables):
-    """`None` removes a variable. The server is always named, so that no default URL is used."""
+    """Returns a clean environment, in which a variable that is given as None is unset.
+
+    It always names a server, so that no default URL is used.
+    """
+    folders = [Path(sys.executable).parent, os.environ["PATH"]]
+    if preloaded:
+        folders.insert(0, preloaded.bin_folder)
     env = {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": os.pathsep.join(map(str, folders)),
         "PYTHONPATH": str(ROOT),
         "GH_TOKEN": TOKEN,
         "GITHUB_SERVER_URL": url,
@@ -65,7 +83,7 @@ def limited(kind, amount):
 
 @contextlib.contextmanager
 def stalled_terminal():
-    """One that nobody reads, with so little room that it polls as writable and then blocks."""
+    """Yields a terminal that nobody reads. It polls as writable, and then blocks."""
     screen, terminal = os.openpty()
     termios.tcsetwinsize(terminal, (24, 2000))
     os.set_blocking(terminal, False)
@@ -129,17 +147,20 @@ class Result:
 
 class Run:
     def __init__(self, command, env, **options):
+        self.is_finished = False
         self._marker = env["IRIS_TEST_RUN"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"stdin": subprocess.DEVNULL, "cwd": "/", **pipes, **options}
         self.process = subprocess.Popen(list(map(str, command)), env=env, **options)
 
     def processes(self):
-        """Found by their environment, so that orphans count too."""
+        """Finds the run's processes by their environment, so that orphans count too."""
+        markers = {self._marker, preloaded.marker} if preloaded else {self._marker}
         found = []
         for process in psutil.process_iter():
+            is_server = preloaded and process.pid == preloaded.pid
             with contextlib.suppress(psutil.Error):
-                if process.environ().get("IRIS_TEST_RUN") == self._marker:
+                if not is_server and process.environ().get("IRIS_TEST_RUN") in markers:
                     found.append(process)
         return found
 
@@ -148,7 +169,7 @@ class Run:
         return [c for c in children if "resource_tracker" not in " ".join(c.cmdline())]
 
     def freeze(self, seconds):
-        """The whole tree, as when a laptop sleeps."""
+        """Stops every process for a time, as when a laptop sleeps."""
         for number, pause in ((signal.SIGSTOP, seconds), (signal.SIGCONT, 0)):
             for process in self.processes():
                 with contextlib.suppress(psutil.Error):
@@ -164,8 +185,10 @@ class Run:
         try:
             streams = self.process.communicate(stdin, timeout=PATIENCE)
             wait_for(lambda: not self.processes(), seconds=10)
-        finally:
+        except BaseException:
             self.kill_all()
+            raise
+        self.is_finished = True
         stdout, stderr = ((stream or b"").decode() for stream in streams)
         assert "Traceback" not in stderr, stderr
         assert TOKEN[:24] not in stdout + stderr
@@ -173,7 +196,6 @@ class Run:
 
 
 def iris(*arguments, url="http://127.0.0.1:9", env=None, stdin=None, **options):
-    run = Run(
-        [*QUICK, *arguments], environment(url, **(env or {})), stdin=subprocess.PIPE, **options
-    )
+    command = [*quick_program(env, options), *arguments]
+    run = Run(command, environment(url, **(env or {})), stdin=subprocess.PIPE, **options)
     return run.finish(stdin)

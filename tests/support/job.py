@@ -1,7 +1,7 @@
-"""Plays the reusable workflow's job: its conditions, expressions and scripts, in their order.
+"""Plays a workflow's job: its conditions, expressions and scripts, in their order.
 
-Actions are stood in for, and the steps before the token are taken as done. `make nights` plays the
-whole of it, and the caller, under act.
+Actions are stood in for, and the steps that install are taken as done. `make nights` plays whole
+workflows under act.
 """
 
 import re
@@ -25,17 +25,19 @@ def load(path):
 WORKFLOW = load(PATH)
 (JOB,) = WORKFLOW["jobs"].values()
 STEPS = JOB["steps"]
+ANALYSIS_JOB = load(ROOT / "examples" / "analysis.yml")["jobs"]["analyze"]
 
 
-def step(word):
-    (found,) = (step for step in STEPS if word in step.get("uses", "") + step.get("run", ""))
+def step(word, steps=STEPS):
+    (found,) = (step for step in steps if word in step.get("uses", "") + step.get("run", ""))
     return found
 
 
 @dataclass
-class Night:
+class JobRun:
     workspace: Path
     context: dict
+    variables: dict = field(default_factory=dict)  # They override those of every step.
     is_green: bool = True
     log: str = ""
     artifact: dict = field(default_factory=dict)
@@ -43,7 +45,12 @@ class Night:
     def evaluate(self, expression):
         python = re.sub(r"[a-z]+\.[\w.-]+", lambda m: repr(self.context.get(m[0], "")), expression)
         python = python.replace("&&", " and ").replace("||", " or ")
-        return eval(python, {"always": lambda: True, "failure": lambda: not self.is_green})
+        functions = {
+            "always": lambda: True,
+            "success": lambda: self.is_green,
+            "failure": lambda: not self.is_green,
+        }
+        return eval(python, functions)
 
     def expand(self, values):
         return {
@@ -53,9 +60,8 @@ class Night:
 
     @property
     def outputs(self):
-        self.context |= {
-            f"jobs.cycle.outputs.{k}": v for k, v in self.expand(JOB["outputs"]).items()
-        }
+        for name, value in self.expand(JOB["outputs"]).items():
+            self.context[f"jobs.cycle.outputs.{name}"] = value
         declared = WORKFLOW["on"]["workflow_call"]["outputs"]
         return self.expand({name: output["value"] for name, output in declared.items()})
 
@@ -64,55 +70,94 @@ class Night:
         return (self.workspace / ".summary").read_text()
 
     def annotations(self, kind):
-        return re.findall(rf"^::{kind}.*?::(.*)", self.log, re.M)
+        obeyed = re.sub(r"::stop-commands::(\w+).*?::\1::", "", self.log, flags=re.S)
+        return re.findall(rf"^::{kind}.*?::(.*)", obeyed, re.M)
 
 
 class Runner:
-    """`during(step, run)` may disturb a script. `broken` names an action that fails."""
+    """Plays the jobs of one repository, which share a cache."""
 
     def __init__(self, acme, folder):
-        self.acme, self.folder, self.cache, self.runs = acme, folder, {}, 0
+        self.acme, self.folder = acme, folder
+        self.cache = {}  # The oldest entry comes first.
+        self.runs = 0
 
-    def play(self, config="", during=lambda step, run: None, broken="nothing"):
+    def play(self, config="", *, since="", caller="nightly.yml", during=None, broken=None):
+        """Plays the worker. `during(step, run)` may disturb a script. `broken` names an action."""
         self.runs += 1
-        context = {"github.repository_owner": "acme", "vars.IRIS_WORKER_CONFIG": config}
-        context |= {"github.run_id": str(self.runs), "github.run_attempt": "1"}
-        context |= {"steps.guard.outcome": "success", "steps.token.outputs.token": TOKEN}
-        night = Night(Path(tempfile.mkdtemp(dir=self.folder)), context)
-        (night.workspace / "scripts").symlink_to(ROOT / "scripts")
-        for each in STEPS[STEPS.index(step("create-github-app-token")) :]:
-            outcome = "skipped"
-            if night.evaluate(each["if"]) if "if" in each else night.is_green:
-                if "run" in each:
-                    is_good = self._script(night, each, during)
-                elif is_good := broken not in each["uses"]:
-                    self._action(night, each["uses"], night.expand(each["with"]))
-                outcome = "success" if is_good else "failure"
-                night.is_green &= is_good
-            context[f"steps.{each.get('id')}.outcome"] = outcome
-        return night
+        context = {
+            "github.repository_owner": self.acme.organization,
+            "github.run_id": str(self.runs),
+            "github.run_attempt": "1",
+            "vars.IRIS_WORKER_CONFIG": config,
+            "vars.IRIS_WORKER_SINCE": since,
+            "steps.guard.outcome": "success",
+            "steps.token.outputs.token": TOKEN,
+        }
+        ref = f"acme/caller/.github/workflows/{caller}@refs/heads/a@b/{self.runs}"
+        job = JobRun(Path(tempfile.mkdtemp(dir=self.folder)), context, {"GITHUB_WORKFLOW_REF": ref})
+        (job.workspace / "scripts").symlink_to(ROOT / "scripts")
+        self._steps(job, STEPS[STEPS.index(step("create-github-app-token")) :], during, broken)
+        return job
 
-    def _script(self, night, each, during):
-        output = night.workspace / ".output"
+    def analyze(self, worker, **variables):
+        """Plays the second job of examples/analysis.yml, after that run of the worker."""
+        outputs = {f"needs.snapshot.outputs.{name}": text for name, text in worker.outputs.items()}
+        workspace = Path(tempfile.mkdtemp(dir=self.folder))
+        job = JobRun(workspace, worker.context | outputs, {"RUNNER_TEMP": workspace, **variables})
+        job.artifact = worker.artifact
+        steps = ANALYSIS_JOB["steps"]
+        self._steps(job, steps[steps.index(step("download-artifact", steps)) :])
+        return job
+
+    def _steps(self, job, steps, during=None, broken=None):
+        for each in steps:
+            if not job.evaluate(each.get("if", "success()")):
+                outcome = "skipped"
+            elif "run" in each:
+                outcome = self._script(job, each, during)
+            elif broken and broken in each["uses"]:
+                outcome = "failure"
+            else:
+                self._action(job, each["uses"], job.expand(each["with"]))
+                outcome = "success"
+            job.context[f"steps.{each.get('id')}.outcome"] = outcome
+            if outcome == "failure":
+                job.is_green = False
+
+    def _script(self, job, each, during):
+        output = job.workspace / ".output"
         output.write_text("")
-        env = {"GH_TOKEN": None, "IRIS_ORGANIZATION": None, **night.expand(each.get("env", {}))}
-        env |= {"GITHUB_OUTPUT": output, "GITHUB_STEP_SUMMARY": night.workspace / ".summary"}
-        run = self.acme.start(program=["bash", "-ec", each["run"]], env=env, cwd=night.workspace)
-        during(each, run)
+        env = {"GH_TOKEN": None, "IRIS_ORGANIZATION": None, **job.expand(each.get("env", {}))}
+        env |= {"GITHUB_OUTPUT": output, "GITHUB_STEP_SUMMARY": job.workspace / ".summary"}
+        program = ["bash", "-ec", each["run"]]
+        run = self.acme.start(program=program, env=env | job.variables, cwd=job.workspace)
+        if during:
+            during(each, run)
         result = run.finish()
-        night.log += result.stdout + result.stderr
+        job.log += result.stdout + result.stderr
         for name, value in (line.split("=", 1) for line in output.read_text().splitlines()):
-            night.context[f"steps.{each['id']}.outputs.{name}"] = value
-        return result.status == 0
+            job.context[f"steps.{each['id']}.outputs.{name}"] = value
+        return "failure" if result.status else "success"
 
-    def _action(self, night, uses, given):
-        paths = [night.workspace / name for name in given.get("path", "").split()]
+    def _action(self, job, uses, given):
+        paths = [job.workspace / name for name in given.get("path", "").split()]
         if "upload-artifact" in uses:
-            night.artifact = {path.name: path.read_text() for path in paths if path.exists()}
+            job.artifact = {path.name: path.read_text() for path in paths if path.exists()}
+            job.context["artifact"] = given["name"]
+        elif "download-artifact" in uses:
+            assert given["name"] == job.context["artifact"]
+            for name, text in job.artifact.items():
+                (job.workspace / name).write_text(text)
         elif "cache/save" in uses:
-            assert (given["key"], given["path"]) not in self.cache
+            assert (given["key"], given["path"]) not in self.cache and "," not in given["key"]
             self.cache[given["key"], given["path"]] = paths[0]
         elif "cache/restore" in uses:
-            for (key, path), saved in self.cache.items():
-                if key.startswith(given["restore-keys"]) and path == given["path"]:
-                    shutil.copy(saved, paths[0])
+            self._restore(given, paths[0])
+
+    def _restore(self, given, target):
+        for prefix in (given["key"], *given["restore-keys"].split()):
+            for (key, path), saved in reversed(self.cache.items()):
+                if key.startswith(prefix) and path == given["path"]:
+                    shutil.copy(saved, target)
+                    return

@@ -105,6 +105,6 @@ class GitHub(Server):
         route = request.target.split("/", 3)[3]
         key = (path, request.method, route, request.headers.get("git-protocol", ""), request.body)
         with self._backend:
-            if key not in self._replies:
-                self._replies[key] = http_backend(*key)
-            return self._replies[key]
+            reply = self._replies.get(key) or http_backend(*key)
+            self._replies[key] = reply
+            return reply

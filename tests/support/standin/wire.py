@@ -99,7 +99,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.tls = tls
         self.round_trip = 0
         self.url = f"{'https' if tls else 'http'}://{host}:{self.server_address[1]}"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The benchmark's baseline: list the pages, then the digest's formula under xargs -P16.
+# What the benchmark compares with: it lists the pages, then runs the formula under xargs -P16.
 # Prints "NAME DIGEST" lines. Reads GITHUB_SERVER_URL, GH_TOKEN and GIT_SSL_CAINFO.
 # shellcheck disable=SC2016
 set -eu

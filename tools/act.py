@@ -1,0 +1,162 @@
+"""Runs an example caller under act, with a shell script in place of each action."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+
+import yaml
+
+from tests.support.harness import ROOT
+from tests.support.job import ANALYSIS_JOB, PATH, STEPS, load
+from tests.support.standin import repos
+from tests.support.standin.github import TOKEN
+
+# Each script gets the action's inputs as variables, and keeps its state in $STAGE.
+ACTIONS = {
+    "checkout": """
+        if [ -n "$IN_REPOSITORY" ]; then cp -r "$STAGE/worker/." "${IN_PATH:-.}"; fi
+    """,
+    "setup-python": f"""
+        {sys.executable} -m venv --clear "$STAGE/python"
+        echo "$STAGE/python/bin" >> "$GITHUB_PATH"
+    """,
+    "create-github-app-token": f"""
+        [ "$IN_PRIVATE_KEY" = key ]
+        echo token={TOKEN} >> "$GITHUB_OUTPUT"
+    """,
+    "cache/save": """
+        mkdir -p "$STAGE/cache/$IN_KEY"
+        cp -n "$IN_PATH" "$STAGE/cache/$IN_KEY"
+    """,
+    "cache/restore": """
+        for prefix in $IN_RESTORE_KEYS; do
+          newest=$(ls -t "$STAGE/cache/$prefix"*/"$IN_PATH" 2> /dev/null | head -n 1) || true
+          if [ -n "$newest" ]; then cp "$newest" .; break; fi
+        done
+    """,
+    "upload-artifact": """
+        mkdir -p "$STAGE/artifacts/$IN_NAME"
+        cp $IN_PATH "$STAGE/artifacts/$IN_NAME"
+    """,
+    "download-artifact": 'cp "$STAGE/artifacts/$IN_NAME"/* .',
+}
+
+
+class Act:
+    def __init__(self, stage, github_url):
+        self._stage = stage
+        self._github_url = github_url
+        self._runs = 0
+        self._write_repositories()
+        self._action_flags = self._write_actions()
+
+    def log(self):
+        return (self._stage / "log").read_text()
+
+    def run(
+        self, file, *, event="workflow_dispatch", config="", since="", analyze=False, failing=""
+    ):
+        """Runs the caller in that file, and returns what came of it."""
+        self._runs += 1
+        shutil.rmtree(self._stage / "artifacts", ignore_errors=True)
+        env = {
+            "STAGE": self._stage,
+            "FAILING": failing,
+            "GITHUB_RUN_ID": self._runs,
+            "GITHUB_REPOSITORY_OWNER": "acme",
+            "GITHUB_WORKFLOW_REF": f"acme/caller/.github/workflows/{file}@refs/heads/main",
+            "GITHUB_SERVER_URL": self._github_url,
+            "GITHUB_GRAPHQL_URL": f"{self._github_url}/api/graphql",
+            "PIP_NO_INDEX": 1,
+            "PIP_FIND_LINKS": self._stage / "wheels",
+        }
+        variables = {
+            "IRIS_WORKER_APP_ID": 1,
+            "IRIS_SERVER_URL": "unused",
+            "IRIS_WORKER_CONFIG": config,
+            "IRIS_WORKER_SINCE": since,
+        }
+        command = ["act", event, "-W", f".github/workflows/{file}", *self._action_flags]
+        command += ["-P", "ubuntu-latest=-self-hosted", "--action-offline-mode"]
+        command += ["--no-cache-server", "--no-skip-checkout"]
+        command += [f"--env={name}={value}" for name, value in env.items()]
+        command += [f"--var={name}={value}" for name, value in variables.items()]
+        command += ["--secret=IRIS_WORKER_APP_KEY=key", "--secret=IRIS_INGEST_TOKEN=unused"]
+        if analyze:
+            command.append("--input=analyze=true")
+        with open(self._stage / "log", "w") as log:
+            home = {"HOME": self._stage, "PATH": os.environ["PATH"]}
+            status = subprocess.call(
+                command, cwd=self._stage / "caller", env=home, stdout=log, stderr=log
+            )
+        return self._outcome(status)
+
+    def _outcome(self, status):
+        log = self.log()
+        changes = [
+            json.loads(line)
+            for file in self._stage.glob("artifacts/*/changes.jsonl")
+            for line in file.read_text().splitlines()
+        ]
+        titles = re.findall(r"# (\d+ repositor\w+ to clone|Nothing known|Nothing to clone)", log)
+        return {
+            "green": status == 0,
+            "changes": {change["repository"]: change["change"] for change in changes},
+            "summary": titles + re.findall(r"\*\*since (the last [\w ]+)\*\*", log),
+            "annotations": re.findall(r"::(warning|error) title=iris-batch::", log),
+            "second_job": re.findall(
+                r"\| (\d+ to clone, \d+ KiB, \d+ unknown), since (the|20)", log
+            ),
+            "analyzed": re.findall(r"\| (\w+) has \d+ commits", log),
+        }
+
+    def _write_actions(self):
+        """Returns the flags with which act finds them."""
+        inputs = defaultdict(set)
+        for step in [*STEPS, *ANALYSIS_JOB["steps"]]:
+            if "uses" in step:
+                inputs[step["uses"]].update(step["with"])
+        flags = []
+        for uses, keys in inputs.items():
+            name, commit = uses.removeprefix("actions/").split("@")
+            env = {
+                f"IN_{key.upper().replace('-', '_')}": f"${{{{ inputs.{key} }}}}" for key in keys
+            }
+            script = {"id": "it", "shell": "bash", "env": env, "run": ACTIONS[name]}
+            action = {
+                "name": name,
+                "inputs": {key: {} for key in keys},
+                "outputs": {"token": {"value": "${{ steps.it.outputs.token }}"}},
+                "runs": {"using": "composite", "steps": [script]},
+            }
+            folder = self._stage / "actions"
+            (folder / name).mkdir(parents=True)
+            (folder / name / "action.yml").write_text(yaml.dump(action))
+            repository = name.partition("/")[0]
+            flags.append(f"--local-repository=actions/{repository}@{commit}={folder / repository}")
+        return flags
+
+    def _write_repositories(self):
+        worker, caller = self._stage / "worker", self._stage / "caller"
+        ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+        shutil.copytree(ROOT, worker, ignore=ignored)
+        workflows = caller / ".github" / "workflows"
+        workflows.mkdir(parents=True)
+        # act has no job.workflow_*, and no server to fetch the called workflow from.
+        (workflows / PATH.name).write_text(re.sub(r"job\.workflow_\w+", "'act'", PATH.read_text()))
+        for file in ("caller.yml", "analysis.yml"):
+            example = ROOT / "examples" / file
+            pinned = load(example)["jobs"]["snapshot"]["uses"]
+            text = example.read_text().replace(pinned, f"./.github/workflows/{PATH.name}")
+            # The example's command gets a line with which one repository can be made to fail.
+            failure = '[ "$REPOSITORY" != "$FAILING" ]; '
+            (workflows / file).write_text(text.replace("case $CHANGE", f"{failure}case $CHANGE"))
+        author = ["-c", "user.name=caller", "-c", "user.email=caller@example.invalid"]
+        repos.git(caller, "init")
+        repos.git(caller, *author, "commit", "--allow-empty", "-m", "empty")
+        repos.git(caller, "remote", "add", "origin", "https://github.com/acme/caller")
+        shutil.copytree(caller / ".git", worker / ".git")

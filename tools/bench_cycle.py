@@ -33,7 +33,7 @@ class Scenario:
 
     @property
     def shortest_possible(self):
-        """The seconds for one new connection, and for the longer of the listing and the reads."""
+        """Returns the seconds for one new connection, plus the longer of listing and reading."""
         listing = math.ceil(self.size / 100) * (self.round_trip + self.page_delay)
         return 2 * self.round_trip + max(listing, math.ceil(self.size / 16) * self.round_trip)
 
@@ -98,7 +98,7 @@ def compare_programs(name, runs, folder):
             remark = f"100,000 would take {cost.seconds / scenario.size * 1e5 / 60:.0f} min"
         print(
             f"  {program:8} {cost.seconds:7.2f} s  CPU {cost.cpu:6.1f} s  "
-            f"server {cost.server_cpu:5.1f} s  PSS {cost.mebibytes:4.0f} MiB  {remark}",
+            f"server {cost.server_cpu:5.1f} s  memory {cost.mebibytes:4.0f} MiB  {remark}",
             flush=True,
         )
 

@@ -56,7 +56,7 @@ def largest_organization(runs, folder, size=100_000):
     for _ in range(runs):
         for name, command in commands.items():
             shutil.copy(original, baseline)
-            cost, stdout = measure(command, environment(None), interval=0.05)
+            cost, stdout = measure(command, environment(None))
             samples[name].append(cost)
             if name != "ack -" and stdout.count('"change":"changed"') != size:
                 raise SystemExit("diff did not find every change")
@@ -65,4 +65,4 @@ def largest_organization(runs, folder, size=100_000):
     print(f"\noffline: {size} repositories, all changed")
     for name, each in samples.items():
         cost = median(each)
-        print(f"  {name:8} {cost.seconds:7.2f} s  PSS {cost.mebibytes:4.0f} MiB", flush=True)
+        print(f"  {name:8} {cost.seconds:7.2f} s  memory {cost.mebibytes:4.0f} MiB", flush=True)

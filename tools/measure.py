@@ -13,6 +13,8 @@ from dataclasses import astuple, dataclass, replace
 
 import psutil
 
+SAMPLE_SECONDS = 0.5
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -36,22 +38,22 @@ def tree_pss(pid):
     return total
 
 
-def measure(command, env, interval=0.5):
-    """Returns the cost and the stdout. Memory is sampled every `interval` seconds."""
+def measure(command, env):
+    """Returns the cost and the stdout."""
     # In a process of its own, or sampling would hold up the server's threads.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as watcher:
         server_began = time.process_time()
-        cost, stdout = watcher.submit(_watch, command, env, interval).result()
+        cost, stdout = watcher.submit(_watch, command, env).result()
     return replace(cost, server_cpu=time.process_time() - server_began), stdout
 
 
-def _watch(command, env, interval):
+def _watch(command, env):
     peak = 0
     ended = threading.Event()
 
     def sample():
         nonlocal peak
-        while not ended.wait(interval):
+        while not ended.wait(SAMPLE_SECONDS):
             peak = max(peak, tree_pss(process.pid))
 
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
@@ -67,4 +69,6 @@ def _watch(command, env, interval):
         if process.returncode:
             raise SystemExit(f"{command} ended with {process.returncode}:\n{stderr.read()}")
         cpu = usage.ru_utime + usage.ru_stime
-        return Cost(seconds, cpu, peak / 2**20), stdout.read()
+        # The samples can miss a short peak. The kernel knows the largest single process's.
+        memory = max(peak, usage.ru_maxrss * 1024)
+        return Cost(seconds, cpu, memory / 2**20), stdout.read()

@@ -109,7 +109,7 @@ jobs:
         env:
           # EDIT: put your command here. It runs once for each change, and a status of 0 marks that
           # change as done. CHANGE is added, changed, renamed or removed. For the first two, the
-          # current directory is a fresh clone. Your own files are in $GITHUB_WORKSPACE.
+          # current directory is a new clone. Your own files are in $GITHUB_WORKSPACE.
           COMMAND: |
             case $CHANGE in
               added | changed) echo "$REPOSITORY has $(git rev-list --all --count) commits" ;;

@@ -48,7 +48,7 @@ class Failure:
 
     @property
     def may_be_an_outage(self) -> bool:
-        """Whether a server that is down, hanging or throttling fails every read like this."""
+        """Returns whether a server that is down, hanging or throttling fails reads like this."""
         if self.is_final or self.is_about_repository:
             return False
         return REASONS[self.reason].category is Category.OUTAGE

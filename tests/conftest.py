@@ -9,25 +9,25 @@ from iris_batch import secrets
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.main import main
 from iris_batch.network.proxy import proxy_for
-from tests.support.acme import Acme, build_shelf
+from tests.support.acme import Acme, create_git_repos
 from tests.support.harness import Result
 from tests.support.standin.github import certificate
 
 
 @pytest.fixture(scope="session")
-def shelf(tmp_path_factory):
-    return build_shelf(tmp_path_factory.mktemp("shelf"))
+def git_repos(tmp_path_factory):
+    return create_git_repos(tmp_path_factory.mktemp("git-repos"))
 
 
 @pytest.fixture
-def acme(shelf):
-    with Acme(shelf) as organization:
+def acme(git_repos):
+    with Acme(git_repos) as organization:
         yield organization
 
 
 @pytest.fixture
-def tls_acme(shelf, tmp_path):
-    with Acme(shelf, certificate(tmp_path / "ca.pem")) as organization:
+def tls_acme(git_repos, tmp_path):
+    with Acme(git_repos, certificate(tmp_path / "ca.pem")) as organization:
         organization.ca = tmp_path / "ca.pem"
         yield organization
 

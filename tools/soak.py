@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.support.acme import build_shelf
+from tests.support.acme import create_git_repos
 from tests.support.chaos import run_cycle
 
 KEYS = ("complete", "digested", "failed", "paused_seconds")
@@ -18,10 +18,10 @@ def main():
     arguments = parser.parse_args()
     totals, slowest = Counter(), {}
     with tempfile.TemporaryDirectory() as folder:
-        shelf = build_shelf(Path(folder))
+        git_repos = create_git_repos(Path(folder))
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.cycles):
             print(f"seed {seed}: ", end="", flush=True)
-            outcome = run_cycle(shelf, seed, largest=250, workers=16)
+            outcome = run_cycle(git_repos, seed, largest=250, workers=16)
             print(
                 f"{outcome.incident}: {(outcome.result.stderr.splitlines() or ['(no stderr)'])[-1]}"
             )

@@ -56,14 +56,14 @@ class Pause:
         self._undecided: list[FailedRead] = []
         self._health = ServerHealth()
         self._next_probe_time = 0.0
-        self._trouble_began = 0.0  # When the reads were last held.
+        self._held_since = 0.0
         self._earlier_pauses_seconds = 0.0
         self._forgiven_before = 0.0
 
     def seconds(self, now: float) -> float:
         """Returns how long the reads have been paused in all."""
         if self.state in (State.PAUSED, State.GAVE_UP):
-            return self._earlier_pauses_seconds + now - self._trouble_began
+            return self._earlier_pauses_seconds + now - self._held_since
         return self._earlier_pauses_seconds
 
     def forgive_reads_started_before(self, now: float) -> None:
@@ -147,7 +147,7 @@ class Pause:
         interval = min(waits.between_probes * 2**doublings, waits.longest_between_probes)
         # The jitter keeps the probes from falling into step with a server that is up and down.
         planned = last_probe.started + interval * random.uniform(0.7, 1)
-        end_of_patience = self._trouble_began + settings.patience
+        end_of_patience = self._held_since + settings.patience
         self._next_probe_time = max(earliest, min(planned, end_of_patience))
         cause = f"{failure.reason}: {failure.detail}"
         if self._next_probe_time >= settings.deadline:
@@ -170,7 +170,7 @@ class Pause:
 
     def _hold_reads(self, now: float) -> None:
         self.state = State.PROBING
-        self._trouble_began = now
+        self._held_since = now
 
     def _pause_reads(self, failure: Failure, asked_wait: float) -> None:
         self.state = State.PAUSED
@@ -182,7 +182,7 @@ class Pause:
         if self.state is State.PAUSED:
             self._earlier_pauses_seconds = self.seconds(now)
             self.forgive_reads_started_before(now)
-            seconds = now - self._trouble_began
+            seconds = now - self._held_since
             self._say(Notice(f"the server answers again; reads resume after {seconds:.0f} s"))
         self.state = State.READING
 

@@ -71,11 +71,11 @@ def test_a_baseline_that_cannot_be_written_is_found_before_any_output(update, tm
     assert list((tmp_path / "state").iterdir()) == []
 
 
-@pytest.mark.parametrize("accident", ["kill", "closed pipe"])
-def test_lines_that_did_not_get_out_are_printed_again(update, accident):
+@pytest.mark.parametrize("ending", ["kill", "closed pipe"])
+def test_lines_that_did_not_get_out_are_printed_again(update, ending):
     run = update()
     run.process.stdout.readline()
-    run.process.kill() if accident == "kill" else run.process.stdout.close()
+    run.process.kill() if ending == "kill" else run.process.stdout.close()
     assert run.process.wait() != 0
     assert len(update().finish().records) == MANY
 

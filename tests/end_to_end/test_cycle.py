@@ -43,8 +43,8 @@ def test_the_script_prints_every_digest_and_then_the_failures_record(acme, tmp_p
     assert not any(b"command=fetch" in request.body for request in acme.requests)
 
 
-def test_a_record_holds_githubs_facts_in_githubs_letter_case(acme, shelf):
-    path = list(shelf)[2]
+def test_a_record_holds_githubs_facts_in_githubs_letter_case(acme, git_repos):
+    path = list(git_repos)[2]
     repo = acme.add("My.Api", path, pushed_at="2021-03-04T05:06:07Z", disk_kb=5120, fork=True)
     assert acme.snapshot("ACME").records[0] == {
         "type": "repository",
@@ -53,7 +53,7 @@ def test_a_record_holds_githubs_facts_in_githubs_letter_case(acme, shelf):
         "github_id": repo.id,
         "remote_url": f"{acme.url}/acme/My.Api.git",
         "pushed_at": "2021-03-04T05:06:07Z",
-        "digest": shelf[path],
+        "digest": git_repos[path],
         "branches": 3,
         "disk_kb": 5120,
         "archived": False,
@@ -61,8 +61,10 @@ def test_a_record_holds_githubs_facts_in_githubs_letter_case(acme, shelf):
     }
 
 
-def test_names_that_look_like_options_or_suffixes_are_read(acme, shelf, reader):
-    for name, path in zip(["-u", "--upload-pack", ".github", "x.git", "404"], shelf, strict=False):
+def test_names_that_look_like_options_or_suffixes_are_read(acme, git_repos, reader):
+    for name, path in zip(
+        ["-u", "--upload-pack", ".github", "x.git", "404"], git_repos, strict=False
+    ):
         acme.add(name, path)
     assert acme.snapshot(reader).digests == acme.right()
 
@@ -136,8 +138,8 @@ def test_it_is_status_1_when_every_read_fails(acme):
         (["--exclude=*"], set()),
     ],
 )
-def test_what_a_filter_leaves_out_is_counted_and_not_read(acme, shelf, flags, kept):
-    path = next(iter(shelf))
+def test_what_a_filter_leaves_out_is_counted_and_not_read(acme, git_repos, flags, kept):
+    path = next(iter(git_repos))
     acme.add("API", path)
     acme.add("api-old", path, archived=True)
     acme.add("web", path, fork=True)

@@ -1,4 +1,4 @@
-"""What the listing's troubles mean for the snapshot. The unit tests have the listing itself."""
+"""What the listing's errors mean for the snapshot. The unit tests have the listing itself."""
 
 import json
 

@@ -31,7 +31,7 @@ def test_a_push_between_the_reads_is_no_difference(tls_acme, tmp_path):
     assert counts(result, "git reader") == counts(result, "http reader") == list("20200")
 
 
-def test_a_wrong_digest_fails_and_its_repository_is_not_named_in_a_public_log(acme, shelf):
+def test_a_wrong_digest_fails_and_its_repository_is_not_named_in_a_public_log(acme, git_repos):
     def wrong_for_the_http_reader(request):
         if request.repository != "secret-plan" or request.by_git:
             return None
@@ -39,7 +39,7 @@ def test_a_wrong_digest_fails_and_its_repository_is_not_named_in_a_public_log(ac
         return replace(reply, body=re.sub(rb"[0-9a-f]{40} ", b"0" * 40 + b" ", reply.body))
 
     # It comes after the three on which the cycle itself checks the http reader.
-    acme.fill(3).add("secret-plan", next(iter(shelf)))
+    acme.fill(3).add("secret-plan", next(iter(git_repos)))
     acme.fault = wrong_for_the_http_reader
     result = live(acme, "--hide-names")
     assert (counts(result, "git reader"), counts(result, "http reader")) == (

@@ -56,8 +56,8 @@ def test_a_key_that_the_server_refuses_gives_a_last_record_and_shows_no_secret(a
     assert signed[:20] not in result.stdout + result.stderr
 
 
-def test_the_runners_api_gets_no_request_for_another_server(acme, shelf):
-    with Acme(shelf) as other:
+def test_the_runners_api_gets_no_request_for_another_server(acme, git_repos):
+    with Acme(git_repos) as other:
         env = {"GITHUB_GRAPHQL_URL": f"{acme.url}/api/graphql"}
         result = acme.snapshot("--github-url", other.fill(1).url, env=env)
     assert (result.digests, acme.requests) == (other.right(), [])

@@ -48,9 +48,9 @@ def test_errors_on_the_second_request_of_a_read_have_their_reasons_too(acme, rea
     }
 
 
-def test_a_repositorys_name_cannot_change_the_reason(acme, shelf):
+def test_a_repositorys_name_cannot_change_the_reason(acme, git_repos):
     names = ["rate-limited", "error-429", "SAML", "timeout"]
-    for name, path in zip(names, shelf, strict=False):
+    for name, path in zip(names, git_repos, strict=False):
         acme.add(name, path)
     acme.fault = on_reads(NOT_FOUND)
     result = acme.snapshot()

@@ -105,11 +105,11 @@ def test_a_servers_text_is_redacted_bounded_and_inert(acme, reader):
 
 
 @pytest.mark.parametrize(("reader", "status"), [("--reader=git", 301), ("--reader=http", 307)])
-def test_the_token_does_not_follow_a_redirect_to_another_host(acme, shelf, reader, status):
+def test_the_token_does_not_follow_a_redirect_to_another_host(acme, git_repos, reader, status):
     def moved(request):
         return Reply(status, headers={"Location": other.url + request.target})
 
-    with Acme(shelf) as other:
+    with Acme(git_repos) as other:
         other.fill(2).fault = lambda r: (
             other.refs_reply(r, other.repos["r0"].path) if r.repository == "r0" else None
         )

@@ -17,17 +17,17 @@ EMPTY_DIGEST = "v1:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b
 _GIT_REPLIES = {}
 
 
-def build_shelf(folder, size=7):
+def create_git_repos(folder, size=7):
     """Creates different repositories, and returns the formula's digest for each path."""
     branches = [b"main", *(b"topic/%d" % number for number in range(size))]
-    paths = [repos.create(folder / f"shelf-{n}", branches[: n + 1], [b"v1"]) for n in range(size)]
+    paths = [repos.create(folder / f"repo-{n}", branches[: n + 1], [b"v1"]) for n in range(size)]
     return {path: repos.formula(path) for path in paths}
 
 
 class Acme(GitHub):
-    def __init__(self, shelf, tls=None):
+    def __init__(self, git_repos, tls=None):
         super().__init__(tls=tls)
-        self._shelf = shelf
+        self._git_repos = git_repos
         self._replies = _GIT_REPLIES
         self._runs = []
 
@@ -38,14 +38,14 @@ class Acme(GitHub):
         super().__exit__(*error)
 
     def fill(self, count):
-        for number, path in zip(range(count), itertools.cycle(self._shelf)):
+        for number, path in zip(range(count), itertools.cycle(self._git_repos)):
             self.add(f"r{number}", path)
         return self
 
     def right(self, but=()):
         """Returns the formula's digest for each name."""
         return {
-            name: self._shelf.get(repo.path) or repos.formula(repo.path)
+            name: self._git_repos.get(repo.path) or repos.formula(repo.path)
             for name, repo in self.repos.items()
             if name not in but
         }

@@ -53,7 +53,7 @@ class Schedule:
     def __call__(self, request):
         if reply := self.override(request):
             return reply
-        nth = sum(earlier.repository == request.repository for earlier in self.acme.requests)
+        nth = [earlier.repository for earlier in self.acme.requests].count(request.repository)
         rng = random.Random(f"{self.seed} {request.repository} {nth}")
         if not self.rate or rng.random() >= (0.4 if request.is_graphql else self.rate):
             return None
@@ -75,7 +75,7 @@ class Schedule:
         return json_reply(document)
 
 
-def run_cycle(shelf, seed, largest, workers):
+def run_cycle(git_repos, seed, largest, workers):
     rng = random.Random(seed)
     incident = INCIDENTS[seed % len(INCIDENTS)]
     reader = ("git", "http")[(seed + seed // len(INCIDENTS)) % 2]
@@ -86,7 +86,7 @@ def run_cycle(shelf, seed, largest, workers):
         flags.append("--patience=1")
     if incident == "suspended":
         flags.append("--attempts=1")
-    with Acme(shelf) as acme, contextlib.ExitStack() as stack:
+    with Acme(git_repos) as acme, contextlib.ExitStack() as stack:
         acme.fill(rng.randint(largest // 2, largest))
         rate = 0 if incident in HARMLESS else rng.choice([0.05, 0.15, 0.3])
         for name in rng.sample(sorted(acme.repos), rng.randint(0, 2) if rate else 0):

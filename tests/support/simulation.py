@@ -60,7 +60,8 @@ def simulate(server, size=400, read_seconds=0.25, seed=0, **settings):
             seconds, result = _answer(server, job, read_seconds)
             heapq.heappush(running, (simulation.now + seconds, next(order), job, result))
             simulation.jobs.append(job)
-            assert len(running) <= 16 and sum(each[2].is_probe for each in running) <= 1
+            probes = [each for _, _, each, _ in running if each.is_probe]
+            assert len(running) <= 16 and len(probes) <= 1
         if running and running[0][0] <= simulation.now + TICK:
             simulation.now, _, job, result = heapq.heappop(running)
             _record(simulation, scheduler.job_ended(job, result, simulation.now))

@@ -61,6 +61,7 @@ class App:
         except jwt.InvalidTokenError:
             return f"A JSON web token could not be decoded: {signed}"
         now = time.time() + self.clock_error
-        if not claims["iat"] <= now < claims["exp"] <= now + 600:
+        is_current = claims["iat"] <= now < claims["exp"]
+        if not is_current or claims["exp"] > now + 600:
             return "'Expiration time' claim ('exp') must be a numeric value in the future"
         return None

@@ -24,12 +24,12 @@ DISABLED = Reply(403, b"Access to this repository has been disabled by GitHub st
 THROTTLED = Reply(429, b"This request was rate-limited due to too many requests.")
 
 
-def certificate(ca_path, authority=None):
-    """A server context, whose authority is written to `ca_path`."""
-    authority = authority or trustme.CA()
-    authority.cert_pem.write_to_path(ca_path)
+def certificate(ca_path, ca=None):
+    """Returns a server's TLS context, and writes its CA certificate to `ca_path`."""
+    ca = ca or trustme.CA()
+    ca.cert_pem.write_to_path(ca_path)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1", "localhost").configure_cert(context)
+    ca.issue_cert("127.0.0.1", "localhost").configure_cert(context)
     return context
 
 

@@ -38,7 +38,7 @@ def tag_object(path, target):
 
 
 def write_refs(path, refs):
-    """Replace all refs. As packed refs, names can hold bytes that a file system would refuse."""
+    """Replaces all refs. In packed refs, a name can hold bytes that a file system refuses."""
     lines = [b"%s %s\n" % (target, name) for name, target in sorted(refs.items())]
     Path(path, "packed-refs").write_bytes(b"".join(lines))
 

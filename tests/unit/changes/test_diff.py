@@ -62,11 +62,11 @@ def test_a_repository_that_failed_on_either_side_is_unknown(diff):
         pytest.param([last_record(2)], id="a line was lost"),
     ],
 )
-def test_what_is_missing_from_a_doubtful_snapshot_is_unknown(diff, ending):
-    doubtful = [repository_record("a", commit=2), *ending]
+def test_what_is_missing_from_a_not_whole_snapshot_is_unknown(diff, ending):
+    not_whole = [repository_record("a", commit=2), *ending]
     expected = [("a", "changed"), ("b", "unknown")]
-    assert changes(diff(whole(A, B), doubtful)) == expected
-    assert changes(result := diff(doubtful, whole(A, B))) == expected
+    assert changes(diff(whole(A, B), not_whole)) == expected
+    assert changes(result := diff(not_whole, whole(A, B))) == expected
     assert "is unknown, because" in result.stderr
 
 

@@ -42,9 +42,10 @@ preloaded = None  # tests/end_to_end/conftest.py sets it. See tests/support/prel
 
 def quick_program(env, options):
     """Returns QUICK, or its preloaded equivalent if the run needs no interpreter of its own."""
-    variables_at_start = ("PYTHON", "LC_", "QUICK_START_METHOD")
-    needs_own_start = any(name.startswith(variables_at_start) for name in env or ())
-    if preloaded is None or needs_own_start or "preexec_fn" in options:
+    env = env or {}
+    changes_python = any(name.startswith(("PYTHON", "LC_")) for name in env)
+    spawns_workers = env.get("QUICK_START_METHOD", "fork") != "fork"
+    if preloaded is None or changes_python or spawns_workers or "preexec_fn" in options:
         return QUICK
     return preloaded.command("tests.support.quick")
 
@@ -149,6 +150,7 @@ class Run:
     def __init__(self, command, env, **options):
         self.is_finished = False
         self._marker = env["IRIS_TEST_RUN"]
+        self._earlier_pids = set(psutil.pids())
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"stdin": subprocess.DEVNULL, "cwd": "/", **pipes, **options}
         self.process = subprocess.Popen(list(map(str, command)), env=env, **options)
@@ -157,10 +159,10 @@ class Run:
         """Finds the run's processes by their environment, so that orphans count too."""
         markers = {self._marker, preloaded.marker} if preloaded else {self._marker}
         found = []
-        for process in psutil.process_iter():
-            is_server = preloaded and process.pid == preloaded.pid
+        for pid in set(psutil.pids()) - self._earlier_pids:
             with contextlib.suppress(psutil.Error):
-                if not is_server and process.environ().get("IRIS_TEST_RUN") in markers:
+                process = psutil.Process(pid)
+                if process.environ().get("IRIS_TEST_RUN") in markers:
                     found.append(process)
         return found
 

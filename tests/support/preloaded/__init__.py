@@ -18,7 +18,6 @@ _FOLDER = Path(__file__).parent
 
 @dataclass(frozen=True)
 class Preloaded:
-    pid: int
     marker: str  # The value of IRIS_TEST_RUN that the system shows for each forked process.
     socket_path: Path
     bin_folder: Path  # It holds an `iris-batch` for shell scripts.
@@ -38,7 +37,7 @@ def serving(folder, root):
         command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as server:
         assert server.stdout.readline() == b"ready\n"
-        preloaded = Preloaded(server.pid, marker, socket_path, folder)
+        preloaded = Preloaded(marker, socket_path, folder)
         script = folder / "iris-batch"
         script.write_text(f'#!/bin/sh\nexec {shlex.join(preloaded.command("iris_batch"))} "$@"\n')
         script.chmod(0o755)

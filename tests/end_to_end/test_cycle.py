@@ -7,7 +7,7 @@ import pytest
 
 from iris_batch import __version__
 from tests.support.acme import on_reads
-from tests.support.harness import PATIENCE, SCRIPT
+from tests.support.harness import PATIENCE, ROOT, SCRIPT
 from tests.support.standin.github import NOT_FOUND
 
 
@@ -41,6 +41,13 @@ def test_the_script_prints_every_digest_and_then_the_failures_record(acme, tmp_p
     }
     assert len(acme.pages()) == 1
     assert not any(b"command=fetch" in request.body for request in acme.requests)
+
+
+def test_the_script_finds_its_checkout_through_a_link_to_its_folder(acme, tmp_path):
+    (tmp_path / "linked").symlink_to(ROOT / "scripts")
+    program = ["linked/iris-cycle.sh"]
+    result = acme.fill(1).snapshot(program=program, cwd=tmp_path, env={"PYTHONPATH": None})
+    assert result.digests == acme.right()
 
 
 def test_a_record_holds_githubs_facts_in_githubs_letter_case(acme, git_repos):

@@ -56,7 +56,8 @@ def test_a_token_that_dies_ends_the_cycle_early_and_keeps_what_is_done(acme, rea
         return BAD_CREDENTIALS if request.is_graphql else refusal
 
     acme.fill(100).fault = fault
-    result = acme.snapshot(reader)
+    # With one worker, git has checked the http reader's first digests before the token dies.
+    result = acme.snapshot(reader, "--parallelism=1")
     assert (result.status, result.last["complete"]) == (1, False)
     assert "rejects the token; an App's token lasts an hour" in result.last["error"]
     assert result.digests and result.digests.items() < acme.right().items()

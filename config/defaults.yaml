@@ -15,12 +15,12 @@ reader: git
 
 # How many repositories are read at once. 16 is the most that GitHub is known to accept.
 parallelism: 16
-# How many are read at once after a read was throttled. It never raises that number.
+# How many are read at once after a read was throttled. A value above parallelism has no effect.
 fallback_parallelism: 8
 
 # The time limit in seconds for one attempt at a repository, or at a page of the listing.
 timeout: 60
-# How often one repository is tried. If 20% of reads fail, 5 attempts lose 1 repository in 3,000.
+# The most tries for one repository. If 20% of reads fail, 5 attempts lose 1 repository in 3,000.
 attempts: 5
 # The time limit in seconds for a cycle, which is one run of `iris-batch snapshot`. The workflow's
 # job and its token last an hour, and this leaves time to keep the result.

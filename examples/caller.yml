@@ -13,7 +13,7 @@ on:
 permissions:
   contents: read
 
-# Two cycles at once would double the reads in flight.
+# Two runs at once would double the reads in flight.
 concurrency:
   group: iris-cycle
 

@@ -37,7 +37,7 @@ REASONS = {
     ),
     "forbidden": Reason(
         category=Category.REFUSAL,
-        advice="Give the token the Contents permission, and check SAML and the IP allow list.",
+        advice="Give the token access and the Contents permission. Check SAML and IP allow lists.",
         http_statuses=(403, 451),
         git_words=r"has been disabled|DMCA takedown|SAML SSO|IP allow list|being migrated",
     ),

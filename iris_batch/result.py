@@ -35,6 +35,6 @@ class CycleResult:
     excluded_ids: Sequence[str] = ()
     digests_by_reader: Counter[Reader] = field(default_factory=Counter)
     failures: Sequence[Failed] = ()
-    reader_fallback: str | None = None  # Why the http reader was given up.
+    reader_fallback: str | None = None  # Why the cycle fell back from the http reader to git.
     was_parallelism_lowered: bool = False
     paused_seconds: float = 0

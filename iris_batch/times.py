@@ -34,4 +34,4 @@ def readable_duration(duration: timedelta) -> str:
         if seconds >= 0.95 * length:
             count = round(seconds / length)
             return f"1 {unit}" if count == 1 else f"{count} {unit}s"
-    return "seconds"
+    return "<1 minute"

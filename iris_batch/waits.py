@@ -8,7 +8,7 @@ from dataclasses import dataclass
 class Waits:
     """All values are in seconds."""
 
-    # Each of these five is the first of a series that doubles.
+    # These five are starting values. Each doubles with every failure, up to a limit.
     after_error: float = 0.75
     after_throttle: float = 2  # For one repository, while the server answers for others.
     after_rate_limit: float = 60  # GitHub's minimum when it names no time.

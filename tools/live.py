@@ -49,7 +49,7 @@ class Row:
     digests: dict
     failed: int
     error: str | None = None  # Why the cycle was incomplete.
-    fallback: str | None = None  # Why the cycle gave the http reader up.
+    fallback: str | None = None  # Why the cycle fell back from the http reader to git.
     served_by_git: int = 0
     second_looks: int = 0
     agree: set = field(default_factory=set)
@@ -156,13 +156,27 @@ def print_table(formula, rows):
         print(line(row.source, len(row.digests), row.failed, *cells, f"{row.seconds:.1f}"))
 
 
+def remarks_on(rows):
+    """Yields what a person needs to know to read the table."""
+    by_git = rows["http"].served_by_git
+    by_http = len(rows["http"].digests) - by_git
+    yield f"With --reader http, {by_http} digests came from that reader and {by_git} from git."
+    yield "git always gives the first few, because the cycle checks the http reader against it."
+    if not by_http:
+        yield "That is too few repositories to judge the http reader."
+    if any(row.failed for row in rows.values()):
+        yield "The formula skips a repository that neither reader could read."
+    if second_looks := sum(row.second_looks for row in rows.values()):
+        yield f"Digests that differed at first, and were read again: {second_looks}."
+
+
 def problems_of(row, hide_names):
     """Yields each reason why the check fails for one reader."""
     hidden = "run this without --hide-names to see why" if hide_names else None
     if row.error:
         yield f"The cycle with the {row.source} was incomplete: {hidden or row.error}"
     if row.fallback:  # Such a cycle prints git's digests, which would agree.
-        yield f"The cycle gave the {row.source} up and went on with git: {hidden or row.fallback}"
+        yield f"The cycle fell back from the {row.source} to git: {hidden or row.fallback}"
     if row.differ:
         names = f"{len(row.differ)} of them" if hide_names else ", ".join(sorted(row.differ))
         yield f"The {row.source} differs from the formula for {names}"
@@ -180,17 +194,13 @@ def check(server, sample_size, hide_names):
     for reader, row in rows.items():
         compare(server, reader, row, formula)
     print_table(formula, rows.values())
-    if served := rows["http"].served_by_git:
-        print(
-            f"git read {served} of the http reader's repositories. It always reads the first few."
-        )
-    if second_looks := sum(row.second_looks for row in rows.values()):
-        print(f"Digests that differed at first, and were read again: {second_looks}.")
+    for remark in remarks_on(rows):
+        print(remark)
     problems = [problem for row in rows.values() for problem in problems_of(row, hide_names)]
     for problem in problems:
         print(f"FAILED: {clean(problem, limit=900)}")
     if not problems:
-        print("Both readers agree with the formula.")
+        print("Both snapshots agree with the formula.")
     return 1 if problems else 0
 
 

@@ -57,7 +57,8 @@ def read_baseline(path: str) -> Baseline:
         cause = str(problem).rstrip(".")
         raise UsageError(f"{source} is not a usable baseline: {cause}. {_REMEDY}") from None
     if not baseline.entries:
-        # Its organization may be a typing error, and its time is that of a night that failed.
+        # An empty baseline comes from a night that failed, perhaps with a mistyped organization.
+        # So its organization and its time are dropped.
         return Baseline(source=source, is_snapshot=baseline.is_snapshot)
     return baseline
 

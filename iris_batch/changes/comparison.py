@@ -77,14 +77,14 @@ class Comparison:
 def compare_with_baseline(baseline: Baseline, new: Snapshot) -> Comparison:
     baseline, clock_warning = drop_future_times(baseline, new)
     warnings = _check_sides(baseline, baseline.entries.keys(), new)
-    new_problem = _why_not_conclusive(new)
+    new_problem = _why_not_exhaustive(new)
     warnings += _missing_is_unknown(new, new_problem)
     changes = _find_changes(
         baseline.entries,
         new.entries,
         excluded_ids=new.excluded_ids,
-        old_names_all=True,
-        new_names_all=new_problem is None,
+        is_old_exhaustive=True,
+        is_new_exhaustive=new_problem is None,
     )
     if clock_warning:
         warnings.append(clock_warning)
@@ -101,8 +101,8 @@ def compare_snapshots(old: Snapshot, new: Snapshot) -> Comparison:
         old.entries,
         new.entries,
         excluded_ids=() if new_problem else new.excluded_ids,
-        old_names_all=old_problem is None,
-        new_names_all=new_problem is None,
+        is_old_exhaustive=old_problem is None,
+        is_new_exhaustive=new_problem is None,
     )
     return Comparison(baseline, new, changes, warnings)
 
@@ -137,21 +137,21 @@ def _find_changes(
     new: Mapping[str, Entry],
     *,
     excluded_ids: Container[str],
-    old_names_all: bool,
-    new_names_all: bool,
+    is_old_exhaustive: bool,
+    is_new_exhaustive: bool,
 ) -> list[Change]:
-    """Joins the two sides by id. A side "names all" if what it lacks surely did not exist."""
+    """Joins the two sides by id. A side is exhaustive if what it lacks surely did not exist."""
     changes = []
     for github_id in {**old, **new}:
         before, after = old.get(github_id, _ABSENT), new.get(github_id, _ABSENT)
         if before.failure_reason is not None or after.failure_reason is not None:
             kind = "unknown"
         elif before is _ABSENT:
-            kind = "added" if old_names_all else "unknown"
+            kind = "added" if is_old_exhaustive else "unknown"
         elif after is _ABSENT and github_id in excluded_ids:
             continue
         elif after is _ABSENT:
-            kind = "removed" if new_names_all else "unknown"
+            kind = "removed" if is_new_exhaustive else "unknown"
         elif before.digest != after.digest:
             kind = "changed"
         elif before.name != after.name:
@@ -164,7 +164,7 @@ def _find_changes(
     return changes
 
 
-def _why_not_conclusive(snapshot: Snapshot) -> str | None:
+def _why_not_exhaustive(snapshot: Snapshot) -> str | None:
     """Says why a repository that the snapshot lacks may exist all the same."""
     if snapshot.why_not_whole or not snapshot.last:
         return snapshot.why_not_whole
@@ -188,7 +188,7 @@ def _why_not_comparable(snapshot: Snapshot, other: Snapshot) -> str | None:
 def _missing_is_unknown(snapshot: Snapshot, problem: str | None) -> list[str]:
     if problem is None:
         return []
-    return [f"what is missing from {snapshot.source} is unknown, because {problem}"]
+    return [f"the change of each repository not in {snapshot.source} is unknown, because {problem}"]
 
 
 def _check_sides(old: Baseline, old_ids: Set[str], new: Snapshot) -> list[str]:

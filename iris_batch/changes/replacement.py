@@ -99,11 +99,11 @@ class Replacement:
                 raise
             self._remove_draft_of_another_user()
             return None
-        with contextlib.ExitStack() as unless_locked:
-            draft = unless_locked.enter_context(os.fdopen(descriptor, "w"))
+        with contextlib.ExitStack() as cleanup:
+            draft = cleanup.enter_context(os.fdopen(descriptor, "w"))
             if not self._take_lock(draft):
                 return None
-            unless_locked.pop_all()
+            cleanup.pop_all()
             return draft
 
     def _remove_draft_of_another_user(self) -> None:
@@ -143,18 +143,18 @@ class Replacement:
     def _copy_owner_and_mode(self, draft: int) -> None:
         """Keeps the file writable for its usual user, as far as the system allows."""
         if os.path.exists(self._target):
-            model = os.stat(self._target)
+            original = os.stat(self._target)
             with contextlib.suppress(OSError):
-                os.fchmod(draft, stat.S_IMODE(model.st_mode))
+                os.fchmod(draft, stat.S_IMODE(original.st_mode))
         elif os.geteuid() == 0:  # A first file that root creates goes to the folder's owner.
-            model = os.stat(self._folder)
+            original = os.stat(self._folder)
         else:
             return
         # Anyone may choose among their own groups, but only root may give a file away.
         with contextlib.suppress(OSError):
-            os.fchown(draft, -1, model.st_gid)
+            os.fchown(draft, -1, original.st_gid)
         with contextlib.suppress(OSError):
-            os.fchown(draft, model.st_uid, -1)
+            os.fchown(draft, original.st_uid, -1)
 
     @contextlib.contextmanager
     def _explaining_errors(self) -> Iterator[None]:

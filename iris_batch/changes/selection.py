@@ -45,6 +45,6 @@ def select(words: Sequence[str], entries: Mapping[str, Entry]) -> Selection:
         else:
             problems.append(
                 f"{word!r} matches no repository and was skipped; "
-                "give a GitHub id, a name or a remote_url"
+                "give a GitHub id, a name without its owner, or a remote_url"
             )
     return Selection(github_ids, problems)

@@ -29,8 +29,8 @@ def run(arguments: Namespace) -> int:
             f"so the newest time in {arguments.baseline} is used instead"
         )
     problems = selection.problems + [
-        f"{change.name} ({change.github_id}) is unknown in {new.source} "
-        f"({wording.why_unknown(change)}) and was skipped; take a new snapshot"
+        f"{change.name} ({change.github_id}) was skipped, because {new.source} has no digest for "
+        f"it and its change is unknown (reason: {wording.why_unknown(change)}); take a new snapshot"
         for change in comparison.of("unknown")
         if change.github_id in selection.github_ids
     ]

@@ -37,7 +37,9 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     snapshot = command("snapshot", "print every repository's digest as JSONL", help_texts.SNAPSHOT)
     diff = command("diff", "list what changed since a baseline or a snapshot", help_texts.DIFF)
     ack = command("ack", "mark the changes of some repositories as handled", help_texts.ACK)
-    forget = command("forget", "have some repositories listed as added again", help_texts.FORGET)
+    forget = command(
+        "forget", "drop repositories, so that diff lists them as added", help_texts.FORGET
+    )
     report = command("report", "print a snapshot and its changes as Markdown", help_texts.REPORT)
     digest = command("digest", "print the digest of one remote", help_texts.DIGEST)
     _add_snapshot_arguments(snapshot, defaults)
@@ -109,7 +111,7 @@ def _add_read_flags(parser: ArgumentParser, defaults: Defaults) -> None:
         ("--ca-bundle", "FILE", "the CA certificates to trust, and no others"),
         ("--reader", "git|http", "http is faster, and is checked against git"),
         ("--timeout", "SECONDS", "the time limit for one attempt"),
-        ("--attempts", "N", "how often to try one repository"),
+        ("--attempts", "N", "the most tries for one repository"),
     )
 
 

@@ -60,8 +60,9 @@ examples:
 """
 
 _REPOSITORY = """\
-REPOSITORY is a GitHub id, a name or a remote_url. With -, the repositories are
-read from stdin, one on each line. Put -- before a name that begins with a dash.
+REPOSITORY is a GitHub id, a name without its owner, or a remote_url. With -,
+the repositories are read from stdin, one on each line. Put -- before a name
+that begins with a dash.
 """
 
 ACK = f"""\

@@ -7,7 +7,7 @@ from iris_batch.model import Digested, Heads, Notice, Reader, Repository, Say
 
 SAMPLES = 3
 
-# How many reads in a row only git can serve before the http reader is given up.
+# If the http reader leaves this many reads in a row to git, the cycle falls back to git for good.
 _MISSES_AT_FIRST = 3
 _MISSES_LATER = 32
 
@@ -26,7 +26,7 @@ class CrossCheck:
 
     def __init__(self, reader: Reader, say: Say) -> None:
         self.reader = reader
-        self.why_given_up: str | None = None
+        self.why_fell_back: str | None = None
         self._say = say
         self._held: list[Digested] = []
         self._samples: dict[str, _Sample] = {}
@@ -52,7 +52,7 @@ class CrossCheck:
         """Replaces a sample that failed with another, so that it holds nothing up."""
         sample = self._samples.pop(repository.github_id, None)
         if sample and sample.reads > 1:  # The readers have differed, and that cannot be cleared up.
-            self._give_up_for_mismatch(repository)
+            self._fall_back_for_mismatch(repository)
         return self._release()
 
     def _compare(self, read: Digested, sample: _Sample) -> Digested | Task:
@@ -64,7 +64,7 @@ class CrossCheck:
             return by_git
         reads = sample.reads + 1
         if not are_different_readers or reads == len(_TURNS):
-            self._give_up_for_mismatch(repository)
+            self._fall_back_for_mismatch(repository)
             return by_git
         self._samples[repository.github_id] = _Sample(reads, heads)
         return Task(repository, _TURNS[reads])
@@ -92,13 +92,13 @@ class CrossCheck:
         elif heads.why_not_http:
             self._misses += 1
             if self._misses >= self._miss_limit:
-                self._give_up(f"the server refuses the http reader ({heads.why_not_http})")
+                self._fall_back_to_git(f"the server refuses the http reader ({heads.why_not_http})")
 
-    def _give_up_for_mismatch(self, repository: Repository) -> None:
-        self._give_up(f"the http reader and git disagree on {repository.name}")
+    def _fall_back_for_mismatch(self, repository: Repository) -> None:
+        self._fall_back_to_git(f"the http reader and git disagree on {repository.name}")
 
-    def _give_up(self, why: str) -> None:
+    def _fall_back_to_git(self, why: str) -> None:
         if self.reader == "http":
             self.reader = "git"
-            self.why_given_up = why
+            self.why_fell_back = why
             self._say(Notice(f"{why}; the cycle goes on with git", is_warning=True))

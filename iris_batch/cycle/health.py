@@ -12,17 +12,17 @@ class ServerHealth:
     def __init__(self) -> None:
         # Each holds True for a job that failed as it would in an outage.
         self._all_jobs: deque[bool] = deque(maxlen=_WINDOW)
-        self._fair_samples: deque[bool] = deque(maxlen=_WINDOW)
+        self._first_reads_and_probes: deque[bool] = deque(maxlen=_WINDOW)
 
     def record(self, job: Job, *, has_failed: bool) -> None:
         self._all_jobs.append(has_failed)
-        # A retry is no fair sample of the server, since its repository may simply be broken.
+        # A retry says little about the server, since its repository may simply be broken.
         if job.task.last_failure is None:
-            self._fair_samples.append(has_failed)
+            self._first_reads_and_probes.append(has_failed)
 
     def do_most_reads_fail(self) -> bool:
         return self._all_jobs.count(True) >= _MOST
 
     def looks_healthy(self) -> bool:
         """Returns whether more than half of the latest first reads and probes worked."""
-        return self._fair_samples.count(False) > self._fair_samples.count(True)
+        return self._first_reads_and_probes.count(False) > self._first_reads_and_probes.count(True)

@@ -21,13 +21,13 @@ class Task:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Job:
-    """One attempt at a task, or a probe."""
+    """One read of a task's repository, or a probe."""
 
     task: Task
     reader: Reader
     started: float
     timeout: float
-    is_probe: bool = False  # It only finds out whether the server answers.
+    is_probe: bool = False  # It only finds out whether the server is up.
 
     @property
     def repository(self) -> Repository:

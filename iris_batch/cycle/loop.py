@@ -83,8 +83,9 @@ class Cycle:
         clock: Clock,
         waits: Waits,
         login_time: float | None,
-        is_one_remote: bool = False,  # Then there is no pause, and no search for the root.
+        is_one_remote: bool = False,
     ) -> None:
+        """Starts the workers. One remote gets no pause and no search for the root certificate."""
         self._source = source
         self._listener = listener
         self._settings = settings
@@ -150,7 +151,7 @@ class Cycle:
 
     def _raise_if_cut_short(self) -> None:
         if isinstance(self._listing_error, TokenRejected):
-            raise self._listing_error  # After any other, what is listed can still be read.
+            raise self._listing_error  # After other listing errors, the reads go on.
         if self._token.is_dead:
             raise TokenRejected(self._access.rejected_token_message())
         if not self._has_work():
@@ -269,7 +270,7 @@ class Cycle:
     def _result(self, stopped_by: BaseException | None) -> CycleResult:
         scheduler, now = self._scheduler, self._clock.now()
         error, error_kind = self._describe_errors(stopped_by)
-        why_given_up = scheduler.cross_check.why_given_up
+        fallback = scheduler.cross_check.why_fell_back
         return CycleResult(
             organization=self._organization,
             filters=self._settings.filters,
@@ -284,7 +285,7 @@ class Cycle:
             excluded_ids=self._excluded_ids,
             digests_by_reader=self._digests,
             failures=self._failures + scheduler.unfinished(),
-            reader_fallback=clean(why_given_up) if why_given_up else None,
+            reader_fallback=clean(fallback) if fallback else None,
             was_parallelism_lowered=scheduler.limit < self._settings.parallelism,
             paused_seconds=scheduler.pause.seconds(now),
         )

@@ -1,11 +1,15 @@
 """Tells a repository's own failure from an outage, and pauses all reads during an outage.
 
 A failure that an outage could explain is undecided at first. It counts as an attempt once a later
-read or probe works while the server looks healthy. It is forgiven if a probe fails first.
+read or probe works while the server looks healthy. If a probe fails first, it is forgiven, which
+means that it does not count.
+
+A probe is an extra read that tests the server. It fails if an outage could explain its result, as
+with a 503 or a timeout. It passes if it gets the refs, or an error of another kind, such as a 404.
 
     READING --(most of the recent reads failed, or a probe failed)--> PROBING
     PROBING --(two probes failed, or one got Retry-After)--> PAUSED
-    PROBING or PAUSED --(a probe was answered)--> READING
+    PROBING or PAUSED --(a probe passed)--> READING
     PAUSED --(the wait would outlast the patience or the deadline)--> GAVE_UP
 """
 
@@ -26,7 +30,7 @@ _FAILED_PROBES_TO_PAUSE = 2
 
 class State(Enum):
     READING = auto()
-    PROBING = auto()  # New reads are held until a probe is answered.
+    PROBING = auto()  # New reads are held until a probe passes.
     PAUSED = auto()  # There is an outage. The probes go on, ever further apart.
     GAVE_UP = auto()
 
@@ -36,7 +40,7 @@ class FailedRead:
     job: Job
     failure: Failure
     ended: float
-    is_forgiven: bool = False  # Then it does not count as an attempt.
+    is_forgiven: bool = False  # Then it is no attempt, up to a limit that the scheduler sets.
 
 
 def is_too_long_to_wait(seconds: float, now: float, settings: Settings) -> bool:
@@ -44,7 +48,10 @@ def is_too_long_to_wait(seconds: float, now: float, settings: Settings) -> bool:
 
 
 class Pause:
-    """Each method that takes a result returns the failed reads that this result has decided."""
+    """Holds each undecided failure until it is known to count as an attempt, or to be forgiven.
+
+    Each method that takes a result returns the failed reads for which that is now known.
+    """
 
     def __init__(self, settings: Settings, waits: Waits, say: Say) -> None:
         self.state = State.READING
@@ -67,12 +74,13 @@ class Pause:
         return self._earlier_pauses_seconds
 
     def forgive_reads_started_before(self, now: float) -> None:
+        """Arranges that the reads now in flight are forgiven if they fail."""
         self._forgiven_before = now
 
     def read_worked(self, job: Job, now: float) -> list[FailedRead]:
         self._probes.remember(job, now)
         self._health.record(job, has_failed=False)
-        return self._count_failures_before(job) if self.state is State.READING else []
+        return self._take_failures_that_count(job) if self.state is State.READING else []
 
     def read_failed(self, read: FailedRead) -> list[FailedRead]:
         if not read.failure.may_be_an_outage:
@@ -99,22 +107,22 @@ class Pause:
     def probe_ended(self, probe: Job, result: Heads | Failure, now: float) -> list[FailedRead]:
         if isinstance(result, Heads):
             self._probes.remember(probe, now)
-            return self._probe_answered(probe, now)
+            return self._probe_passed(probe, now)
         if result.may_be_an_outage:
             is_outdated = probe.started < self._forgiven_before
             return [] if is_outdated else self._probe_failed(probe, result, now)
         # A repository that worked and is refused now was probably deleted. That proves nothing,
-        # so another is probed. For any other repository, a refusal is the server's answer.
+        # so another is probed. For any other repository, a refusal shows that the server is up.
         if self._probes.forget(probe.repository):
             return []
-        return self._probe_answered(probe, now)
+        return self._probe_passed(probe, now)
 
-    def _probe_answered(self, probe: Job, now: float) -> list[FailedRead]:
-        self._probes.answered()
+    def _probe_passed(self, probe: Job, now: float) -> list[FailedRead]:
+        self._probes.passed()
         self._health.record(probe, has_failed=False)
         if self.state is not State.READING:
             self._resume_reads(now)
-        return self._count_failures_before(probe)
+        return self._take_failures_that_count(probe)
 
     def _probe_failed(self, probe: Job, failure: Failure, now: float) -> list[FailedRead]:
         asked_wait = self._asked_wait(failure, now)
@@ -136,7 +144,8 @@ class Pause:
         wait = failure.retry_after or 0
         earlier = self._probes.failures
         is_confirmed = bool(earlier and earlier[-1].retry_after)
-        # Such a wait ends the cycle, and it may be meant for that one repository.
+        # A wait that would end the cycle may be meant for that one repository. So it is ignored
+        # unless the previous probe was told to wait too.
         if is_too_long_to_wait(wait, now, self._settings) and not is_confirmed:
             return 0
         return wait
@@ -158,8 +167,11 @@ class Pause:
                 "run again later, or raise --patience"
             )
 
-    def _count_failures_before(self, success: Job) -> list[FailedRead]:
-        """Returns the failures that ended before this job began, unless it worked only by luck."""
+    def _take_failures_that_count(self, success: Job) -> list[FailedRead]:
+        """Removes and returns the undecided failures that ended before the job began.
+
+        It returns none while most reads fail, since one success then proves little.
+        """
         if not self._health.looks_healthy():
             return []
         counted = [read for read in self._undecided if read.ended <= success.started]

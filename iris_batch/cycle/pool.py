@@ -66,7 +66,7 @@ class Workers:
             self._post(JobEnded(job, result))
 
         arguments = (slot, job.repository, job.reader, job.timeout, root_certificate)
-        self._pool.apply_async(worker.attempt, arguments, callback=post, error_callback=post)
+        self._pool.apply_async(worker.read, arguments, callback=post, error_callback=post)
 
     def release(self, job: Job) -> bool:
         """Frees the job's slot. Returns False for a job that was already reported as lost."""
@@ -117,7 +117,9 @@ class Workers:
     def _start(self) -> None:
         context = multiprocessing.get_context(START_METHOD)
         try:
-            context.Lock()  # Tried alone, to name the cause. Under spawn it also resets the mask.
+            # A first lock shows whether semaphores work. Under spawn it also starts a helper
+            # process, which unblocks signals, so it must come before they are blocked below.
+            context.Lock()
             self._slot_pids: Any = context.RawArray("i", self._size)
         except (OSError, ImportError) as error:
             cause = f"the machine refuses semaphores or shared memory ({error}); check /dev/shm"

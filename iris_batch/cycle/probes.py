@@ -1,4 +1,4 @@
-"""Chooses the probes: extra reads that find out whether the server answers."""
+"""Chooses the probes: extra reads that find out whether the server is up."""
 
 import random
 from collections import deque
@@ -10,7 +10,7 @@ from iris_batch.model import Failure, Reader, Repository
 from iris_batch.waits import Waits, outage_timeout
 
 _REMEMBERED = 16
-_WAITING_EVERY = 3  # In a row of failed probes, every third asks for a repository not yet read.
+_UNREAD_EVERY = 3  # In a row of failed probes, every third asks for a repository not yet read.
 
 
 class _Target(NamedTuple):
@@ -20,7 +20,7 @@ class _Target(NamedTuple):
 
 class Probes:
     def __init__(self, longest_timeout: float, waits: Waits) -> None:
-        self.failures: list[Failure] = []  # Of the probes since the last one that was answered.
+        self.failures: list[Failure] = []  # Of the probes since the last one that passed.
         self._longest_timeout = longest_timeout
         self._waits = waits
         self._worked: deque[_Target] = deque(maxlen=_REMEMBERED)  # The next to probe is last.
@@ -29,12 +29,12 @@ class Probes:
     def next_job(
         self, tasks: Collection[Task], suspects: Container[Repository], reader: Reader, now: float
     ) -> Job | None:
-        """Returns a probe, or None if every repository that it could ask for has to wait."""
-        is_turn_of_waiting = (len(self.failures) + 1) % _WAITING_EVERY == 0
-        if is_turn_of_waiting or not self._worked:  # Those that worked may have broken since.
-            target = _random_waiting(tasks, suspects, now) or self._last_that_worked()
+        """Returns a probe, or None if Retry-After forbids every repository that it could read."""
+        should_probe_unread = (len(self.failures) + 1) % _UNREAD_EVERY == 0
+        if should_probe_unread or not self._worked:  # Those that worked may have broken since.
+            target = _random_unread(tasks, suspects, now) or self._next_that_worked()
         else:
-            target = self._last_that_worked()
+            target = self._next_that_worked()
         if target is None:
             return None
         timeouts = [failure for failure in self.failures if failure.reason == "timeout"]
@@ -55,7 +55,7 @@ class Probes:
                 return target
         return None
 
-    def answered(self) -> None:
+    def passed(self) -> None:
         self.failures = []
 
     def failed(self, probe: Job, failure: Failure) -> None:
@@ -65,14 +65,14 @@ class Probes:
         # The readers take turns, in case only one of them fails. But git cannot see Retry-After.
         self._uses_git = not self._uses_git and not failure.retry_after
 
-    def _last_that_worked(self) -> _Target | None:
-        """Prefers a quick repository, since the reads may be waiting for the probe."""
+    def _next_that_worked(self) -> _Target | None:
+        """Returns the next repository that has worked. A quick one is preferred, to save time."""
         quick = [each for each in self._worked if each.seconds < self._waits.probe_timeout / 2]
         candidates = quick or self._worked
         return candidates[-1] if candidates else None
 
 
-def _random_waiting(
+def _random_unread(
     tasks: Collection[Task], suspects: Container[Repository], now: float
 ) -> _Target | None:
     allowed = [task.repository for task in tasks if task.not_before <= now]

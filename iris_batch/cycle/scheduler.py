@@ -136,7 +136,7 @@ class Scheduler:
     def _read_failed(self, job: Job, failure: Failure, now: float) -> list[Outcome]:
         wait = failure.retry_after or 0
         if is_too_long_to_wait(wait, now, self._settings):
-            wait = 0  # It is never begun. If the failure is counted, the repository fails.
+            wait = 0  # Too long to wait. If this failure counts, `_retry_time` gives no retry.
         self._track(replace(job.task, last_failure=failure, not_before=now + wait))
         read = FailedRead(job, failure, now)
         return self._retry_or_fail(self.pause.read_failed(read) if self._can_pause else [read])

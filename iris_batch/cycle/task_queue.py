@@ -18,7 +18,7 @@ class TaskQueue:
         self._arrival = itertools.count()
 
     def put(self, task: Task) -> None:
-        # A read that one outage interrupted keeps its place.
+        # A task that was forgiven only once is still queued as a first attempt.
         if task.attempts or task.crashes or task.forgiven > 1:
             group, age = _RETRIES, 0.0  # At the back, which spreads the attempts over time.
         elif task.reader:

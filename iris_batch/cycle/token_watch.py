@@ -43,7 +43,10 @@ class TokenWatch:
                 self.is_dead = True
 
     def holds_reads(self, now: float) -> bool:
-        """Returns whether every read is refused, and more reads would tell nothing new yet."""
+        """Returns whether new reads must wait, because many in a row were refused.
+
+        They wait until the check of the token has ended, or until a new token's retry is due.
+        """
         if len(self._refused_since_success) < _MANY_REFUSALS:
             return False
         return self.is_checking or now < self._new_token_retry_time

@@ -1,4 +1,4 @@
-"""Runs inside a pool worker, and makes one attempt at a time under a time limit.
+"""Runs inside a pool worker, and makes one read at a time under a time limit.
 
 A worker leads its own session and process group, which git and git's helpers inherit. So they can
 be ended as one, whoever dies first, and none of them has a terminal to prompt on.
@@ -23,7 +23,7 @@ from iris_batch.text import clean
 
 _READERS = {"git": git.read_heads, "http": http.read_heads}
 
-# Shared memory can reach a worker only as it starts, so `start` keeps these for `attempt`.
+# Shared memory can reach a worker only as it starts, so `start` keeps these for `read`.
 _access: Access
 _slot_pids: MutableSequence[int]
 _start_error: Exception | None = None
@@ -53,7 +53,7 @@ def start(access: Access, slot_pids: MutableSequence[int]) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
 
 
-def attempt(
+def read(
     slot: int, repository: Repository, reader: Reader, timeout: float, root_certificate: str | None
 ) -> Heads | Failure:
     if _start_error:

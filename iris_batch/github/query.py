@@ -66,12 +66,14 @@ def interpret(reply: Reply, access: Access) -> Page:
         raise NoAccess("GitHub knows no such organization or user; check the spelling")
     try:
         return _page(reply, body, access)
-    except (KeyError, TypeError, ValueError):
+    except ValueError as problem:
         if body.error_types & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
             raise NoAccess(f"{_GIVE_PERMISSIONS}: {body.message}") from None
         if body.message:
             raise TooHeavy(f"GitHub gave no page: {body.message}") from None
-        raise TemporaryError("the reply is cut off, or is not a page of GraphQL") from None
+        raise TemporaryError(
+            f"the reply is cut off or is not a page of GraphQL: {problem}"
+        ) from None
 
 
 def _raise_for_status(reply: Reply, body: Body, access: Access) -> None:
@@ -92,10 +94,12 @@ def _raise_for_status(reply: Reply, body: Body, access: Access) -> None:
 
 
 def _page(reply: Reply, body: Body, access: Access) -> Page:
-    owner = body.document["data"]["repositoryOwner"]
-    login, connection = _field(owner, "login", str), owner["repositories"]
+    owner = _field(_field(body.document, "data", dict), "repositoryOwner", dict)
+    login = _field(owner, "login", str)
     if not values.LOGIN.fullmatch(login):
-        raise ValueError(login)
+        raise ValueError("its login is malformed")
+    connection = _field(owner, "repositories", dict)
+    page_info = _field(connection, "pageInfo", dict)
     repositories, null_nodes = [], []
     for index, node in enumerate(_field(connection, "nodes", list)):
         if node is None:
@@ -107,8 +111,8 @@ def _page(reply: Reply, body: Body, access: Access) -> Page:
         expected=_field(connection, "totalCount", int),
         repositories=tuple(repositories),
         null_nodes=tuple(null_nodes),
-        has_next=_field(connection["pageInfo"], "hasNextPage", bool),
-        cursor=_field(connection["pageInfo"], "endCursor", str, type(None)),
+        has_next=_field(page_info, "hasNextPage", bool),
+        cursor=_field(page_info, "endCursor", str, type(None)),
         is_public_only=_lacks_repo_scope(reply, access.token),
     )
 
@@ -128,8 +132,8 @@ def _repository(node: Any, login: str, github_url: str) -> Repository:
 
 
 def _field(parent: Any, key: str, *types: type) -> Any:
-    if type(parent[key]) not in types:
-        raise TypeError(key)
+    if not isinstance(parent, dict) or key not in parent or type(parent[key]) not in types:
+        raise ValueError(f"its {key} is missing or has the wrong type")
     return parent[key]
 
 

@@ -40,9 +40,10 @@ class _History:
 
 @dataclass(kw_only=True)
 class Retrier:
-    """Retries a series of requests. It waits out an outage only once the API has answered.
+    """Retries each request of a series, such as the pages of a listing.
 
-    Before that, the URL may simply be wrong, and the user should hear of it soon.
+    Until one request has worked, it stops after _MAX_TRIES, since the URL may simply be wrong.
+    From then on it waits out an outage, for as long as --patience allows.
     """
 
     activity: str  # For messages, such as "listing".
@@ -51,7 +52,8 @@ class Retrier:
     waits: Waits
     say: Say
     login_time: float | None = None
-    _usual_seconds: float | None = None  # How long the last request took that worked.
+    _has_worked: bool = False
+    _last_success_seconds: float = 0
 
     def run(self, attempt: Callable[[float], Result]) -> Result:
         """Calls `attempt` with a time limit until it works, or raises ApiError."""
@@ -64,20 +66,25 @@ class Retrier:
                 history.errors.append(error)
                 if isinstance(error, Refused):
                     wait = self._wait_after_refusal(error, history, started)
+                    cause = "the server refused the request"  # Its remedy may not be needed.
                 else:
                     wait = self._wait_after_temporary_error(error, history)
-                self.say(Notice(f"{self.activity}: waiting {wait:.1f} s to try again: {error}"))
+                    cause = str(error)
+                self.say(Notice(f"{self.activity}: waiting {wait:.1f} s to try again: {cause}"))
                 self.clock.sleep(wait)
             else:
-                self._usual_seconds = self.clock.now() - started
+                self._has_worked = True
+                self._last_success_seconds = self.clock.now() - started
                 return result
 
     def _timeout(self, history: _History) -> float:
-        if history.outage_began is None or self._usual_seconds is None:
+        if history.outage_began is None:
             return self.settings.timeout
-        # The first try had the full time, so it says nothing about the shorter limit.
+        # In an outage the limit starts short, and doubles for each retry that timed out.
         timeouts = [error for error in history.errors[1:] if isinstance(error, TimedOut)]
-        return outage_timeout(self._usual_seconds, len(timeouts), self.settings.timeout, self.waits)
+        return outage_timeout(
+            self._last_success_seconds, len(timeouts), self.settings.timeout, self.waits
+        )
 
     def _wait_after_refusal(self, error: Refused, history: _History, started: float) -> float:
         retry_time = new_token_retry_time(started, self.login_time, self.waits)
@@ -97,7 +104,7 @@ class Retrier:
             shortest = error.retry_after or 0
             wait = max(shortest + self.waits.after_error, backoff(self.waits.after_error, tries))
 
-        if self._usual_seconds is None or isinstance(error, QuotaSpent):
+        if not self._has_worked or isinstance(error, QuotaSpent):
             history.outage_began = None
             if tries >= _MAX_TRIES:
                 raise ApiError(f"gave up after {tries} tries, run again later: {error}")

@@ -24,7 +24,7 @@ class CopyError(UsageError):
 
 @contextlib.contextmanager
 def temporary_copy(pems: Iterable[str]) -> Iterator[str]:
-    """Yields the path of a file that holds the certificates. Raises CopyError if there is none."""
+    """Yields the path of a file with the certificates. Raises CopyError if writing it fails."""
     with contextlib.ExitStack() as cleanup:
         try:
             descriptor, path = _create_file()

@@ -60,7 +60,7 @@ class Session(requests.Session):
         proxies = {"all": proxy} if proxy else {}
         body = bytearray()
         with self.request(method, url, proxies=proxies, **options) as response:
-            if response.status_code < 200:  # Python takes it for the reply, which is yet to come.
+            if response.status_code < 200:  # http.client mistakes a 1xx for the final reply.
                 raise requests.ConnectionError(f"an interim reply, HTTP {response.status_code}")
             for piece in response.iter_content(65536):
                 body += piece

@@ -44,6 +44,7 @@ _LAST: Shape = {
     "excluded_ids": (list, NULL),
 }
 _FAILURE: Shape = {"repository": (str, NULL), "github_id": (str, NULL), "reason": (str,)}
+# Only the filters of 0.1.0 are required. Stored snapshots lack any that is added later.
 _FILTERS: Shape = {"archived": (bool,), "forks": (bool,), "include": (list,), "exclude": (list,)}
 
 

@@ -80,7 +80,7 @@ def test_the_reference_has_every_setting():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_to_their_headings(page):
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
-        text = (page.parent / (name or page.name)).read_text().lower().replace("'", "")
+        text = re.sub("[',\"]", "", (page.parent / (name or page.name)).read_text().lower())
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.replace("-", " "), anchor
 
 
@@ -112,9 +112,11 @@ def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path):
         program = ["sh", "-c", script_under("The nightly job", "README.md")]
         result = acme.start(program=program, cwd=tmp_path).finish()
         assert result.stderr == ""
-        return result.stdout.splitlines()
+        return result.status, result.stdout.splitlines()
 
     (tmp_path / "handle").write_text('#!/bin/sh\necho "$1 $3"\n[ "$3" != r0 ]\n')
     (tmp_path / "handle").chmod(0o755)
     acme.fill(2)
-    assert (night(), night()) == (["added r0", "added r1"], ["added r0"])
+    assert (night(), night()) == ((1, ["added r0", "added r1"]), (1, ["added r0"]))
+    del acme.repos["r0"]
+    assert night() == (0, [])

@@ -52,6 +52,7 @@ def test_a_wrong_digest_fails_and_its_repository_is_not_named_in_a_public_log(ac
 def test_a_sample_is_stated_and_comparing_nothing_fails(acme):
     sampled = live(acme.fill(2), "--sample=1")
     assert "sample of 1 of 2" in sampled.stdout and counts(sampled, "git reader") == list("20100")
+    assert "too few repositories to judge the http reader" in sampled.stdout
     nothing = live(acme, "--exclude=*")
     assert (sampled.status, nothing.status) == (0, 1) and "Nothing was compared" in nothing.stdout
 

@@ -40,10 +40,10 @@ def test_it_fits_a_job_summary_whatever_changed_and_failed(report):
     def many(tag, **changes):
         return [repository_record(f"{n}{tag}{'&' * 400}", **changes) for n in range(300)]
 
-    reasons = list(REASONS) * 30
+    reasons = list(REASONS) * 30  # More than a table shows of each.
     failures = [failure(f"{n}{'&' * 400}", reason, "&" * 400) for n, reason in enumerate(reasons)]
     text = report(whole(*many("gone")), whole(*many("new"), failures=failures))
-    assert len(text.encode()) < 2**20 and text.count("And 250 more") == 3
+    assert len(text.encode()) < 2**20 and text.count("more, which `iris-batch diff` lists") == 3
 
 
 def test_what_is_unknown_has_its_reason_and_its_wait(report):

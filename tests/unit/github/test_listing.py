@@ -180,7 +180,8 @@ def test_an_interim_reply_is_never_taken_for_a_later_page(acme):
 
 def test_one_stray_401_is_asked_again_however_old_the_token(acme):
     acme.fill(101).fault = on_pages(BAD_CREDENTIALS, None, BAD_CREDENTIALS)
-    assert list_all(acme, token_age=60).names == list(acme.repos)
+    listed = list_all(acme, token_age=60)
+    assert listed.names == list(acme.repos) and "run again" not in " ".join(listed.notices)
 
 
 @pytest.mark.parametrize(("token_age", "seconds"), [(0, 10), (60, 0.75)])

@@ -87,5 +87,6 @@ def test_foreign_text_stays_text(report):
 
 def test_a_takedown_has_advice_of_its_own(report):
     failures = [failure("a", "forbidden", "HTTP 451"), failure("b", "forbidden", "HTTP 403")]
-    takedown, other = report(last_record(0, failures)).split("### ")[1:]
+    sections = report(last_record(0, failures)).split("### ")[1:]
+    takedown, other = sorted(sections, key=lambda section: "| a |" not in section)
     assert "token" not in takedown and "Contents" in other

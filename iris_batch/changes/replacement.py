@@ -1,18 +1,17 @@
 """Replaces a file completely or not at all, with one writer at a time.
 
-The new content goes to a draft beside the file. The draft is also the lock, so one that a killed
-process leaves behind is simply used again.
+The new content goes to a draft beside the file. The draft is also the lock.
 """
 
 import contextlib
 import errno
-import fcntl
 import os
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
+from iris_batch import file_lock
 from iris_batch.errors import UsageError
 
 LOCK_SECONDS = 30.0  # How long one other writer may hold the lock.
@@ -30,24 +29,31 @@ def replacing(path: str, on_wait: Callable[[], None]) -> Iterator["Replacement"]
         replacement.commit()
 
 
+def hidden_beside(path: str, ending: str) -> str:
+    """Returns the path of a hidden file beside the file, or beside the target of a link."""
+    folder, name = os.path.split(os.path.realpath(path))
+    return os.path.join(folder, f".{name}.{ending}")
+
+
 class Replacement:
     def __init__(self, path: str) -> None:
         self._name = path
         self._target = os.path.realpath(path)  # A symbolic link stays one.
-        self._folder, name = os.path.split(self._target)
-        self._draft_path = os.path.join(self._folder, f".{name}.draft")
+        self._folder = os.path.dirname(self._target)
+        self._draft_path = hidden_beside(path, "draft")
         self._draft: TextIO | None = None
         self._is_written = False
 
     def lock(self, on_wait: Callable[[], None]) -> None:
         if os.path.exists(self._target) and not os.access(self._target, os.W_OK):
             owner = os.stat(self._target).st_uid
-            raise self._error(
+            raise _cannot_write(
+                self._name,
                 f"it is read-only for this user, and belongs to user {owner}",
                 "Change its owner or its mode, or mount it for writing",
             )
-        with self._explaining_errors():
-            self._draft = self._try_lock()
+        with explaining_errors(self._name, self._folder):
+            self._draft = file_lock.try_lock(self._draft_path)
             if self._draft is None:
                 on_wait()
                 self._draft = self._wait_for_lock()
@@ -55,7 +61,7 @@ class Replacement:
 
     def write(self, lines: Iterable[str]) -> None:
         assert self._draft
-        with self._explaining_errors():
+        with explaining_errors(self._name, self._folder):
             self._draft.truncate(0)
             self._draft.writelines(lines)
             self._draft.flush()
@@ -63,23 +69,26 @@ class Replacement:
         self._is_written = True
 
     def commit(self) -> None:
-        if self._is_written:
-            with self._explaining_errors():
-                os.replace(self._draft_path, self._target)
+        assert self._draft
+        if not self._is_written:
+            return
+        with explaining_errors(self._name, self._folder):
+            # Whatever is there instead would be another writer's unfinished draft.
+            if not file_lock.is_at(self._draft, self._draft_path):
+                raise _cannot_write(self._name, "something deleted its draft", "Run this again")
+            os.replace(self._draft_path, self._target)
 
     def close(self) -> None:
         """Removes a draft that was not committed, and releases the lock."""
         if self._draft:
-            with contextlib.suppress(OSError), self._draft:
-                if self._is_at_draft_path(self._draft):
-                    os.unlink(self._draft_path)
+            file_lock.release(self._draft, self._draft_path)
 
     def _wait_for_lock(self) -> TextIO:
         # The limit starts anew whenever a writer finishes, so that a long queue loses nobody.
         version, limit = self._target_version(), time.monotonic() + LOCK_SECONDS
         while time.monotonic() < limit:
             time.sleep(0.02)
-            if draft := self._try_lock():
+            if draft := file_lock.try_lock(self._draft_path):
                 return draft
             if (current := self._target_version()) != version:
                 version, limit = current, time.monotonic() + LOCK_SECONDS
@@ -90,55 +99,6 @@ class Replacement:
             return os.stat(self._target).st_mtime_ns
         except FileNotFoundError:
             return None
-
-    def _try_lock(self) -> TextIO | None:
-        try:
-            descriptor = os.open(self._draft_path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-        except PermissionError:
-            if not os.path.exists(self._draft_path):
-                raise
-            self._remove_draft_of_another_user()
-            return None
-        with contextlib.ExitStack() as cleanup:
-            draft = cleanup.enter_context(os.fdopen(descriptor, "w"))
-            if not self._take_lock(draft):
-                return None
-            cleanup.pop_all()
-            return draft
-
-    def _remove_draft_of_another_user(self) -> None:
-        """Removes a draft that this user cannot write, unless its writer is still running."""
-        try:
-            with open(self._draft_path) as draft:
-                if self._take_lock(draft):
-                    os.unlink(self._draft_path)
-        except FileNotFoundError:
-            pass
-        except PermissionError:
-            raise self._error(
-                f"another user has left {self._draft_path} behind", "Delete that file"
-            ) from None
-
-    def _take_lock(self, draft: TextIO) -> bool:
-        try:
-            fcntl.flock(draft, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                os.unlink(self._draft_path)
-            raise self._error(
-                f"its file system does not support locks ({error.strerror})",
-                "Keep it on a local disk, or turn on locking for that mount",
-            ) from None
-        # The last holder may have just moved this very file into place.
-        return self._is_at_draft_path(draft)
-
-    def _is_at_draft_path(self, file: TextIO) -> bool:
-        try:
-            return os.path.samestat(os.fstat(file.fileno()), os.stat(self._draft_path))
-        except FileNotFoundError:
-            return False
 
     def _copy_owner_and_mode(self, draft: int) -> None:
         """Keeps the file writable for its usual user, as far as the system allows."""
@@ -156,31 +116,40 @@ class Replacement:
         with contextlib.suppress(OSError):
             os.fchown(draft, original.st_uid, -1)
 
-    @contextlib.contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise self._explain(error) from None
 
-    def _explain(self, error: OSError) -> UsageError:
-        is_mounted = error.errno in (errno.EBUSY, errno.EXDEV) or (
-            error.errno in _DENIED and os.path.ismount(self._target)
+@contextlib.contextmanager
+def explaining_errors(name: str, folder: str) -> Iterator[None]:
+    """Turns an OSError into a message with a remedy. Writing `name` creates files in `folder`."""
+    try:
+        yield
+    except OSError as error:
+        raise _cannot_write(name, *_cause_and_remedy(error, name, folder)) from None
+
+
+def _cause_and_remedy(error: OSError, name: str, folder: str) -> tuple[str, str]:
+    if isinstance(error, file_lock.LeftByAnotherUser):
+        return f"another user has left {error.filename} behind", "Delete that file"
+    if isinstance(error, file_lock.LocksUnsupported):
+        return (
+            f"its file system does not support locks ({error.strerror})",
+            "Keep it on a local disk, or turn on locking for that mount",
         )
-        if is_mounted:
-            return self._error(
-                "it is mounted as a single file, which cannot be replaced",
-                "Mount its folder instead",
-            )
-        if error.errno in _FULL:
-            remedy = "Make room on its disk"
-        elif error.errno in _DENIED:
-            remedy = f"Let this user create and replace files in {self._folder}"
-        elif error.errno in (errno.ENOENT, errno.ENOTDIR):
-            remedy = f"Create the folder {self._folder}, or correct the path"
-        else:
-            remedy = "Check the path and the disk"
-        return self._error(str(error.strerror), remedy)
+    is_mounted_file = os.path.isfile(name) and os.path.ismount(os.path.realpath(name))
+    if error.errno in (errno.EBUSY, errno.EXDEV) or (error.errno in _DENIED and is_mounted_file):
+        return (
+            "it is mounted as a single file, which cannot be replaced",
+            "Mount its folder instead",
+        )
+    if error.errno in _FULL:
+        remedy = "Make room on its disk"
+    elif error.errno in _DENIED:
+        remedy = f"Let this user create and replace files in {folder}"
+    elif error.errno in (errno.ENOENT, errno.ENOTDIR):
+        remedy = f"Create the folder {folder}, or correct the path"
+    else:
+        remedy = "Check the path and the disk"
+    return str(error.strerror), remedy
 
-    def _error(self, cause: str, remedy: str) -> UsageError:
-        return UsageError(f"cannot write {self._name}: {cause}. It is unchanged. {remedy}.")
+
+def _cannot_write(name: str, cause: str, remedy: str) -> UsageError:
+    return UsageError(f"cannot write {name}: {cause}. It is unchanged. {remedy}.")

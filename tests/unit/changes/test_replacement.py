@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import os
 import tempfile
 from pathlib import Path
@@ -84,3 +85,50 @@ def test_each_error_of_the_disk_has_its_own_remedy_and_leaves_no_draft(
         patch.setattr(call, fail)
         replace(tmp_path / "file", "new")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_lock_that_smb_reports_as_denied_is_waited_for(tmp_path, monkeypatch):
+    real_flock = fcntl.flock
+
+    def flock_on_smb(*given):
+        try:
+            real_flock(*given)
+        except BlockingIOError:
+            raise OSError(errno.EACCES, "Permission denied") from None
+
+    def finish_first():
+        first.commit()
+        first.close()
+        assert (tmp_path / "file").read_text() == "first"
+
+    monkeypatch.setattr(fcntl, "flock", flock_on_smb)
+    first = replacement.Replacement(str(tmp_path / "file"))
+    first.lock(on_wait=lambda: None)
+    first.write(["first"])
+    with replacing(str(tmp_path / "file"), on_wait=finish_first) as second:
+        second.write(["second"])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["second"]
+
+
+def test_a_writer_that_cannot_lock_leaves_another_writers_draft_alone(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    with replacing(str(tmp_path / "file"), on_wait=lambda: None) as first:
+        first.write(["first"])
+        monkeypatch.setattr(fcntl, "flock", fail)
+        with pytest.raises(UsageError, match="does not support locks"):
+            replace(tmp_path / "file", "second")
+    assert (tmp_path / "file").read_text() == "first"
+
+
+def test_a_draft_that_took_the_place_of_ours_is_not_committed(tmp_path):
+    replace(tmp_path / "file", "old")
+    with (
+        pytest.raises(UsageError, match="deleted its draft"),
+        replacing(str(tmp_path / "file"), on_wait=lambda: None) as first,
+    ):
+        first.write(["first"])
+        (tmp_path / ".file.draft").unlink()
+        (tmp_path / ".file.draft").touch()
+    assert (tmp_path / "file").read_text() == "old"

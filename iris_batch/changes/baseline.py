@@ -1,16 +1,28 @@
 """Reads and writes the baseline: each repository as it was when it was last acknowledged."""
 
-import hashlib
 import itertools
-import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
+from iris_batch import file_lock
+from iris_batch.changes.replacement import hidden_beside
+from iris_batch.changes.work_state import KILLED, NO_WORK, WorkState, work_keys, work_state_in
 from iris_batch.errors import UsageError
-from iris_batch.snapshot.file import Entry, Snapshot, add_entry, parse_snapshot
-from iris_batch.snapshot.lines import NULL, Line, Shape, check, decode, read_lines, source_name
+from iris_batch.snapshot.file import Entry, Snapshot, add_entry, add_once, parse_snapshot
+from iris_batch.snapshot.lines import (
+    NULL,
+    Line,
+    Shape,
+    check,
+    decode,
+    read_lines,
+    sha256_of_values,
+    source_name,
+)
 from iris_batch.snapshot.records import Record
 from iris_batch.text import json_line
 from iris_batch.times import parse_time, record_time
@@ -29,7 +41,14 @@ _V1_COLUMNS = (
     "read_at",
 )
 
-_HEAD: Shape = {"organization": (str, NULL), "started_at": (str, NULL), "sha256": (str,)}
+_HEAD: Shape = {
+    "organization": (str, NULL),
+    "started_at": (str, NULL),
+    "sha256": (str,),
+    "only_tried": (list, NULL),
+    "work_sha256": (str, NULL),
+}
+_ONLY_TRIED: Shape = {"github_id": (str,), "repository": (str,), "remote_url": (str, NULL)}
 _KNOWN: Shape = {"read_at": (str, NULL)}
 _REMEDY = "Restore a copy of the baseline, or delete it to start again with every repository added."
 
@@ -39,9 +58,11 @@ class Baseline:
     source: str  # The file's name, for messages.
     organization: str | None = None
     started_at: datetime | None = None  # Of the last snapshot that left nothing pending.
-    entries: dict[str, Entry] = field(default_factory=dict)  # By GitHub id. Each has a digest.
+    # By GitHub id. An entry has no digest if `foreach` has tried it, but it was never acknowledged.
+    entries: dict[str, Entry] = field(default_factory=dict)
     # By GitHub id: the last time at which the entry is known to have been up to date.
     read_at: dict[str, str | None] = field(default_factory=dict)
+    work: dict[str, WorkState] = field(default_factory=dict)  # A missing id means NO_WORK.
     exists: bool = True
     is_snapshot: bool = False  # The file is a snapshot, which must never be overwritten.
 
@@ -60,7 +81,21 @@ def read_baseline(path: str) -> Baseline:
         # An empty baseline comes from a night that failed, perhaps with a mistyped organization.
         # So its organization and its time are dropped.
         return Baseline(source=source, is_snapshot=baseline.is_snapshot)
+    is_any_running = any(state.running for state in baseline.work.values())
+    if is_any_running and not file_lock.is_locked(foreach_lock_path(path)):
+        return after_kill(baseline)
     return baseline
+
+
+def foreach_lock_path(path: str) -> str:
+    """Returns the file that `foreach` keeps locked while it works on this baseline."""
+    return hidden_beside(path, "lock")
+
+
+def after_kill(baseline: Baseline) -> Baseline:
+    """Counts each repository that was running at the last save as failed."""
+    killed = {key: state.failed(KILLED) for key, state in baseline.work.items() if state.running}
+    return replace(baseline, work=baseline.work | killed)
 
 
 def from_snapshot(snapshot: Snapshot) -> Baseline:
@@ -79,16 +114,23 @@ def from_snapshot(snapshot: Snapshot) -> Baseline:
 def baseline_lines(baseline: Baseline) -> Iterator[str]:
     """Yields the lines of the baseline's file."""
     rows = _rows(baseline)
-    head = {
+    head: Record = {
         "type": "baseline",
         "schema": SCHEMA,
         "organization": baseline.organization,
         "started_at": record_time(baseline.started_at),
         "sha256": _checksum(baseline, rows),
     }
+    # They stand in the first line, since 0.3.0 refuses any later line that has no digest.
+    if only_tried := _only_tried(baseline):
+        head["only_tried"] = only_tried
+    if work_checksum := _work_checksum(baseline):
+        head["work_sha256"] = work_checksum
     yield json_line(head)
     for row in rows:
-        yield json_line({"type": "known", **dict(zip(_V1_COLUMNS, row, strict=True))})
+        record = {"type": "known", **dict(zip(_V1_COLUMNS, row, strict=True))}
+        record.update(work_keys(baseline.work.get(record["github_id"], NO_WORK)))
+        yield json_line(record)
 
 
 def _is_missing(path: str) -> bool:
@@ -129,16 +171,50 @@ def _parse_v1(head: Record, lines: Iterable[Line], source: str) -> Baseline:
             record = decode(text)
             check(record, _KNOWN)
             add_entry(baseline.entries, record)
+            _add_work_state(baseline, record)
         except ValueError as problem:
             raise ValueError(f"line {number}: {problem}") from None
         baseline.read_at[record["github_id"]] = record.get("read_at")
-    if head["sha256"] != _checksum(baseline, _rows(baseline)):
+    for record in head.get("only_tried") or ():
+        try:
+            _add_only_tried(baseline, record)
+        except ValueError as problem:
+            raise ValueError(f"only_tried in its first line: {problem}") from None
+    checksums = (_checksum(baseline, _rows(baseline)), _work_checksum(baseline))
+    if checksums != (head["sha256"], head.get("work_sha256")):
         raise ValueError("its checksum does not match, so it is cut off or was edited")
     return baseline
 
 
-def _rows(baseline: Baseline) -> list[tuple[object, ...]]:
-    """Returns the values of _V1_COLUMNS for each repository, sorted by id."""
+def _add_only_tried(baseline: Baseline, record: Record) -> None:
+    check(record, _ONLY_TRIED)
+    entry = Entry(name=record["repository"], remote_url=record.get("remote_url"))
+    add_once(baseline.entries, record["github_id"], entry)
+    _add_work_state(baseline, record)
+
+
+def _add_work_state(baseline: Baseline, record: Record) -> None:
+    state = work_state_in(record)
+    if state != NO_WORK:
+        baseline.work[record["github_id"]] = state
+
+
+def _only_tried(baseline: Baseline) -> list[Record]:
+    """Returns a record for each repository that has no digest, sorted by id."""
+    entries = {key: entry for key, entry in baseline.entries.items() if not entry.digest}
+    return [
+        {
+            "github_id": github_id,
+            "repository": entry.name,
+            "remote_url": entry.remote_url,
+            **work_keys(baseline.work.get(github_id, NO_WORK)),
+        }
+        for github_id, entry in sorted(entries.items())
+    ]
+
+
+def _rows(baseline: Baseline) -> list[tuple[Any, ...]]:
+    """Returns the values of _V1_COLUMNS for each repository that has a digest, sorted by id."""
     return [
         (
             github_id,
@@ -151,10 +227,19 @@ def _rows(baseline: Baseline) -> list[tuple[object, ...]]:
             baseline.read_at[github_id],
         )
         for github_id, entry in sorted(baseline.entries.items())
+        if entry.digest
     ]
 
 
-def _checksum(baseline: Baseline, rows: list[tuple[object, ...]]) -> str:
-    """Hashes the values and not the bytes, so that CRLF or `jq -c` does no harm."""
-    values = [baseline.organization, record_time(baseline.started_at), rows]
-    return hashlib.sha256(json.dumps(values, separators=(",", ":")).encode()).hexdigest()
+def _checksum(baseline: Baseline, rows: list[tuple[Any, ...]]) -> str:
+    return sha256_of_values([baseline.organization, record_time(baseline.started_at), rows])
+
+
+def _work_checksum(baseline: Baseline) -> str | None:
+    """Covers what the first checksum must leave out for 0.3.0. It is None if there is nothing."""
+    ids_by_state = defaultdict(list)
+    for github_id in sorted(baseline.work):
+        ids_by_state[baseline.work[github_id]].append(github_id)
+    groups = [(work_keys(state), ids) for state, ids in ids_by_state.items() if state != NO_WORK]
+    only_tried = _only_tried(baseline)
+    return sha256_of_values([only_tried, groups]) if only_tried or groups else None

@@ -6,16 +6,19 @@ Where the files do not prove what happened to a repository, its change is `unkno
 from collections import Counter
 from collections.abc import Container, Mapping, Set
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from iris_batch.changes.baseline import Baseline, from_snapshot
 from iris_batch.changes.stored_times import drop_future_times, is_too_old
+from iris_batch.changes.work_state import NO_WORK, WorkState
 from iris_batch.errors import UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.snapshot.file import Entry, Snapshot
 
-KINDS = ("changed", "added", "renamed", "removed", "unknown")
-TO_CLONE = ("changed", "added")
+Kind = Literal["changed", "added", "renamed", "removed", "unknown"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+TO_CLONE: tuple[Kind, ...] = ("changed", "added")
 
 # Removals get a warning when there are at least this many, and they exceed this share.
 _MASS_REMOVAL_COUNT = 10
@@ -27,14 +30,23 @@ _ABSENT = Entry(name="")
 
 class Change(NamedTuple):
     github_id: str
-    kind: str
+    kind: Kind
     before: Entry
     after: Entry
+    work: WorkState
     is_held_back: bool = False  # It is a removal that --max-removals has made `unknown`.
 
     @property
     def name(self) -> str:
         return self.after.name or self.before.name
+
+    @property
+    def is_only_marked(self) -> bool:
+        """Returns whether it is listed for no other reason than `redo`."""
+        before, after = self.before, self.after
+        is_same = before.digest == after.digest or self.work.snapshot_digest == after.digest
+        is_marked = self.kind == "changed" and self.work.marked_at is not None
+        return is_marked and is_same and before.name == after.name
 
     @property
     def last_read(self) -> Entry:
@@ -57,10 +69,14 @@ class Comparison:
     warnings: list[str]
     clock_warning: str | None = None  # The one of the warnings that `ack` prints too.
 
-    def of(self, *kinds: str) -> list[Change]:
+    def of(self, *kinds: Kind) -> list[Change]:
         return [change for change in self.changes if change.kind in kinds]
 
-    def counts(self) -> Counter[str]:
+    def failing(self) -> list[Change]:
+        """Returns the changes on which `foreach` failed when it last tried them."""
+        return [change for change in self.changes if change.work.failures]
+
+    def counts(self) -> Counter[Kind]:
         return Counter(change.kind for change in self.changes)
 
     def since(self, change: Change) -> str | None:
@@ -76,12 +92,14 @@ class Comparison:
 
 def compare_with_baseline(baseline: Baseline, new: Snapshot) -> Comparison:
     baseline, clock_warning = drop_future_times(baseline, new)
+    baseline = _drop_digests_of_other_snapshots(baseline, new)
     warnings = _check_sides(baseline, baseline.entries.keys(), new)
     new_problem = _why_not_exhaustive(new)
     warnings += _missing_is_unknown(new, new_problem)
     changes = _find_changes(
         baseline.entries,
         new.entries,
+        work=baseline.work,
         excluded_ids=new.excluded_ids,
         is_old_exhaustive=True,
         is_new_exhaustive=new_problem is None,
@@ -100,6 +118,7 @@ def compare_snapshots(old: Snapshot, new: Snapshot) -> Comparison:
     changes = _find_changes(
         old.entries,
         new.entries,
+        work={},
         excluded_ids=() if new_problem else new.excluded_ids,
         is_old_exhaustive=old_problem is None,
         is_new_exhaustive=new_problem is None,
@@ -132,10 +151,24 @@ def limit_removals(comparison: Comparison, max_removals: int | None) -> Comparis
     return comparison
 
 
+def _drop_digests_of_other_snapshots(baseline: Baseline, new: Snapshot) -> Baseline:
+    """Keeps a `snapshot_digest` only if it is from this very snapshot.
+
+    In a later snapshot the same digest means that what was cloned has been undone.
+    """
+    outdated = {
+        github_id: state._replace(snapshot_digest=None, snapshot_sha256=None)
+        for github_id, state in baseline.work.items()
+        if state.snapshot_digest and state.snapshot_sha256 != new.fingerprint
+    }
+    return replace(baseline, work=baseline.work | outdated) if outdated else baseline
+
+
 def _find_changes(
     old: Mapping[str, Entry],
     new: Mapping[str, Entry],
     *,
+    work: Mapping[str, WorkState],
     excluded_ids: Container[str],
     is_old_exhaustive: bool,
     is_new_exhaustive: bool,
@@ -144,6 +177,8 @@ def _find_changes(
     changes = []
     for github_id in {**old, **new}:
         before, after = old.get(github_id, _ABSENT), new.get(github_id, _ABSENT)
+        state = work.get(github_id, NO_WORK)
+        kind: Kind
         if before.failure_reason is not None or after.failure_reason is not None:
             kind = "unknown"
         elif before is _ABSENT:
@@ -152,13 +187,15 @@ def _find_changes(
             continue
         elif after is _ABSENT:
             kind = "removed" if is_new_exhaustive else "unknown"
-        elif before.digest != after.digest:
+        elif before.digest is None:  # It has been tried, but never acknowledged.
+            kind, before = "added", _ABSENT
+        elif state.marked_at or after.digest not in (before.digest, state.snapshot_digest):
             kind = "changed"
         elif before.name != after.name:
             kind = "renamed"
         else:
             continue
-        changes.append(Change(github_id, kind, before, after))
+        changes.append(Change(github_id, kind, before, after, state))
     # A removal comes first, so that a consumer frees a name before its successor takes it.
     changes.sort(key=lambda change: (change.name, change.kind != "removed", change.github_id))
     return changes

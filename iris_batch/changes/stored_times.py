@@ -10,8 +10,21 @@ from iris_batch.times import parse_time, record_time
 
 
 def newest_time(baseline: Baseline) -> datetime | None:
-    times = [baseline.started_at, *map(parse_time, set(baseline.read_at.values()))]
+    times = [baseline.started_at, *map(parse_time, _snapshot_times(baseline))]
     return max(filter(None, times), default=None)
+
+
+def time_to_record(new: Snapshot, baseline: Baseline) -> str | None:
+    """Returns when the snapshot began. One that is cut off does not say, and counts as newest."""
+    return record_time(new.started_at or newest_time(baseline))
+
+
+def _snapshot_times(baseline: Baseline) -> set[str | None]:
+    """Returns the start of each snapshot that something in the baseline came from."""
+    times = set(baseline.read_at.values())
+    for state in set(baseline.work.values()):
+        times.update((state.handled_at, state.tried_at))
+    return times
 
 
 def drop_future_times(baseline: Baseline, new: Snapshot) -> tuple[Baseline, str | None]:
@@ -28,11 +41,21 @@ def drop_future_times(baseline: Baseline, new: Snapshot) -> tuple[Baseline, str 
     newest = newest_time(baseline)
     if not is_future(newest):
         return baseline, None
-    wrong = {text for text in set(baseline.read_at.values()) if is_future(parse_time(text))}
+    wrong = {text for text in _snapshot_times(baseline) if is_future(parse_time(text))}
+
+    def if_right(text: str | None) -> str | None:
+        return None if text in wrong else text
+
     corrected = replace(
         baseline,
         started_at=None if is_future(baseline.started_at) else baseline.started_at,
-        read_at={key: None if text in wrong else text for key, text in baseline.read_at.items()},
+        read_at={key: if_right(text) for key, text in baseline.read_at.items()},
+        work={
+            key: state._replace(
+                handled_at=if_right(state.handled_at), tried_at=if_right(state.tried_at)
+            )
+            for key, state in baseline.work.items()
+        },
     )
     warning = (
         f"{baseline.source} holds a time in the future ({record_time(newest)}), which is ignored; "

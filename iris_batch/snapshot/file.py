@@ -1,5 +1,6 @@
 """Reads a stored snapshot, and finds out whether it is whole."""
 
+import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,10 +17,11 @@ from iris_batch.snapshot.lines import (
     check,
     decode,
     read_lines,
+    sha256_of_values,
     source_name,
 )
 from iris_batch.snapshot.records import SCHEMA, Record
-from iris_batch.times import parse_time
+from iris_batch.times import parse_time, record_time
 
 _DIGEST = re.compile(r"v1:[0-9a-f]{64}|(?!v1:)v[0-9]+:\S+")
 
@@ -74,6 +76,13 @@ class Snapshot:
     @property
     def has_digests(self) -> bool:
         return any(entry.digest for entry in self.entries.values())
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Tells this snapshot from another, also if both are cut off or began in one second."""
+        reads = sorted((key, entry.name, entry.digest) for key, entry in self.entries.items())
+        seconds = str(self.last.get("seconds")).removesuffix(".0") if self.last else None
+        return sha256_of_values([record_time(self.started_at), seconds, reads])
 
     def digested(self) -> dict[str, Entry]:
         return {github_id: entry for github_id, entry in self.entries.items() if entry.digest}
@@ -142,10 +151,10 @@ def add_entry(entries: dict[str, Entry], record: Record) -> None:
         disk_kb=record.get("disk_kb"),
         branches=record.get("branches"),
     )
-    _add_once(entries, record["github_id"], entry)
+    add_once(entries, record["github_id"], entry)
 
 
-def _add_once(entries: dict[str, Entry], github_id: str, entry: Entry) -> None:
+def add_once(entries: dict[str, Entry], github_id: str, entry: Entry) -> None:
     if github_id in entries:
         raise ValueError(f"the id of {entry.name} appears a second time")
     entries[github_id] = entry
@@ -167,7 +176,7 @@ def _add_failures(entries: dict[str, Entry], record: Record, earlier: Record | N
                 pushed_at=pushed_at if isinstance(pushed_at, str) else None,
                 failure_reason=failure["reason"],
             )
-            _add_once(entries, failure["github_id"], entry)
+            add_once(entries, failure["github_id"], entry)
     return record
 
 

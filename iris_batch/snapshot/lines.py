@@ -1,6 +1,7 @@
 """Reads a file of JSON lines as people really save it, within limits on its size."""
 
 import gzip
+import hashlib
 import io
 import itertools
 import json
@@ -113,7 +114,12 @@ def decode(line: str) -> Record:
 def check(record: Any, shape: Shape) -> None:
     """Raises ValueError unless each key of the shape has one of its types."""
     if not isinstance(record, dict):
-        raise ValueError("a failure is not a JSON object")
+        raise ValueError("an item of a list is not a JSON object")
     for key, types in shape.items():
         if type(record.get(key)) not in types:
             raise ValueError(f"{key} is missing or has the wrong type")
+
+
+def sha256_of_values(values: object) -> str:
+    """Hashes a file's values and not its bytes, so that CRLF or `jq -c` does no harm."""
+    return hashlib.sha256(json.dumps(values, separators=(",", ":")).encode()).hexdigest()

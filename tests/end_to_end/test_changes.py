@@ -41,6 +41,9 @@ def test_two_real_cycles_show_a_push_a_rename_and_a_new_repository(acme, tmp_pat
         "seen_at": new.last["started_at"],
         "pushed_at": acme.repos["api"].pushed_at,
         "reason": None,
+        "redo": False,
+        "failures": 0,
+        "last_failure": None,
     }
     sentence = "1 changed, 1 added, 1 renamed, 1 removed, about 340 MiB to clone"
     assert (result.status, result.stderr) == (0, f"iris-batch: {sentence}\n")

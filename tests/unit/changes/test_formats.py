@@ -70,6 +70,7 @@ def test_the_summary_is_one_record(show):
         "clone_kb": 4_000_000,
         "since": "2026-12-25T12:00:00Z",
         "whole": True,
+        "failing": 0,
     }
     assert show("summary", NEW[:-1]).last["whole"] is False
 

@@ -13,3 +13,6 @@ def digest(lines: Iterable[bytes]) -> str:
     for line in sorted(lines):
         sha.update(line + b"\n")
     return f"v1:{sha.hexdigest()}"
+
+
+NO_BRANCH = digest([])

@@ -51,7 +51,9 @@ def explain_resource_limit(error: BaseException) -> str | None:
         what, limit = "threads or processes", "its limits on them and on memory"
     else:
         return None
-    return f"the machine refuses more {what} ({text}); raise {limit}, or lower --parallelism"
+    return (
+        f"the machine refuses more {what} ({text}); raise {limit}, or lower --parallelism or --jobs"
+    )
 
 
 def explain(error: BaseException) -> str:

@@ -62,7 +62,8 @@ REASONS = {
         category=Category.OUTAGE,
         advice="Run again. If it lasts, check GitHub's status and any proxy on the way.",
         git_words=r"remote error|expected flush|line length|not valid:|invalid (server|ls-refs) "
-        r"|protocol error|hung up|unexpected disconnect|still expected|expected response",
+        r"|protocol error|hung up|unexpected disconnect|still expected|expected response"
+        r"|early EOF",
     ),
     "unlisted": Reason(
         category=Category.OTHER,

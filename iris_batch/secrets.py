@@ -9,9 +9,12 @@ from urllib.parse import unquote, unquote_to_bytes
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 ENTERPRISE_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 KEY_VARIABLE = "IRIS_WORKER_APP_KEY"
+KEY_FILE_VARIABLE = "IRIS_WORKER_APP_KEY_FILE"
+LOGIN_VARIABLES = (*TOKEN_VARIABLES, *ENTERPRISE_VARIABLES, KEY_VARIABLE, KEY_FILE_VARIABLE)
 
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY(_|$)|_proxy$", re.I)
-_CREDENTIALS = re.compile(r"(?<=://)\S+(?=@)|\b(?:gh[pousr]_|github_pat_)[\w.-]{30,}")
+_GITHUB_TOKEN = re.compile(r"\b(?:gh[pousr]_|github_pat_)[\w.-]{30,}")
+_CREDENTIALS = re.compile(rf"(?<=://)\S+(?=@)|{_GITHUB_TOKEN.pattern}")
 # A server may cut or wrap a secret, so any piece this long counts as the secret.
 _PIECE = 16
 _WORD = re.compile(rf"[\w.+/=%-]{{{_PIECE},}}")
@@ -77,6 +80,21 @@ def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
         name: value
         for name, value in environ.items()
         if not _SECRET_NAME.search(name) and not any(secret in value for secret in long)
+    }
+
+
+def without_github_logins(environ: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that hold no GitHub token and no App's key. Other secrets stay."""
+    names = (*TOKEN_VARIABLES, *ENTERPRISE_VARIABLES, KEY_VARIABLE)
+    logins = [environ.get(name, "").strip() for name in names]
+    logins = [login for login in logins if len(login) >= _PIECE]
+    logins += [_basic_credentials(login) for login in logins]
+    return {
+        name: value
+        for name, value in environ.items()
+        if name not in LOGIN_VARIABLES
+        and not _GITHUB_TOKEN.search(value)
+        and not any(login in value for login in logins)
     }
 
 

@@ -38,3 +38,7 @@ def markdown(text: str, limit: int = DETAIL_LIMIT) -> str:
     """Escapes the text for the inside of a line or a table cell."""
     text = _MARKDOWN.sub(r"\\\g<0>", clean(text, limit=limit))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def count_of(count: int, singular: str, plural: str) -> str:
+    return f"{count} {singular if count == 1 else plural}"

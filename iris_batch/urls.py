@@ -43,6 +43,13 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{netloc}"
 
 
+def is_on_server(url: str, server: str) -> bool:
+    try:
+        return is_web(url) and origin(url) == origin(server)
+    except ValueError:
+        return False
+
+
 def host(url: str) -> str:
     """Returns the host, with its port if that is not the default."""
     return origin(url).partition("://")[2]

@@ -23,6 +23,10 @@ class Waits:
     hung_worker: float = 5
     # If the cycle did not look at its clock for this long, the process was suspended.
     suspension: float = 1
+    # Between SIGTERM and SIGKILL for a command. Actions kills `foreach` 10 s after a cancel.
+    before_killing: float = 2
+    # `foreach` replaces an App's token at this age, so that each job gets most of its hour.
+    token_renewal: float = 600
 
 
 WAITS = Waits()  # The tests replace these with shorter ones.

@@ -11,9 +11,11 @@ from iris_batch import urls
 from iris_batch.cli import console
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
+from iris_batch.github.app_key import AppKey
 from iris_batch.github.app_token import AppToken
 from iris_batch.github.login import Login, find_login
 from iris_batch.github.retry import Retrier
+from iris_batch.model import Say
 from iris_batch.network.access import Access
 from iris_batch.network.certificate_copies import temporary_copy
 from iris_batch.network.certificates import Certificates, choose_certificates, tls_context
@@ -27,24 +29,19 @@ def logged_in(
     organization: str, settings: Settings, clock: Clock, waits: Waits
 ) -> Iterator[Access]:
     """Yields the access for a cycle. A token that was minted for it is revoked afterwards."""
-    _check_socks_support(settings.graphql_url)
+    check_socks_support(settings.graphql_url)
     certificates = prepare_clients(settings, settings.github_url, settings.graphql_url)
     with contextlib.ExitStack() as at_the_end:
-        with _explained_if_slow("gh", waits):  # No other source can be slow to find.
+        with explained_if_slow("gh", waits):  # No other source can be slow to find.
             login = find_login(settings, os.environ)
         _say_who_reads(organization, settings, login)
         token = login.token
         if login.app_key:
-            retrier = Retrier(
-                activity="the App's login",
-                settings=settings,
-                clock=clock,
-                waits=waits,
-                say=console.notify,
+            app_token = new_app_token(
+                login.app_key, organization, certificates, settings, clock, waits, console.notify
             )
-            app_token = AppToken(login.app_key, organization, certificates, retrier)
             at_the_end.callback(app_token.revoke)
-            with _explained_if_slow(settings.github_url, waits):
+            with explained_if_slow(settings.github_url, waits):
                 token = app_token.mint()
         yield Access(
             github_url=settings.github_url,
@@ -52,6 +49,21 @@ def logged_in(
             certificates=certificates,
             is_app_token=login.is_app,
         )
+
+
+def new_app_token(
+    key: AppKey,
+    organization: str,
+    certificates: Certificates,
+    settings: Settings,
+    clock: Clock,
+    waits: Waits,
+    say: Say,
+) -> AppToken:
+    retrier = Retrier(
+        activity="the App's login", settings=settings, clock=clock, waits=waits, say=say
+    )
+    return AppToken(key, organization, certificates, retrier)
 
 
 def prepare_clients(settings: Settings, *servers: str) -> Certificates:
@@ -70,7 +82,7 @@ def prepare_clients(settings: Settings, *servers: str) -> Certificates:
     return certificates
 
 
-def _check_socks_support(api_url: str) -> None:
+def check_socks_support(api_url: str) -> None:
     # git speaks SOCKS by itself, but requests does not.
     is_socks = proxy_for(urls.origin(api_url)).startswith("socks")
     if is_socks and not importlib.util.find_spec("socks"):
@@ -90,7 +102,7 @@ def _say_who_reads(organization: str, settings: Settings, login: Login) -> None:
 
 
 @contextlib.contextmanager
-def _explained_if_slow(source: str, waits: Waits) -> Iterator[None]:
+def explained_if_slow(source: str, waits: Waits) -> Iterator[None]:
     message = f"waiting for a token from {source}"
     timer = threading.Timer(waits.before_explaining, console.say, [message])
     timer.daemon = True

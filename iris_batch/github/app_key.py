@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from iris_batch import secrets
 from iris_batch.errors import UsageError
+from iris_batch.secrets import KEY_FILE_VARIABLE
 from iris_batch.settings.environment import refuse_quotes
 
 ID_VARIABLE = "IRIS_WORKER_APP_ID"
-KEY_FILE_VARIABLE = "IRIS_WORKER_APP_KEY_FILE"
 
 _KEY_LIMIT = 2**20
 

@@ -5,6 +5,7 @@ https://docs.github.com/en/rest/apps/apps#create-an-installation-access-token-fo
 
 import contextlib
 import re
+import threading
 from typing import Any
 
 from iris_batch import secrets, urls
@@ -22,17 +23,21 @@ from iris_batch.github.errors import (
 from iris_batch.github.retry import Retrier
 from iris_batch.model import Notice, Reply
 from iris_batch.network.certificates import Certificates
+from iris_batch.network.headers import seconds_until
 from iris_batch.settings.load import Settings
+from iris_batch.times import parse_time
 
 _HEADERS = {"Accept": "application/vnd.github+json"}
 _LATE_REPLY_SECONDS = 1
 _REVOKE_SECONDS = 5
+_USUAL_LIFETIME = 3600.0
 
 
 class AppToken:
     def __init__(
         self, key: AppKey, organization: str, certificates: Certificates, retrier: Retrier
     ) -> None:
+        self.lifetime = _USUAL_LIFETIME  # In seconds, from when it was minted.
         self._key = key
         self._organization = organization
         self._certificates = certificates
@@ -40,6 +45,8 @@ class AppToken:
         self._api = Api(certificates)
         self._url = _rest_url(retrier.settings)
         self._mint_requests: list[Request] = []
+        self._is_revoked = False
+        self._lock = threading.Lock()  # One thread may revoke while another still tries to mint.
 
     def mint(self) -> str:
         try:
@@ -57,6 +64,12 @@ class AppToken:
 
     def revoke(self) -> None:
         """Revokes every token that was minted, even one whose reply came after a signal."""
+        with self._lock:
+            if not self._is_revoked:
+                self._is_revoked = True
+                self._revoke_all()
+
+    def _revoke_all(self) -> None:
         for request in self._mint_requests:
             try:
                 reply = request.reply.result(_LATE_REPLY_SECONDS)
@@ -80,8 +93,14 @@ class AppToken:
         url = f"{self._url}/app/installations/{installation_id}/access_tokens"
         payload = {"permissions": {"contents": "read"}}
         request = Request("POST", url, self._key.sign(), payload, _HEADERS)
-        self._mint_requests.append(request)
+        with self._lock:
+            if self._is_revoked:
+                raise ApiError("the token is no longer needed")
+            self._mint_requests.append(request)
         minted = self._api.call(request, lambda reply: self._document(reply, "token", str), timeout)
+        if expires_at := parse_time(minted.get("expires_at")):
+            seconds = seconds_until(expires_at.timestamp(), request.reply.result().headers)
+            self.lifetime = min(seconds or _USUAL_LIFETIME, _USUAL_LIFETIME)
         return str(minted["token"])
 
     def _revoke(self, token: str) -> bool:

@@ -12,12 +12,16 @@ from urllib.parse import urlsplit
 
 from iris_batch import secrets, urls
 from iris_batch.errors import UsageError
-from iris_batch.github.app_key import ID_VARIABLE, KEY_FILE_VARIABLE, AppKey, app_key_in
+from iris_batch.github.app_key import ID_VARIABLE, AppKey, app_key_in
 from iris_batch.settings.environment import first_set, token_in
 from iris_batch.settings.load import Settings
 from iris_batch.settings.server import gh_host, is_same_server
 
 GH_SECONDS = 10.0
+
+
+class NoLogin(UsageError):
+    """No source has a login. A source that is set up wrongly raises a plain UsageError."""
 
 
 @dataclass(frozen=True)
@@ -101,9 +105,9 @@ def _ask_gh(host: str, environ: Mapping[str, str]) -> str:
     return "" if gh.returncode else output.decode(errors="replace").strip()
 
 
-def _no_token(server: str, why_not_gh: str) -> UsageError:
+def _no_token(server: str, why_not_gh: str) -> NoLogin:
     host = urls.host(server)
-    ways = ["set GH_TOKEN", f"name an App in {ID_VARIABLE} and {KEY_FILE_VARIABLE}"]
+    ways = ["set GH_TOKEN", f"name an App in {ID_VARIABLE} and {secrets.KEY_FILE_VARIABLE}"]
     if urlsplit(urls.origin(server)).port is None:  # gh cannot log in to a host with a port.
         ways.insert(1, f"run `gh auth login --hostname {host}`")
-    return UsageError(f"no token for {host} ({why_not_gh}): {', or '.join(ways)}.")
+    return NoLogin(f"no token for {host} ({why_not_gh}): {', or '.join(ways)}.")

@@ -17,8 +17,7 @@ class Access:
 
     def token_for(self, remote: str) -> str:
         """Returns the token if `remote` is on the configured server, and otherwise nothing."""
-        on_server = urls.is_web(remote) and urls.origin(remote) == urls.origin(self.github_url)
-        return self.token if on_server else ""
+        return self.token if urls.is_on_server(remote, self.github_url) else ""
 
     def rejected_token_message(self) -> str:
         if self.is_app_token:

@@ -23,11 +23,11 @@ class CopyError(UsageError):
 
 
 @contextlib.contextmanager
-def temporary_copy(pems: Iterable[str]) -> Iterator[str]:
+def temporary_copy(pems: Iterable[str], folder: str | None = None) -> Iterator[str]:
     """Yields the path of a file with the certificates. Raises CopyError if writing it fails."""
     with contextlib.ExitStack() as cleanup:
         try:
-            descriptor, path = _create_file()
+            descriptor, path = _create_file(folder)
             cleanup.callback(_remove, path)
             with open(descriptor, "w", encoding="ascii") as file:
                 file.writelines(f"{pem}\n" for pem in pems)
@@ -43,11 +43,11 @@ def remove_leftover_copies() -> None:
             _remove(path)
 
 
-def _create_file() -> tuple[int, str]:
+def _create_file(folder: str | None) -> tuple[int, str]:
     parent = multiprocessing.parent_process()
     prefix = _prefix(parent.pid if parent else os.getpid())
     try:
-        return tempfile.mkstemp(".pem", prefix)
+        return tempfile.mkstemp(".pem", prefix, folder)
     except OSError:
         tempfile.tempdir = None  # The folder may be gone, so let Python choose one again.
         return tempfile.mkstemp(".pem", prefix)

@@ -10,7 +10,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     """Returns the seconds that Retry-After asks for. The header holds seconds or a date."""
     text = headers.get("retry-after", "")
     date = _date(text)
-    return _number(text) if date is None else _seconds_until(date, headers)
+    return _number(text) if date is None else seconds_until(date, headers)
 
 
 def seconds_until_reset(headers: Mapping[str, str]) -> float | None:
@@ -18,10 +18,10 @@ def seconds_until_reset(headers: Mapping[str, str]) -> float | None:
     reset = _number(headers.get("x-ratelimit-reset", ""))
     if reset is None or headers.get("x-ratelimit-remaining") != "0":
         return None
-    return _seconds_until(reset, headers)
+    return seconds_until(reset, headers)
 
 
-def _seconds_until(unix_time: float, headers: Mapping[str, str]) -> float:
+def seconds_until(unix_time: float, headers: Mapping[str, str]) -> float:
     """Measures by the server's clock, since this machine's may be wrong."""
     now = _date(headers.get("date", "")) or time.time()
     return max(unix_time - now, 0)

@@ -1,5 +1,7 @@
 """The default reader. It runs the real `git ls-remote --heads`, as the digest's formula does."""
 
+from collections.abc import Callable
+from typing import TypeVar
 from urllib.parse import urljoin
 
 import requests
@@ -18,18 +20,35 @@ _REDIRECT_STATUSES = (301, 302, 303, 307, 308)
 _DISCOVERY = "/info/refs?service=git-upload-pack"
 
 
+Result = TypeVar("Result")
+
+
 def read_heads(repository: Repository, access: Access, timeout: float) -> Heads:
-    url = repository.remote_url
+    lines = following_redirects(
+        repository.remote_url,
+        lambda url: _head_lines(url, repository.empty, access, timeout),
+        lambda url: redirect_target(url, access),
+    )
+    return Heads(digest(lines), len(lines), "git")
+
+
+def following_redirects(
+    url: str, run_at: Callable[[str], Result], find_target: Callable[[str], str]
+) -> Result:
+    """Follows the redirects that git must not follow, since it would take the token along."""
     for _ in range(_MAX_REDIRECTS + 1):
         try:
-            lines = _head_lines(url, repository.empty, access, timeout)
+            return run_at(url)
         except ReadError as error:
             if error.http_status not in _REDIRECT_STATUSES:
                 raise
-            url = _redirect_target(url, access)
-        else:
-            return Heads(digest(lines), len(lines), "git")
+            url = find_target(url)
     raise _unusable_reply(f"more than {_MAX_REDIRECTS} redirects; check --github-url")
+
+
+def refuse_if_not_git(has_refs: bool, packet_trace: str) -> None:
+    if not has_refs and " packet: " not in packet_trace:
+        raise ReadError(Failure("server", "the reply is not git's; a proxy may have answered"))
 
 
 def _head_lines(url: str, listed_empty: bool | None, access: Access, timeout: float) -> list[bytes]:
@@ -38,14 +57,13 @@ def _head_lines(url: str, listed_empty: bool | None, access: Access, timeout: fl
         return lines
     # A proxy's HTML page also makes git succeed with no lines. Look again, for any sign of git.
     refs, trace = ls_remote(url, access, timeout, trace=True)
-    if not refs and " packet: " not in trace:
-        raise ReadError(Failure("server", "the reply is not git's; a proxy may have answered"))
+    refuse_if_not_git(bool(refs), trace)
     if not refs and listed_empty is False:
         raise _unusable_reply("GitHub lists it as non-empty, but it shows no ref")
     return [line for line in refs if b"\trefs/heads/" in line]
 
 
-def _redirect_target(url: str, access: Access) -> str:
+def redirect_target(url: str, access: Access) -> str:
     """Asks the server where it redirects to, since git does not say."""
     headers = git_headers(access.token_for(url))
     try:

@@ -8,8 +8,9 @@ from tests.support.harness import ROOT
 PACKAGE = ROOT / "iris_batch"
 # A part may import from those below it. Every part that is not named here is at the bottom.
 LEVELS = {
-    "__main__": 5,
-    "cli": 4,
+    "__main__": 6,
+    "cli": 5,
+    "foreach": 4,
     "changes": 3,
     "cycle": 3,
     "github": 2,
@@ -51,3 +52,8 @@ def test_a_folder_imports_only_from_below():
 
 def test_the_parts_form_no_circle():
     assert list(graphlib.TopologicalSorter(imports()).static_order())[-1] == "__main__"
+
+
+def test_foreach_does_not_reach_into_the_cycle():
+    graph = imports()
+    assert "changes" in graph["foreach"] and "cycle" not in graph["foreach"]

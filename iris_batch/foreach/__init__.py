@@ -1,0 +1,1 @@
+"""Runs the user's command for each pending repository. Only this folder clones anything."""

@@ -1,0 +1,119 @@
+"""Decides which job starts next. It does no IO and is told the time, so nights can be simulated."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+
+from iris_batch.changes.comparison import TO_CLONE, Change
+from iris_batch.foreach.jobs import Ending, Job, Outcome
+
+MOST_CLONE_FAILURES = 16  # In a row. Then the fault is hardly the repositories'.
+
+
+class JobQueue:
+    """Starts the jobs in their order, in three phases: removals, renames, and the rest.
+
+    A removal or a rename gives up a name. While it is running or has failed, it holds that name,
+    and a job that takes the name over waits. Otherwise a retry would destroy that job's results.
+    """
+
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        *,
+        size: int,
+        budget: float,
+        failed_unknown: Iterable[Change] = (),
+    ) -> None:
+        """`failed_unknown` cannot be tried tonight, and may be removals or renames that failed."""
+        self.running: dict[str, Job] = {}  # By GitHub id.
+        self.waiting: list[Job] = []  # For a name.
+        self._queued = deque(jobs)
+        self._size = size
+        self._budget = budget
+        self._phase = 0
+        self._clone_failures = 0
+        self._has_made_progress = False
+        self._running_since_start: set[str] = set()
+        self._holders: defaultdict[str, set[str]] = defaultdict(set)  # GitHub ids, by name.
+
+        renames = [job.change for job in jobs if job.change.kind == "renamed"]
+        renames_by_old_name = {change.before.name.lower(): change for change in renames}
+        for change in renames:
+            # Renames that swap their names would wait for each other forever.
+            if change.work.failures and not _is_in_circle(change, renames_by_old_name):
+                self._hold_name(change)
+        for change in failed_unknown:
+            self._hold_name(change)
+
+    @property
+    def has_given_up(self) -> bool:
+        return self._clone_failures >= MOST_CLONE_FAILURES
+
+    def start_jobs(self, now: float) -> list[Job]:
+        """Returns the jobs to start now. If none starts and none is running, the run is over."""
+        if now >= self._budget or self.has_given_up:
+            return []
+        started = []
+        while self._queued and len(self.running) < self._size:
+            if self.running and _phase(self._queued[0]) != self._phase:
+                break
+            job = self._queued.popleft()
+            if self._must_wait(job):
+                self.waiting.append(job)
+                continue
+            self._phase = _phase(job)
+            self.running[job.github_id] = job
+            if job.change.kind not in TO_CLONE:
+                self._hold_name(job.change)
+            if not self._has_made_progress:
+                self._running_since_start.add(job.github_id)
+            started.append(job)
+        return started
+
+    def job_ended(self, outcome: Outcome) -> None:
+        job = self.running.pop(outcome.job.github_id)
+        self._count_clone(outcome)
+        # What is acknowledged without any work, and a removal that fails again, take no job's turn.
+        has_worked = job.fetches or outcome.has_run_command
+        if has_worked and (job.change.kind in TO_CLONE or outcome.ending is Ending.DONE):
+            self._has_made_progress = True
+        if job.change.kind not in TO_CLONE and outcome.ending in (Ending.DONE, Ending.SKIPPED):
+            self._holders[job.change.before.name.lower()].discard(job.github_id)
+            self._queued.extendleft(reversed(self.waiting))
+            self.waiting.clear()
+
+    def has_run_since_start(self, job: Job) -> bool:
+        """Returns whether the job had the whole run, so that the next run would end the same."""
+        return job.github_id in self._running_since_start
+
+    def _count_clone(self, outcome: Outcome) -> None:
+        if not outcome.job.fetches or self.has_given_up:
+            return
+        if outcome.cloned:
+            self._clone_failures = 0
+        elif outcome.ending is Ending.FAILED and not outcome.job.change.work.failures:
+            self._clone_failures += 1
+
+    def _hold_name(self, change: Change) -> None:
+        self._holders[change.before.name.lower()].add(change.github_id)
+
+    def _must_wait(self, job: Job) -> bool:
+        if job.change.kind == "removed" or job.is_restore:
+            return False
+        holders = self._holders.get(job.change.name.lower(), ())
+        return any(holder != job.github_id for holder in holders)
+
+
+def _phase(job: Job) -> int:
+    return {"removed": 0, "renamed": 1}.get(job.change.kind, 2)
+
+
+def _is_in_circle(rename: Change, renames_by_old_name: dict[str, Change]) -> bool:
+    """Follows each new name to the rename that gives it up, and looks for a way back."""
+    current = rename
+    for _ in renames_by_old_name:
+        following = renames_by_old_name.get(current.name.lower())
+        if following is None or following is rename:
+            return following is rename
+        current = following
+    return False

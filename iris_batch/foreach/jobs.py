@@ -1,0 +1,78 @@
+"""The records that the parts of a run exchange: what to do, and what came of it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from iris_batch.changes.comparison import TO_CLONE, Change
+from iris_batch.changes.todo import TodoWords
+from iris_batch.digest import NO_BRANCH
+from iris_batch.foreach.command import Command
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    command: Command | None
+    clone: bool
+    mirrors: str | None  # An absolute path.
+    jobs: int
+    time_limit: float  # This and the budget are in seconds, and may be infinite.
+    budget: float
+    all_changes: bool
+    pass_token: bool
+
+    @property
+    def uses_clones(self) -> bool:
+        return self.clone or self.mirrors is not None
+
+
+class Job(NamedTuple):
+    """The work on one repository."""
+
+    change: Change
+    words: TodoWords
+    fetches: bool = False  # It gets a clone, or its mirror is brought up to date.
+    is_restore: bool = False  # Nothing is pending. Only its mirror is missing.
+
+    @property
+    def github_id(self) -> str:
+        return self.change.github_id
+
+    @property
+    def has_content(self) -> bool:
+        """Returns whether there is something to clone, as far as the snapshot knows."""
+        return self.change.kind in TO_CLONE and self.change.after.digest != NO_BRANCH
+
+
+class Cloned(NamedTuple):
+    """A bare repository that holds the server's branches and tags."""
+
+    path: str
+    digest: str
+    branches: int
+    has_default_branch: bool
+
+
+class JobFailed(Exception):
+    def __init__(self, how: str, detail: str = "") -> None:
+        super().__init__(how)
+        self.how = how  # A few words, which the baseline keeps.
+        self.detail = detail  # For stderr. It may quote the server.
+
+
+class Ending(Enum):
+    DONE = auto()
+    FAILED = auto()
+    INTERRUPTED = auto()  # The run stopped, which is not this repository's fault.
+    SKIPPED = auto()  # Another command acknowledged or forgot it before its turn.
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    job: Job
+    ending: Ending
+    seconds: float = 0
+    failure: JobFailed | None = None
+    cloned: Cloned | None = None
+    has_run_command: bool = False
+    error: Exception | None = None  # It ends the whole run.

@@ -1,0 +1,131 @@
+"""Runs the jobs. The main thread holds all state, and each job's thread only posts its outcome."""
+
+import queue
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+from iris_batch.changes.work_state import KILLED
+from iris_batch.clock import Clock
+from iris_batch.errors import OutputError
+from iris_batch.foreach.job_queue import JobQueue
+from iris_batch.foreach.jobs import Ending, Job, JobFailed, Outcome
+from iris_batch.foreach.limits import TICK_SECONDS
+from iris_batch.foreach.recorder import Recorder
+from iris_batch.foreach.save_schedule import SaveSchedule
+
+
+class Listener(Protocol):
+    """Is called from the main thread."""
+
+    def job_ended(self, outcome: Outcome) -> None: ...
+
+    def tick(self) -> None: ...
+
+    def before_save(self) -> None:
+        """Makes sure that the output so far is stored, or raises OutputError."""
+
+
+class Run:
+    def __init__(
+        self,
+        *,
+        jobs: JobQueue,
+        handle: Callable[[Job], Outcome],
+        recorder: Recorder,
+        listener: Listener,
+        clock: Clock,
+        stop: threading.Event,
+        has_signal_come: Callable[[], bool],
+    ) -> None:
+        """`handle` must end soon after `stop` is set, and must not raise."""
+        self._jobs = jobs
+        self._handle = handle
+        self._recorder = recorder
+        self._listener = listener
+        self._clock = clock
+        self._stop = stop
+        self._has_signal_come = has_signal_come
+        self._schedule = SaveSchedule(recorder.size, clock.now())
+        # Not a SimpleQueue: its `get` waits forever if a signal handler runs past the timeout.
+        self._outcomes: queue.Queue[Outcome] = queue.Queue()
+        self._error: Exception | None = None
+
+    def run(self) -> Exception | None:
+        """Returns the error that ended the run early, once every job has ended and is saved."""
+        while self._step():
+            self._listener.tick()
+        self._save(self._recorder.save)
+        return self._error
+
+    def _step(self) -> bool:
+        """Starts what may start, and waits a moment. Returns False when the run is over."""
+        must_save = False
+        if self._has_signal_come() and not self._stop.is_set():
+            self._stop.set()
+            must_save = True  # A SIGKILL may follow before the jobs have ended.
+        starting = [] if self._stop.is_set() else self._jobs.start_jobs(self._clock.now())
+        if not self._jobs.running:
+            return False
+        self._recorder.jobs_started(starting)
+        # Such a job may be what crashes the machine, and the work before it must not be lost again.
+        if any(job.change.work.last_failure == KILLED for job in starting):
+            must_save = True
+        if self._recorder.has_unsaved and (must_save or self._schedule.is_due(self._clock.now())):
+            self._save(self._recorder.save_unless_busy)
+        for job in starting:
+            self._start(job)
+        self._take_outcomes()
+        return True
+
+    def _start(self, job: Job) -> None:
+        if self._recorder.is_taken_over(job):
+            self._outcomes.put(Outcome(job, Ending.SKIPPED))
+            return
+        thread = threading.Thread(target=lambda: self._outcomes.put(self._handle(job)), daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:  # The machine refuses another thread.
+            self._outcomes.put(Outcome(job, Ending.INTERRUPTED, error=error))
+
+    def _take_outcomes(self) -> None:
+        try:
+            self._take(self._outcomes.get(timeout=TICK_SECONDS))
+        except queue.Empty:
+            return
+        for _ in range(self._outcomes.qsize()):
+            self._take(self._outcomes.get())
+
+    def _take(self, outcome: Outcome) -> None:
+        if outcome.error:
+            self._stop_for(outcome.error)
+        if self._has_signal_come() and outcome.ending in (Ending.FAILED, Ending.INTERRUPTED):
+            outcome = self._after_signal(outcome)
+        self._jobs.job_ended(outcome)
+        self._recorder.job_ended(outcome)
+        self._listener.job_ended(outcome)
+
+    def _after_signal(self, outcome: Outcome) -> Outcome:
+        # A command that failed just now may have got the same signal, so it is not blamed.
+        if not self._jobs.has_run_since_start(outcome.job):
+            return replace(outcome, ending=Ending.INTERRUPTED, failure=None)
+        failure = outcome.failure or JobFailed("interrupted", "It had the whole run to itself.")
+        return replace(outcome, ending=Ending.FAILED, failure=failure)
+
+    def _save(self, save: Callable[[], None]) -> None:
+        began = self._clock.now()
+        try:
+            self._listener.before_save()
+        except OutputError as error:
+            self._recorder.drop_unsaved_successes()
+            self._stop_for(error)
+        try:
+            save()
+        except Exception as error:  # More work would only be repeated.
+            self._stop_for(error)
+        self._schedule.saved(began, self._clock.now())
+
+    def _stop_for(self, error: Exception) -> None:
+        self._error = self._error or error
+        self._stop.set()

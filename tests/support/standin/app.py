@@ -3,12 +3,14 @@
 import functools
 import json
 import time
+import uuid
+from datetime import UTC, datetime, timedelta
 
 import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support.standin.github import TOKEN
+from tests.support.standin.github import TOKEN, token_of
 from tests.support.standin.wire import Reply, json_reply
 
 APP_ID = "Iv23.standin"
@@ -65,3 +67,23 @@ class App:
         if not is_current or claims["exp"] > now + 600:
             return "'Expiration time' claim ('exp') must be a numeric value in the future"
         return None
+
+
+class AppWithManyTokens(App):
+    """Mints another token each time. Only those are valid, and each only until it is revoked."""
+
+    def __init__(self, github, lifetime=3600):
+        super().__init__(github)
+        self.lifetime = lifetime
+        github.tokens = set()
+
+    def __call__(self, request):
+        reply = super().__call__(request)
+        if reply and reply.status == 204:
+            self.github.tokens.remove(token_of(request))
+        if not reply or reply.status != 201:
+            return reply
+        token = f"{TOKEN}.{uuid.uuid4().hex}"
+        self.github.tokens.add(token)
+        expires_at = datetime.now(UTC) + timedelta(seconds=self.lifetime)
+        return json_reply({"token": token, "expires_at": expires_at.isoformat()}, 201)

@@ -33,6 +33,14 @@ def certificate(ca_path, ca=None):
     return context
 
 
+def token_of(request):
+    kind, _, value = request.headers.get("authorization", "").partition(" ")
+    if kind == "Basic":
+        user, _, password = base64.b64decode(value).decode().partition(":")
+        return password if user == "x-access-token" else None
+    return value if kind == "Bearer" else None
+
+
 def http_backend(path, method, target, protocol, body):
     route, _, query = target.partition("?")
     env = {
@@ -61,10 +69,10 @@ class GitHub(Server):
         self.requests = []
         self.fault = lambda request: None
         self.page_delay = 0
+        self.tokens = {TOKEN}  # Those that are valid.
         self._created = 0
         self._replies = {}
         self._backend = threading.Lock()
-        self._basic = "Basic " + base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
 
     def add(self, name, path, **facts):
         self._created += 1
@@ -75,17 +83,23 @@ class GitHub(Server):
         self.repos[name].name = new_name
         self.repos = {repo.name: repo for repo in self.repos.values()}
 
-    def push(self, name, message="a new commit"):
+    def push(self, name, message="a new commit", **details):
         with self._backend:
-            repos.push(self.repos[name].path, message)
+            repos.push(self.repos[name].path, message, **details)
             self._replies.clear()
         self.repos[name].pushed_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+    def git(self, name, *arguments):
+        """Runs git in the repository, to change it in another way than by a push."""
+        with self._backend:
+            self._replies.clear()
+            return repos.git(self.repos[name].path, *arguments)
 
     def remote(self, name):
         return f"{self.url}/{self.organization}/{name}.git"
 
     def has_token(self, request):
-        return request.headers.get("authorization") in (self._basic, f"Bearer {TOKEN}")
+        return token_of(request) in self.tokens
 
     def respond(self, request):
         self.requests.append(request)

@@ -25,8 +25,12 @@ def formula(url):
     return subprocess.check_output(["sh", "-c", FORMULA], env=env, cwd="/", text=True).strip()
 
 
-def commit(path, message):
-    tree = git(path, "hash-object", "-w", "-t", "tree", "--stdin")
+def commit(path, message, files=None):
+    listing = b""
+    for name, content in (files or {}).items():
+        blob = git(path, "hash-object", "-w", "--stdin", stdin=content)
+        listing += b"100644 blob %s\t%s\n" % (blob, name.encode())
+    tree = git(path, "mktree", stdin=listing)
     stamp = b"stand-in <stand-in@example.invalid> 1700000000 +0000"
     text = b"tree %s\nauthor %s\ncommitter %s\n\n%s\n" % (tree, stamp, stamp, message.encode())
     return git(path, "hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
@@ -52,5 +56,5 @@ def create(path, branches=(b"main",), tags=(), object_format="sha1"):
     return Path(path)
 
 
-def push(path, message, branch="main"):
-    git(path, "update-ref", f"refs/heads/{branch}", commit(path, message).decode())
+def push(path, message, branch="main", files=None):
+    git(path, "update-ref", f"refs/heads/{branch}", commit(path, message, files).decode())

@@ -1,6 +1,7 @@
 """A small HTTP(S) server that can misbehave on purpose."""
 
 import contextlib
+import gzip
 import json
 import socket
 import socketserver
@@ -65,7 +66,11 @@ def read_request(stream, connection):
         headers[name.lower()] = value.strip()
     length = int(headers.get("content-length", 0))
     body = stream.read(length)
-    return Request(*words[:2], headers, body, connection) if len(body) == length else None
+    if len(body) != length:
+        return None
+    if headers.get("content-encoding") == "gzip":  # git packs a long request.
+        body = gzip.decompress(body)
+    return Request(*words[:2], headers, body, connection)
 
 
 def send(sock, reply):

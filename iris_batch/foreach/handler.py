@@ -1,0 +1,157 @@
+"""Does the work on one repository, in a thread of its own: the clone, the command, the clean-up."""
+
+import contextlib
+import os
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from iris_batch.errors import UsageError, explain_resource_limit
+from iris_batch.foreach.folders import remove_folder
+from iris_batch.foreach.jobs import Cloned, Ending, Job, JobFailed, Options, Outcome
+from iris_batch.foreach.limits import Limit, RunStopped, TimeIsUp
+from iris_batch.foreach.mirrors import Mirrors
+from iris_batch.foreach.processes import CannotStart, Processes, Sink
+
+if TYPE_CHECKING:  # They load requests, which a run without a login does not need.
+    from iris_batch.foreach.clones import Clones
+    from iris_batch.foreach.tokens import Tokens
+
+
+class Output(Protocol):
+    def for_one_command(self) -> contextlib.AbstractContextManager[tuple[Sink, Sink]]:
+        """Gives the sinks for stdout and stderr. Leaving the block waits until all is written."""
+
+
+@dataclass
+class _Progress:
+    """How far a job has come, which its outcome tells however the job ends."""
+
+    cloned: Cloned | None = None
+    has_run_command: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handler:
+    options: Options
+    environment: Mapping[str, str]
+    processes: Processes
+    output: Output
+    stop: threading.Event
+    temporary_folder: str | None  # None if the run makes no clones.
+    mirrors: Mirrors | None
+    clones: "Clones | None"
+    tokens: "Tokens | None"
+
+    def handle(self, job: Job) -> Outcome:
+        began, progress = time.monotonic(), _Progress()
+        ending, failure, error = Ending.DONE, None, None
+        try:
+            self._work(job, Limit(self.options.time_limit, self.stop), progress)
+        except JobFailed as failed:
+            ending, failure = Ending.FAILED, JobFailed(failed.how, failed.detail)
+        except TimeIsUp:
+            ending, failure = Ending.FAILED, self._timed_out(progress)
+        except RunStopped:
+            ending = Ending.INTERRUPTED
+        except Exception as other:
+            ending, error = Ending.INTERRUPTED, other
+        seconds = time.monotonic() - began
+        return Outcome(
+            job, ending, seconds, failure, progress.cloned, progress.has_run_command, error
+        )
+
+    def _work(self, job: Job, limit: Limit, progress: _Progress) -> None:
+        limit.check()
+        if self.mirrors and job.change.kind == "renamed":
+            self.mirrors.follow_rename(job.github_id, job.words.url, limit)
+        with self._own_folder() as folder:
+            directory, has_content = None, job.has_content
+            if job.fetches:
+                assert self.clones and folder
+                progress.cloned = self.clones.fetch(job, folder, limit)
+                has_content = progress.cloned.branches > 0
+                if job.is_restore:
+                    return
+                if has_content:
+                    directory, progress.cloned = self._place_to_run(
+                        job, progress.cloned, folder, limit
+                    )
+            if self.options.command and (has_content or self.options.all_changes):
+                is_mirror = directory is not None and not self.options.clone
+                if folder and not directory:
+                    directory = tempfile.mkdtemp(dir=folder)
+                progress.has_run_command = True
+                self._run_command(job, directory, is_mirror, limit)
+        if self.mirrors and job.change.kind == "removed":
+            self.mirrors.delete(job.github_id)
+
+    def _place_to_run(
+        self, job: Job, cloned: Cloned, folder: str, limit: Limit
+    ) -> tuple[str, Cloned]:
+        assert self.clones
+        if self.options.clone:
+            return self.clones.working_copy(job, cloned, folder, limit)
+        return cloned.path, cloned
+
+    @contextlib.contextmanager
+    def _own_folder(self) -> Iterator[str | None]:
+        if self.temporary_folder is None:
+            yield None
+            return
+        try:
+            folder = tempfile.mkdtemp(dir=self.temporary_folder)
+        except OSError as error:
+            raise UsageError(
+                f"cannot make a folder in {self.temporary_folder}: {error.strerror}. "
+                "Make room, or set TMPDIR."
+            ) from None
+        try:
+            yield folder
+        finally:
+            remove_folder(folder)
+
+    def _run_command(self, job: Job, directory: str | None, is_mirror: bool, limit: Limit) -> None:
+        command = self.options.command
+        assert command
+        with self._token_to_pass(limit) as token, self.output.for_one_command() as sinks:
+            program = command.program(
+                job.words, self.environment, directory=directory, is_mirror=is_mirror, token=token
+            )
+            try:
+                status = self.processes.run(program, *sinks, limit)
+            except CannotStart as error:
+                if explain_resource_limit(error):
+                    raise
+                raise UsageError(
+                    f"cannot run {command.executable}: {os.strerror(error.errno or 0)}. "
+                    "Check that it is a program for this machine, and that it is still there."
+                ) from None
+        if status:
+            raise JobFailed(_describe(status))
+
+    @contextlib.contextmanager
+    def _token_to_pass(self, limit: Limit) -> Iterator[str]:
+        if self.options.pass_token and self.tokens:
+            with self.tokens.borrow(limit) as token:
+                yield token.text
+        else:
+            yield ""
+
+    def _timed_out(self, progress: _Progress) -> JobFailed:
+        step = "command" if progress.has_run_command else "clone"
+        limit = f"{self.options.time_limit:g} s"
+        return JobFailed("timed out", f"Its {step} was ended at the --time-limit of {limit}.")
+
+
+def _describe(status: int) -> str:
+    if status > 0:
+        return f"status {status}"
+    try:
+        return f"killed by {signal.Signals(-status).name}"
+    except ValueError:
+        return f"killed by signal {-status}"

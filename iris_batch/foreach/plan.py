@@ -1,0 +1,59 @@
+"""Turns a comparison into the jobs of a run, and refuses what can never work."""
+
+from iris_batch import urls
+from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
+from iris_batch.changes.todo import in_todo_order, todo_words
+from iris_batch.changes.work_state import NO_WORK
+from iris_batch.digest import NO_BRANCH
+from iris_batch.errors import UsageError
+from iris_batch.foreach.jobs import Job, Options
+from iris_batch.foreach.mirrors import Mirrors
+from iris_batch.snapshot.file import Snapshot
+
+
+def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None) -> list[Job]:
+    """Returns the todo list, followed by the mirrors that are missing."""
+    jobs = []
+    for change in in_todo_order(comparison):
+        job = Job(change, todo_words(change, comparison))
+        # A repository that has lost all its branches needs no clone, but its mirror must follow.
+        has_mirror = mirrors and change.kind in TO_CLONE and mirrors.exists(change.github_id)
+        if (options.uses_clones and job.has_content) or has_mirror:
+            job = job._replace(fetches=True)
+        jobs.append(job)
+    if mirrors:
+        mirrors.refuse_shared_folders({**comparison.old.entries, **comparison.new.entries})
+        jobs += _restore_jobs(comparison, mirrors)
+    return jobs
+
+
+def needs_login(jobs: list[Job], options: Options) -> bool:
+    if any(job.fetches for job in jobs):
+        return True
+    is_command_run = any(job.has_content or options.all_changes for job in jobs)
+    return options.pass_token and options.command is not None and is_command_run
+
+
+def refuse_other_servers(new: Snapshot, github_url: str) -> None:
+    """Keeps a snapshot from sending git, or a command that has the token, to another server."""
+    for entry in new.digested().values():
+        url = entry.remote_url or ""
+        if not urls.is_on_server(url, github_url):
+            raise UsageError(
+                f"{new.source} has the URL {url!r} for {entry.name}, which is not on {github_url}. "
+                "Give foreach the same --github-url as snapshot."
+            )
+
+
+def _restore_jobs(comparison: Comparison, mirrors: Mirrors) -> list[Job]:
+    to_clone = {change.github_id for change in comparison.of(*TO_CLONE)}
+    jobs = []
+    for github_id, after in comparison.new.digested().items():
+        if github_id in to_clone:
+            continue
+        before = comparison.old.entries[github_id]
+        change = Change(github_id, "changed", before, after, NO_WORK)
+        words = todo_words(change, comparison)
+        if before.digest != NO_BRANCH and not mirrors.has_branches(github_id):
+            jobs.append(Job(change, words, fetches=True, is_restore=True))
+    return sorted(jobs, key=lambda job: job.change.name)

@@ -1,0 +1,114 @@
+"""Hands out the token. An App's is minted anew before it gets old, and each one is revoked."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from iris_batch.errors import IrisError
+from iris_batch.foreach.limits import Limit, RunStopped
+from iris_batch.github.app_token import AppToken
+from iris_batch.model import Notice, Say
+from iris_batch.waits import Waits
+
+_SECONDS_AFTER_FAILED_RENEWAL = 60
+_USABLE_SHARE = 0.9  # Of its lifetime. An older token is not used even if there is no other.
+
+
+@dataclass(eq=False)
+class Token:
+    text: str = field(repr=False)
+    minted_by: AppToken | None = None
+    renew_at_age: float = math.inf
+    borrowers: int = 0
+    obtained_at: float = field(default_factory=time.monotonic)
+    obtained_on: float = field(default_factory=time.time)
+
+    def age(self) -> float:
+        # The first clock stands still while the machine sleeps, and the second can be set back.
+        return max(time.monotonic() - self.obtained_at, time.time() - self.obtained_on)
+
+
+class Tokens:
+    """Any thread may borrow the current token. An old one is revoked when the last has ended."""
+
+    def __init__(
+        self, token: str, new_app_token: Callable[[], AppToken] | None, waits: Waits, say: Say
+    ) -> None:
+        """Takes a fixed token, which may be empty, or else a way to mint one."""
+        self._current = Token(token)
+        self._new_app_token = new_app_token
+        self._waits = waits
+        self._say = say
+        self._unrevoked: list[AppToken] = []
+        self._is_closed = False
+        self._lock = threading.Lock()  # For the fields above, and for each token's borrowers.
+        self._renewing = threading.Lock()
+
+    def mint(self) -> None:
+        """Makes a new token the current one, if the login is an App's."""
+        if self._new_app_token is None:
+            return
+        app_token = self._new_app_token()
+        with self._lock:
+            if self._is_closed:
+                raise RunStopped
+            self._unrevoked.append(app_token)  # Before the request, whose reply may come late.
+        text = app_token.mint()
+        renew_at_age = min(self._waits.token_renewal, app_token.lifetime / 2)
+        with self._lock:
+            old, self._current = self._current, Token(text, app_token, renew_at_age)
+        self._revoke_if_unused(old)
+
+    @contextlib.contextmanager
+    def borrow(self, limit: Limit) -> Iterator[Token]:
+        if self._is_renewal_due():
+            limit.call(self._renew)
+        with self._lock:
+            token = self._current
+            token.borrowers += 1
+        try:
+            yield token
+        finally:
+            with self._lock:
+                token.borrowers -= 1
+            self._revoke_if_unused(token)
+
+    def replace_rejected(self, token: Token) -> bool:
+        """Arranges that the next borrower gets another token. Returns False if there is none."""
+        if token.minted_by:
+            token.renew_at_age = 0
+        return token.minted_by is not None
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            unrevoked = list(self._unrevoked)
+        for app_token in unrevoked:
+            app_token.revoke()
+
+    def _is_renewal_due(self) -> bool:
+        return self._current.age() >= self._current.renew_at_age
+
+    def _renew(self) -> None:
+        with self._renewing:
+            if not self._is_renewal_due():  # Another job has just done it.
+                return
+            old = self._current
+            assert old.minted_by
+            try:
+                self.mint()
+            except IrisError as error:
+                usable_until_age = _USABLE_SHARE * old.minted_by.lifetime
+                if old.age() >= usable_until_age:
+                    raise
+                old.renew_at_age = min(old.age() + _SECONDS_AFTER_FAILED_RENEWAL, usable_until_age)
+                self._say(Notice(f"the last token stays in use for now: {error}", is_warning=True))
+
+    def _revoke_if_unused(self, token: Token) -> None:
+        with self._lock:
+            is_unused = token is not self._current and not token.borrowers
+        if is_unused and token.minted_by:
+            token.minted_by.revoke()

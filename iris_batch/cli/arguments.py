@@ -1,8 +1,10 @@
 """Defines the commands and their flags."""
 
 import argparse
-from argparse import ArgumentParser
-from collections.abc import Mapping
+import math
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from iris_batch import __version__
@@ -11,6 +13,14 @@ from iris_batch.errors import UsageError
 from iris_batch.filters import SWITCHES
 
 Defaults = Mapping[str, object]
+
+_MOST_JOBS = 128
+_SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_CONNECTION_FLAGS = (
+    ("--config", "FILE", "a YAML file of settings"),
+    ("--github-url", "URL", "the server"),
+    ("--ca-bundle", "FILE", "the CA certificates to trust, and no others"),
+)
 
 
 class _Parser(ArgumentParser):
@@ -36,6 +46,8 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
 
     snapshot = command("snapshot", "print every repository's digest as JSONL", help_texts.SNAPSHOT)
     diff = command("diff", "list what changed since a baseline or a snapshot", help_texts.DIFF)
+    foreach = command("foreach", "run a command for each pending repository", help_texts.FOREACH)
+    redo = command("redo", "make repositories pending again", help_texts.REDO)
     ack = command("ack", "mark the changes of some repositories as handled", help_texts.ACK)
     forget = command(
         "forget", "drop repositories, so that diff lists them as added", help_texts.FORGET
@@ -44,12 +56,28 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     digest = command("digest", "print the digest of one remote", help_texts.DIGEST)
     _add_snapshot_arguments(snapshot, defaults)
     _add_diff_arguments(diff)
+    _add_foreach_arguments(foreach, defaults)
+    _add_redo_arguments(redo)
     _add_ack_arguments(ack)
     _add_forget_arguments(forget)
     _add_report_arguments(report)
     digest.add_argument("remote", metavar="URL_OR_PATH", help="a git remote")
     _add_read_flags(digest, defaults)
     return parser
+
+
+def parse_arguments(parser: ArgumentParser, argv: Sequence[str], arguments: Namespace) -> None:
+    if argv[0] != "foreach":
+        parser.parse_args(argv, arguments)
+        return
+    # argparse would drop a second `--`, which belongs to the user's command.
+    end = argv.index("--") if "--" in argv else len(argv)
+    arguments.user_command = argv[end + 1 :]
+    if unknown := parser.parse_known_args(argv[:end], arguments)[1]:
+        raise UsageError(
+            f"unrecognized arguments: {' '.join(unknown)}. Put -- before the command to run. "
+            "See iris-batch foreach --help."
+        )
 
 
 def _add_snapshot_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
@@ -106,9 +134,7 @@ def _add_read_flags(parser: ArgumentParser, defaults: Defaults) -> None:
     _add_value_flags(
         parser.add_argument_group("reading"),
         defaults,
-        ("--config", "FILE", "a YAML file of settings"),
-        ("--github-url", "URL", "the server"),
-        ("--ca-bundle", "FILE", "the CA certificates to trust, and no others"),
+        *_CONNECTION_FLAGS,
         ("--reader", "git|http", "http is faster, and is checked against git"),
         ("--timeout", "SECONDS", "the time limit for one attempt"),
         ("--attempts", "N", "the most tries for one repository"),
@@ -134,6 +160,66 @@ def _add_diff_arguments(parser: ArgumentParser) -> None:
     _add_quiet(parser)
 
 
+def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
+    parser.usage = "%(prog)s --baseline FILE NEW [options] [-- COMMAND [ARGUMENT...]]"
+    parser.add_argument("snapshot", metavar="NEW", help="a snapshot, or - for stdin")
+    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
+    parser.add_argument(
+        "--clone", action="store_true", help="run in a working copy, which is deleted afterwards"
+    )
+    parser.add_argument(
+        "--mirrors", metavar="DIR", help="keep a bare mirror of each repository in DIR/GITHUB_ID"
+    )
+    parser.add_argument(
+        "--jobs",
+        metavar="N",
+        type=_job_count,
+        default=1,
+        help="how many repositories at once (default: 1)",
+    )
+    parser.add_argument(
+        "--time-limit",
+        metavar="DURATION",
+        type=_duration,
+        default="1h",
+        help="for one repository's clone and command; 0 is no limit (default: 1h)",
+    )
+    parser.add_argument(
+        "--budget",
+        metavar="DURATION",
+        type=_duration,
+        default=math.inf,
+        help="start no repository after this time (default: no limit)",
+    )
+    parser.add_argument(
+        "--all-changes",
+        action="store_true",
+        help="also run for a rename, a removal, and a repository with no branch",
+    )
+    parser.add_argument(
+        "--pass-token", action="store_true", help="give the command the token in GH_TOKEN"
+    )
+    _add_max_removals(parser, default=20)
+    _add_quiet(parser)
+    _add_value_flags(parser.add_argument_group("connecting"), defaults, *_CONNECTION_FLAGS)
+
+
+def _add_redo_arguments(parser: ArgumentParser) -> None:
+    parser.usage = (
+        "%(prog)s --baseline FILE (REPOSITORY... | --all | --older-than DURATION) [--quiet]"
+    )
+    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
+    parser.add_argument("repositories", metavar="REPOSITORY", nargs="*", help="what to mark")
+    parser.add_argument("--all", action="store_true", help="mark every recorded repository")
+    parser.add_argument(
+        "--older-than",
+        metavar="DURATION",
+        type=_duration,
+        help="mark those that were last handled longer ago than this",
+    )
+    _add_quiet(parser)
+
+
 def _add_ack_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
     parser.add_argument("snapshot", metavar="NEW", help="the snapshot that diff compared")
@@ -151,12 +237,14 @@ def _add_report_arguments(parser: ArgumentParser) -> None:
     _add_max_removals(parser)
 
 
-def _add_max_removals(parser: ArgumentParser) -> None:
+def _add_max_removals(parser: ArgumentParser, default: int | None = None) -> None:
+    suffix = "" if default is None else f" (default: {default})"
     parser.add_argument(
         "--max-removals",
         metavar="N",
         type=_count,
-        help="if more than N repositories are removed, list them as unknown",
+        default=default,
+        help=f"if more than N repositories are removed, count them as unknown{suffix}",
     )
 
 
@@ -177,3 +265,20 @@ def _count(text: str) -> int:
     if not (text.isascii() and text.isdigit()):
         raise argparse.ArgumentTypeError(f"must be a whole number, 0 or more, not {text!r}")
     return int(text)
+
+
+def _job_count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= _MOST_JOBS:
+        raise argparse.ArgumentTypeError(
+            f"must be a whole number from 1 to {_MOST_JOBS}, not {text!r}"
+        )
+    return int(text)
+
+
+def _duration(text: str) -> float:
+    found = re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([smhd]?)", text)
+    if not found:
+        raise argparse.ArgumentTypeError(
+            f"must be a number with s, m, h or d, such as 90m, not {text!r}"
+        )
+    return float(found[1]) * _SECONDS_PER_UNIT[found[2]]

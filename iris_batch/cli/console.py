@@ -67,4 +67,5 @@ def finish(is_interrupted: Callable[[], bool]) -> None:
 
 def _print(text: str) -> None:
     # The prefix also keeps foreign text from the start of a line, where Actions obeys `::`.
-    write(f"iris-batch: {one_line(text)}\n")
+    line = f"iris-batch: {one_line(text)}\n"
+    write(f"\n{line}" if outlet(2).is_inside_line else line)

@@ -3,12 +3,12 @@
 PROGRAM = """\
 A snapshot records a digest (a hash) of each repository's branch heads. A
 baseline records each repository as you last handled it. `diff` lists the
-differences, and `ack` marks them as handled.
+differences, and `foreach` runs your command for each of them.
 
 examples:
   iris-batch snapshot acme > today.jsonl
   iris-batch diff --baseline baseline.jsonl today.jsonl --format table
-  iris-batch ack --baseline baseline.jsonl today.jsonl api
+  iris-batch foreach --baseline baseline.jsonl today.jsonl --clone -- ./analyze
 """
 
 SNAPSHOT = """\
@@ -43,7 +43,7 @@ Each listed repository is added, changed, renamed, removed, or unknown if the
 files cannot tell. The counts and the size to clone go to stderr.
 
 A baseline records each repository as you last handled it. A change stays
-listed until `iris-batch ack` or --update marks it as handled. If the baseline
+listed until `foreach`, `ack` or --update records it as handled. If the baseline
 does not exist yet, every repository is added.
 
 formats:
@@ -57,6 +57,30 @@ examples:
   iris-batch diff --baseline baseline.jsonl today.jsonl --format table
   iris-batch diff --baseline baseline.jsonl today.jsonl --format todo
   iris-batch diff yesterday.jsonl today.jsonl
+"""
+
+FOREACH = """\
+COMMAND runs once for each pending repository, without a shell. Its status 0
+acknowledges the change. After any other, the repository stays pending.
+
+COMMAND gets CHANGE, REPOSITORY, REPOSITORY_ID, REPOSITORY_URL, and START_DIR,
+the directory where foreach started. It runs in the working copy with --clone,
+else in the mirror with --mirrors, else in START_DIR. With --mirrors alone it
+may be left out. A working copy is deleted, so write results under $START_DIR.
+
+A DURATION is a number with s, m, h or d. A bare number is seconds.
+
+examples:
+  iris-batch snapshot acme --quiet |
+    iris-batch foreach --baseline baseline.jsonl - --clone --jobs 4 -- ./analyze
+  iris-batch foreach --baseline baseline.jsonl today.jsonl --mirrors mirrors
+
+exit status:
+  0  nothing failed, although the budget may have left some pending
+  1  a repository failed, or the snapshot is not whole
+  2  an argument or a file is wrong, or another foreach is running
+  129, 130, 143  the run was ended by SIGHUP, SIGINT or SIGTERM
+  141  stdout was closed
 """
 
 _REPOSITORY = """\
@@ -77,6 +101,23 @@ examples:
 exit status:
   0  every named repository is recorded
   1  some were skipped, as stderr explains, and the others are recorded
+  2  an argument or a file is wrong, and the baseline is unchanged
+"""
+
+REDO = f"""\
+A marked repository is listed as changed until it is acknowledged, and as
+removed if it disappears. A DURATION is a number with s, m, h or d. Choose one a
+little shorter than the age that you mean, such as 20h for a nightly job.
+
+{_REPOSITORY}
+examples:
+  iris-batch redo --baseline baseline.jsonl api web
+  iris-batch redo --baseline baseline.jsonl --all
+  iris-batch redo --baseline baseline.jsonl --older-than 6.5d
+
+exit status:
+  0  every named repository is pending
+  1  some were skipped, as stderr explains, and the others are marked
   2  an argument or a file is wrong, and the baseline is unchanged
 """
 

@@ -14,7 +14,7 @@ from iris_batch.cli.interruption import Interruption
 from iris_batch.errors import CutShort, IrisError, explain
 from iris_batch.secrets import remember_environment
 
-_OFFLINE_COMMANDS = ("diff", "ack", "forget", "report")
+_OFFLINE_COMMANDS = ("diff", "ack", "forget", "redo", "report")
 
 
 def main(argv: Sequence[str], interruption: Interruption) -> int:
@@ -41,14 +41,14 @@ def main(argv: Sequence[str], interruption: Interruption) -> int:
 def _run(argv: Sequence[str], arguments: Namespace, interruption: Interruption) -> int:
     """Parses `argv` into `arguments`, and runs the command."""
     # Imported here, so that a missing dependency gets no traceback.
-    from iris_batch.cli.arguments import build_parser
+    from iris_batch.cli.arguments import build_parser, parse_arguments
     from iris_batch.settings.file import read_defaults
 
     parser = build_parser(read_defaults())
     if not argv:
         console.write(parser.format_help())
         return 2
-    parser.parse_args(argv, arguments)
+    parse_arguments(parser, argv, arguments)
     console.set_quiet(arguments.quiet)
     # Each command has a module of its own, so that the offline ones never load requests.
     command = importlib.import_module(f"iris_batch.cli.{arguments.command}")
@@ -67,8 +67,6 @@ def run_and_exit() -> NoReturn:
     # What fails in a library's thread or finalizer shows in its effects, which are reported.
     threading.excepthook = lambda _: None
     sys.unraisablehook = lambda _: None
-    # Where workers are spawned, a helper process frees the pool's semaphores, and would say so.
-    os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"
     interruption = Interruption()
     interruption.listen()
     status = main(sys.argv[1:], interruption)

@@ -24,6 +24,7 @@ class Outlet:
     """
 
     def __init__(self, descriptor: int) -> None:
+        self.is_inside_line = False
         self._descriptor = descriptor
         self._pending: deque[bytes] = deque()
         # A terminal that polls as writable can still block. Opened anew, it can be told not to,
@@ -34,7 +35,15 @@ class Outlet:
 
     def write(self, text: str) -> None:
         """Writes what the consumer takes now, and keeps the rest."""
-        data = text.encode(errors="replace")
+        self.is_inside_line = False
+        self._write(text.encode(errors="replace"))
+
+    def write_bytes(self, data: bytes) -> None:
+        """Does the same with another program's output, which may end inside a line."""
+        self.is_inside_line = not data.endswith(b"\n")
+        self._write(data)
+
+    def _write(self, data: bytes) -> None:
         # A pipe that polls as writable takes this much at once, in one piece.
         size = select.PIPE_BUF
         self._pending.extend(data[start : start + size] for start in range(0, len(data), size))

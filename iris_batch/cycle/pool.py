@@ -116,6 +116,8 @@ class Workers:
 
     def _start(self) -> None:
         context = multiprocessing.get_context(START_METHOD)
+        # Where workers are spawned, a helper process frees the pool's semaphores, and would say so.
+        os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"
         try:
             # A first lock shows whether semaphores work. Under spawn it also starts a helper
             # process, which unblocks signals, so it must come before they are blocked below.

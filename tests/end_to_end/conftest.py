@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import harness
+from tests.support.nightly import Nightly
 from tests.support.preloaded import serving
 
 
@@ -18,3 +19,8 @@ def preloaded_program():
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder), harness.ROOT) as preloaded:
         harness.preloaded = preloaded
         yield
+
+
+@pytest.fixture
+def nightly(acme, tmp_path):
+    return Nightly(acme, tmp_path)

@@ -1,9 +1,9 @@
 import pytest
 
+COMMANDS = ["snapshot", "diff", "foreach", "redo", "ack", "forget", "report", "digest"]
 
-@pytest.mark.parametrize(
-    "command", [[], ["snapshot"], ["diff"], ["ack"], ["forget"], ["report"], ["digest"]]
-)
+
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)])
 def test_each_help_has_examples(offline, command):
     result = offline(*command, "--help")
     assert result.status == 0

@@ -1,0 +1,197 @@
+"""`iris-batch foreach`: checks everything that can be checked, and only then starts the run."""
+
+import contextlib
+import math
+import os
+import threading
+from argparse import Namespace
+from dataclasses import dataclass
+
+from iris_batch import secrets, waits
+from iris_batch.changes.comparison import Change
+from iris_batch.cli import console
+from iris_batch.cli.foreach_messages import RunMessages
+from iris_batch.cli.interruption import Interruption
+from iris_batch.cli.relay import Relay
+from iris_batch.clock import Clock
+from iris_batch.errors import UsageError
+from iris_batch.foreach import locks
+from iris_batch.foreach.command import find_command, inherited_environment
+from iris_batch.foreach.git import Git
+from iris_batch.foreach.handler import Handler
+from iris_batch.foreach.job_queue import MOST_CLONE_FAILURES, JobQueue
+from iris_batch.foreach.jobs import Job, Options
+from iris_batch.foreach.loop import Run
+from iris_batch.foreach.mirrors import Mirrors
+from iris_batch.foreach.plan import needs_login, plan_jobs, refuse_other_servers
+from iris_batch.foreach.processes import watched_processes
+from iris_batch.foreach.recorder import Recorder
+from iris_batch.settings.load import Settings, load_connection_settings
+from iris_batch.snapshot.file import Snapshot, read_snapshot
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Prepared:
+    new: Snapshot
+    jobs: list[Job]
+    unknown: list[Change]
+    recorder: Recorder
+    handler: Handler
+
+
+def run(arguments: Namespace, interruption: Interruption) -> int:
+    clock, stop = Clock(), threading.Event()
+    options = _options(arguments)
+    relay = Relay(is_in_one_piece=options.jobs > 1, stop=stop)
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(relay.print_messages)
+        with interruption.raise_on_signal():
+            prepared = _prepare(arguments, options, relay, stop, cleanup)
+        # A removal or a rename can do harm only where the command runs for it.
+        failed_unknown = [c for c in prepared.unknown if c.work.failures and options.all_changes]
+        queue = JobQueue(
+            prepared.jobs, size=options.jobs, budget=options.budget, failed_unknown=failed_unknown
+        )
+        messages = RunMessages(prepared.jobs, relay)
+        error = Run(
+            jobs=queue,
+            handle=prepared.handler.handle,
+            recorder=prepared.recorder,
+            listener=messages,
+            clock=clock,
+            stop=stop,
+            has_signal_come=interruption.has_happened,
+        ).run()
+
+    _explain_jobs_not_started(queue)
+    problem = _problem_of(prepared.new)
+    if problem:
+        console.error(problem)
+    closing_line = messages.closing_line(
+        unknown=len(prepared.unknown),
+        seconds=clock.now(),
+        is_budget_spent=clock.now() >= options.budget,
+    )
+    if messages.failed or stop.is_set():
+        console.error(closing_line)
+    else:
+        console.say(closing_line)
+    if error:
+        raise error
+    interruption.raise_if_happened()
+    return 1 if messages.failed or problem else 0
+
+
+def _options(arguments: Namespace) -> Options:
+    words = arguments.user_command
+    if not words and (arguments.clone or arguments.mirrors is None):
+        raise UsageError(
+            "there is no command to run: end the line with -- COMMAND. "
+            "See iris-batch foreach --help."
+        )
+    return Options(
+        command=find_command(words) if words else None,
+        clone=arguments.clone,
+        mirrors=None if arguments.mirrors is None else os.path.realpath(arguments.mirrors),
+        jobs=arguments.jobs,
+        time_limit=arguments.time_limit or math.inf,
+        budget=arguments.budget,
+        all_changes=arguments.all_changes,
+        pass_token=arguments.pass_token,
+    )
+
+
+def _prepare(
+    arguments: Namespace,
+    options: Options,
+    relay: Relay,
+    stop: threading.Event,
+    cleanup: contextlib.ExitStack,
+) -> _Prepared:
+    """Locks, reads, plans and logs in. Nothing is cloned or recorded yet."""
+    settings = _settings(arguments, options)
+    # The locks come before the snapshot, which may be a pipe that takes an hour.
+    lock = cleanup.enter_context(locks.locked_baseline(arguments.baseline))
+    folder = cleanup.enter_context(lock.temporary_folder()) if options.uses_clones else None
+    staging = None
+    if options.mirrors:
+        staging = cleanup.enter_context(locks.locked_mirrors(arguments.mirrors))
+    temporary_folders = [path for path in (folder, staging) if path]
+    processes = cleanup.enter_context(watched_processes(temporary_folders))
+    git = Git(processes)
+    mirrors = Mirrors(options.mirrors, staging, git) if options.mirrors and staging else None
+
+    new = read_snapshot(arguments.snapshot)
+    if settings and (options.uses_clones or options.pass_token):
+        refuse_other_servers(new, settings.github_url)
+    recorder = Recorder(arguments.baseline, new, arguments.max_removals)
+    comparison = recorder.compare(
+        on_wait=lambda: console.say(f"waiting for another update of {arguments.baseline}")
+    )
+    jobs = plan_jobs(comparison, options, mirrors)
+    for warning in comparison.warnings:
+        console.warn(warning)
+    for path in temporary_folders if jobs else ():
+        locks.create_folder(path)
+
+    clones = tokens = None
+    if settings and needs_login(jobs, options):
+        # Imported here, since they load requests, which takes longer than a quick run.
+        from iris_batch.cli.foreach_login import logged_in_for_run
+        from iris_batch.foreach.clones import Clones
+        from iris_batch.foreach.remote import Remote
+
+        login = logged_in_for_run(new.organization or "", settings, waits.WAITS, relay.notify)
+        access, tokens = cleanup.enter_context(login)
+        if folder:
+            clones = Clones(git, Remote(git, access, tokens, waits.WAITS, folder), mirrors)
+    handler = Handler(
+        options=options,
+        environment=_environment_for_command() if options.command and jobs else {},
+        processes=processes,
+        output=relay,
+        stop=stop,
+        temporary_folder=folder,
+        mirrors=mirrors,
+        clones=clones,
+        tokens=tokens,
+    )
+    unknown = comparison.of("unknown")
+    return _Prepared(new=new, jobs=jobs, unknown=unknown, recorder=recorder, handler=handler)
+
+
+def _settings(arguments: Namespace, options: Options) -> Settings | None:
+    """Returns None if no server is used or named, so that its variables cannot fail the run."""
+    flags = (arguments.config, arguments.github_url, arguments.ca_bundle)
+    if options.uses_clones or options.pass_token or any(flag is not None for flag in flags):
+        return load_connection_settings(vars(arguments), os.environ)
+    return None
+
+
+def _environment_for_command() -> dict[str, str]:
+    environment = inherited_environment(os.environ)
+    if others := sorted(os.environ.keys() - environment.keys() - set(secrets.LOGIN_VARIABLES)):
+        console.say(f"the command does not get {', '.join(others)}, to keep a GitHub login from it")
+    return environment
+
+
+def _explain_jobs_not_started(queue: JobQueue) -> None:
+    for job in queue.waiting:
+        console.warn(
+            f"{job.change.name} waits, since the removal or the rename of the repository "
+            "that had this name has failed"
+        )
+    if queue.has_given_up:
+        console.error(
+            f"{MOST_CLONE_FAILURES} repositories in a row could not be cloned, so no more were "
+            "started. Check the token, the server and the disk."
+        )
+
+
+def _problem_of(new: Snapshot) -> str | None:
+    """Says why `snapshot` failed, since a pipe hides its status."""
+    if new.why_not_whole:
+        return f"the snapshot is not whole, so some changes may be missing: {new.why_not_whole}"
+    if new.entries and not new.has_digests:
+        return "every read of the snapshot failed, so no change could be seen"
+    return None

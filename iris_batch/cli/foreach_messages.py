@@ -1,0 +1,86 @@
+"""Says on stderr how each repository of a `foreach` ended, and how the whole run did."""
+
+from collections.abc import Sequence
+
+from iris_batch.cli import console
+from iris_batch.cli.relay import Relay
+from iris_batch.foreach.jobs import Ending, Job, Outcome
+
+_MOST_NAMES = 20
+
+
+class RunMessages:
+    def __init__(self, jobs: Sequence[Job], relay: Relay) -> None:
+        self.failed: list[str] = []
+        self._relay = relay
+        self._total = len(jobs)
+        self._pending = sum(not job.is_restore for job in jobs)
+        self._ended = 0
+        self._done = 0
+        self._restored = 0
+
+    def job_ended(self, outcome: Outcome) -> None:
+        job = outcome.job
+        self._count(outcome)
+        what: str = "missing mirror" if job.is_restore else job.change.kind
+        if job.change.is_only_marked:
+            what = "redo"
+        line = f"[{self._ended}/{self._total}] {job.change.name} ({what}): {_result(outcome)}"
+        self._relay.print_later(console.error if outcome.failure else console.say, line)
+
+    def tick(self) -> None:
+        self._relay.print_messages()
+
+    def before_save(self) -> None:
+        self._relay.flush_to_disk()
+
+    def closing_line(self, *, unknown: int, seconds: float, is_budget_spent: bool) -> str:
+        parts = [f"{self._done} done", f"{len(self.failed)} failed{_names(self.failed)}"]
+        if self._restored:
+            parts.append(f"{self._restored} missing mirrors fetched")
+        if self._pending:
+            why = " when the budget was spent" if is_budget_spent else ""
+            parts.append(f"{self._pending} more left pending{why}")
+        if unknown:
+            parts.append(f"{unknown} unknown")
+        counts = ", ".join(parts)
+        if not self._total:
+            counts = f"nothing to do, {unknown} unknown" if unknown else "nothing is pending"
+        return f"{counts} ({seconds:.1f} s)" if self._total else counts
+
+    def _count(self, outcome: Outcome) -> None:
+        job = outcome.job
+        self._ended += 1
+        if outcome.ending is Ending.FAILED:
+            self.failed.append(job.change.name)
+        if job.is_restore:
+            self._restored += _is_restored(outcome)
+        elif outcome.ending is not Ending.INTERRUPTED:
+            self._pending -= 1
+            self._done += outcome.ending is Ending.DONE
+
+
+def _result(outcome: Outcome) -> str:
+    job, time = outcome.job, f"{outcome.seconds:.1f} s"
+    if outcome.failure:
+        return f"failed after {time}: {outcome.failure.how}. {outcome.failure.detail}".rstrip(" .")
+    if outcome.ending is Ending.INTERRUPTED:
+        return f"interrupted after {time}"
+    if outcome.ending is Ending.SKIPPED:
+        return "skipped, since another command has acknowledged or forgotten it"
+    if job.is_restore and not _is_restored(outcome):
+        return f"discarded after {time}, since it has changed; the next snapshot will list it"
+    if outcome.has_run_command or (outcome.cloned and outcome.cloned.branches):
+        return f"done in {time}"
+    return f"done in {time}, with nothing to clone and no command run"
+
+
+def _is_restored(outcome: Outcome) -> bool:
+    return outcome.cloned is not None and outcome.cloned.digest == outcome.job.change.before.digest
+
+
+def _names(names: list[str]) -> str:
+    if not names:
+        return ""
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return f" ({', '.join(names[:_MOST_NAMES])}{more})"

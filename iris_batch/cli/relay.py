@@ -1,0 +1,159 @@
+"""Passes the output of the user's commands on, byte for byte, with our messages in between."""
+
+import contextlib
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import IO
+
+from iris_batch.cli import console, output_file
+from iris_batch.cli.outlet import Outlet, outlet
+from iris_batch.errors import explain_resource_limit
+from iris_batch.foreach.jobs import JobFailed
+from iris_batch.foreach.limits import TICK_SECONDS, RunStopped
+from iris_batch.foreach.processes import Sink
+from iris_batch.model import Notice
+
+_PIECE_SIZE = 2**16
+_MOST_IN_MEMORY = 2**16  # For each stream of each command. The rest goes to a temporary file.
+
+
+class Relay:
+    """Any thread may use it. While one command's output is being written, nothing else is."""
+
+    def __init__(self, *, is_in_one_piece: bool, stop: threading.Event) -> None:
+        self._is_in_one_piece = is_in_one_piece
+        self._stop = stop
+        self._turn = threading.RLock()
+        self._messages: deque[Callable[[], None]] = deque()
+        self._stdout = _Stream(outlet(1), self._turn)
+        self._stderr = self._stdout if outlet(2) is outlet(1) else _Stream(outlet(2), self._turn)
+
+    def notify(self, notice: Notice) -> None:
+        self.print_later(console.notify, notice)
+
+    def print_later(self, print_message: Callable[..., None], *given: object) -> None:
+        """Prints now, unless that would have to wait for a command's output to be read."""
+        self._messages.append(lambda: print_message(*given))
+        self.print_messages()
+
+    def print_messages(self) -> None:
+        if not self._turn.acquire(blocking=False):
+            return
+        try:
+            while self._messages:
+                self._messages.popleft()()
+            console.has_caught_up()
+        finally:
+            self._turn.release()
+
+    def flush_to_disk(self) -> None:
+        """Raises OutputError if stdout is a file that did not take what was written so far."""
+        if self._stdout.has_new_output:
+            self._stdout.has_new_output = False
+            output_file.flush_to_disk()
+
+    @contextlib.contextmanager
+    def for_one_command(self) -> Iterator[tuple[Sink, Sink]]:
+        streams = dict.fromkeys([self._stdout, self._stderr])
+        with contextlib.ExitStack() as cleanup:
+            sinks: dict[_Stream, _Direct | _Stored] = {}
+            for stream in streams:
+                if self._is_in_one_piece:
+                    file = cleanup.enter_context(tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY))
+                    sinks[stream] = _Stored(stream, file)
+                else:
+                    sinks[stream] = _Direct(stream)
+            try:
+                yield sinks[self._stdout], sinks[self._stderr]
+            finally:  # The output of a command that was ended shows what it was doing.
+                self._finish([sink for sink in sinks.values() if sink.has_output])
+
+    def _finish(self, sinks: list["_Direct | _Stored"]) -> None:
+        if sinks:
+            with self._turn:
+                self.print_messages()
+                for sink in sinks:
+                    sink.finish(self._stop)
+
+
+class _Stream:
+    """Our stdout or our stderr. A failed write raises BrokenPipeError or OutputError."""
+
+    def __init__(self, outlet: Outlet, turn: threading.RLock) -> None:
+        self.has_new_output = False
+        self._outlet = outlet
+        self._turn = turn
+        self._is_stuck = False
+
+    def write(self, data: bytes) -> None:
+        with self._turn:
+            self.has_new_output = True
+            self._outlet.write_bytes(data)
+
+    def has_caught_up(self) -> bool:
+        with self._turn:
+            return self._outlet.flush(TICK_SECONDS)
+
+    def wait_for_reader(self, stop: threading.Event) -> None:
+        while not self._is_stuck and not self.has_caught_up():
+            self._is_stuck = stop.is_set()
+        if self._is_stuck:
+            raise RunStopped
+
+
+class _Direct:
+    """Passes the output on as it comes. A slow reader slows the command down."""
+
+    def __init__(self, stream: _Stream) -> None:
+        self.has_output = False
+        self._stream = stream
+
+    def write(self, data: bytes) -> None:
+        self.has_output = True
+        self._stream.write(data)
+
+    def is_ready(self) -> bool:
+        return not self.has_output or self._stream.has_caught_up()
+
+    def finish(self, stop: threading.Event) -> None:
+        self._stream.wait_for_reader(stop)
+
+
+class _Stored:
+    """Keeps the output until the command has ended."""
+
+    def __init__(self, stream: _Stream, file: IO[bytes]) -> None:
+        self.has_output = False
+        self._stream = stream
+        self._file = file
+
+    def write(self, data: bytes) -> None:
+        self.has_output = True
+        with _explaining_errors():
+            self._file.write(data)
+            self._file.flush()
+
+    def is_ready(self) -> bool:
+        return True
+
+    def finish(self, stop: threading.Event) -> None:
+        with _explaining_errors():
+            self._file.seek(0)
+        while piece := self._file.read(_PIECE_SIZE):
+            self._stream.write(piece)
+            self._stream.wait_for_reader(stop)
+
+
+@contextlib.contextmanager
+def _explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if explain_resource_limit(error):
+            raise
+        raise JobFailed(
+            "output not written",
+            f"It cannot be kept in a temporary file ({error.strerror}). Make room, or set TMPDIR.",
+        ) from None

@@ -1,0 +1,216 @@
+"""What the user's command gets, and which changes it runs for."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.harness import BASELINE_VALIDATOR
+from tests.support.nightly import NAME, only_for, python
+from tests.support.snapshots import failure, on_day, write_snapshot
+from tests.support.standin.github import TOKEN
+
+PRINT_ENVIRONMENT = python("import json, os; print(json.dumps(dict(os.environ)))")
+CHANGE_AND_NAME = 'echo "$CHANGE $REPOSITORY"'
+
+
+def test_only_what_failed_is_run_again_and_each_failure_is_counted(acme, nightly):
+    acme.fill(3)
+    script = f"{NAME}; {only_for('r1', 'exit 3')}"
+    first = nightly.night(script=script)
+    assert (first.status, first.stdout) == (1, "r0\nr1\nr2\n")
+    assert re.sub(r"\d\.\d s", "T", first.stderr).splitlines() == [
+        "iris-batch: [1/3] r0 (added): done in T",
+        "iris-batch: [2/3] r1 (added): failed after T: status 3",
+        "iris-batch: [3/3] r2 (added): done in T",
+        "iris-batch: 2 done, 1 failed (r1) (T)",
+    ]
+    assert nightly.night(script=f"{NAME}; kill -9 $$").stdout == "r1\n"
+    assert nightly.failures() == {"r1": (2, "killed by SIGKILL")}
+    assert nightly.pending()["r1"]["change"] == "added"
+    for line in nightly.baseline.read_text().splitlines():
+        BASELINE_VALIDATOR.validate(json.loads(line))
+
+    last = nightly.night("--quiet", script=NAME)
+    assert (last.status, last.stdout, last.stderr, nightly.pending()) == (0, "r1\n", "", {})
+    assert acme.requests == []
+
+
+def test_it_gets_the_four_values_and_every_variable_but_a_github_login(acme, nightly):
+    passed = {
+        "IRIS_INGEST_TOKEN": "for the platform",
+        "https_proxy": "http://user:password@127.0.0.1:9",
+        "GIT_DIR": "/elsewhere",
+    }
+    logins = {
+        "GITHUB_TOKEN": "an old kind of token, in hex",
+        "GH_ENTERPRISE_TOKEN": "x",
+        "GITHUB_ENTERPRISE_TOKEN": "y",
+        "IRIS_WORKER_APP_KEY": "the key",
+        "IRIS_WORKER_APP_KEY_FILE": "app.pem",
+        "A_COPY": "Bearer an old kind of token, in hex",
+        "ANOTHER": "ghp_" + "a" * 36,
+    }
+    acme.fill(1)
+    result = nightly.night(*PRINT_ENVIRONMENT, env=passed | logins)
+    expected = passed | {
+        "CHANGE": "added",
+        "REPOSITORY": "r0",
+        "REPOSITORY_ID": acme.repos["r0"].id,
+        "REPOSITORY_URL": acme.remote("r0"),
+        "START_DIR": str(nightly.folder),
+    }
+    assert result.last.items() >= expected.items()
+    assert not result.last.keys() & {*logins, "GH_TOKEN", "PYTHONWARNINGS"}
+    assert "does not get ANOTHER, A_COPY" in result.stderr
+
+
+def test_pass_token_gives_it_the_token_from_any_source(acme, nightly):
+    acme.fill(1)
+    env = {"GH_TOKEN": None, "GH_ENTERPRISE_TOKEN": TOKEN}
+    script = 'printf %s "$GH_TOKEN$GH_ENTERPRISE_TOKEN" > token'
+    assert nightly.night("--pass-token", script=script, env=env).status == 0
+    assert (nightly.folder / "token").read_text() == TOKEN
+
+
+def test_it_gets_its_arguments_as_they_are_and_no_stdin_or_terminal(acme, nightly):
+    code = """if True:
+        import os, sys
+        print(sys.argv[1:], repr(sys.stdin.read()), os.getsid(0) == os.getpid(), os.getcwd())
+    """
+    acme.fill(1)
+    nightly.snapshot()
+    with open(nightly.folder / "new") as stdin:
+        result = nightly.run(*python(code), "--", "$HOME *", "--jobs", stdin=stdin)
+    assert result.stdout == f"['--', '$HOME *', '--jobs'] '' True {nightly.folder}\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["--all-changes"]])
+def test_changes_with_nothing_to_clone_run_it_only_on_request(acme, nightly, flags):
+    acme.fill(2)
+    nightly.night(script="true")
+    del acme.repos["r1"]
+    acme.rename("r0", "zero")
+    nightly.add("empty", [])
+    result = nightly.night(*flags, script=CHANGE_AND_NAME)
+    ran = ["removed r1", "renamed zero", "added empty"] if flags else []
+    assert (result.status, result.stdout.splitlines(), nightly.pending()) == (0, ran, {})
+    assert all(name in result.stderr for name in ("r1", "zero", "empty"))
+
+
+def test_a_successor_waits_until_the_removal_that_frees_its_name_works(acme, nightly):
+    acme.fill(2)
+    nightly.night(script="true")
+    nightly.add("R0")
+    del acme.repos["r0"]
+    nightly.add("other")
+    failing = nightly.night("--all-changes", script=f'{CHANGE_AND_NAME}; [ "$CHANGE" = added ]')
+    assert failing.stdout == "removed r0\nadded other\n" and "R0 waits" in failing.stderr
+    nightly.snapshot(complete=False)  # Now the removal is unknown, and cannot be tried.
+    assert nightly.run("--all-changes", script=CHANGE_AND_NAME).stdout == ""
+    assert nightly.night("--all-changes", script=CHANGE_AND_NAME).stdout == "removed r0\nadded R0\n"
+
+
+def test_a_repository_that_only_ever_failed_is_removed_when_it_disappears(acme, nightly):
+    acme.fill(2)
+    nightly.night(script="false")
+    del acme.repos["r0"]
+    removal = nightly.snapshot().pending()["r0"]
+    assert (removal["change"], removal["previous_digest"]) == ("removed", None)
+    assert nightly.run("--all-changes", script=CHANGE_AND_NAME).stdout == "removed r0\nadded r1\n"
+
+
+def test_more_than_twenty_removals_are_held_back(acme, nightly):
+    acme.fill(22)
+    nightly.snapshot().iris("diff", "new", "--update")
+    acme.repos = {"r0": acme.repos["r0"]}
+    held = nightly.night("--all-changes", script=NAME)
+    assert (held.status, held.stdout) == (0, "") and "--max-removals 21" in held.stderr
+    assert nightly.run("--max-removals=21", script=NAME).status == 0 and nightly.pending() == {}
+
+
+def test_a_snapshot_that_failed_is_status_1_and_its_digests_are_still_used(acme, nightly):
+    acme.fill(1)
+    result = nightly.snapshot(complete=False, error="the deadline").run("--quiet", script=NAME)
+    assert (result.status, result.stdout) == (1, "r0\n") and "the deadline" in result.stderr
+    for records in ([], on_day(1, failures=[failure("r0")])):
+        write_snapshot(nightly.folder / "new", *records)
+        assert nightly.run(script=NAME).status == 1
+
+
+def test_a_quiet_night_records_that_everything_is_up_to_date(acme, nightly):
+    nightly.add("api")
+    nightly.night(script="true")
+    no_login = {"GH_TOKEN": None, "IRIS_WORKER_APP_ID": "half set up"}
+    assert nightly.night("--clone", script="false", env=no_login).status == 0
+    acme.push("api")
+    assert nightly.snapshot().pending()["api"]["since"] == "2025-01-03T03:00:00Z"
+    assert nightly.iris("diff", "new", "--format=summary").last["since"] == "2025-01-03T03:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("content", "mode", "remedy"),
+    [
+        (None, 0, "no such file"),
+        (b"#!/bin/sh\n", 0o644, "chmod +x"),
+        (b"echo no first line\n", 0o755, "#!/bin/sh"),
+        (b"#!/bin/sh\r\ntrue\r\n", 0o755, "CRLF"),
+        (b"#!/usr/bin/env sh\r\ntrue\r\n", 0o755, "CRLF"),
+        (b"#!/usr/bin/env no-such-language\n", 0o755, "no-such-language"),
+    ],
+)
+def test_a_command_that_cannot_run_is_refused_before_anything_happens(
+    acme, nightly, content, mode, remedy
+):
+    if content:
+        (nightly.folder / "analyze").write_bytes(content)
+        (nightly.folder / "analyze").chmod(mode)
+    acme.fill(1)
+    result = nightly.night("--clone", "--", "./analyze")
+    assert result.status == 2 and remedy in result.stderr
+    assert acme.requests == [] and not nightly.baseline.exists()
+
+
+def test_a_command_that_vanishes_ends_the_run_and_blames_no_repository(acme, nightly):
+    (nightly.folder / "analyze").write_text('#!/bin/sh\nrm "$0"\n')
+    (nightly.folder / "analyze").chmod(0o755)
+    acme.fill(3)
+    result = nightly.night("--", "./analyze")
+    assert result.status == 2 and "cannot run" in result.stderr
+    assert nightly.failures() == {"r1": (0, None), "r2": (0, None)}
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("", "-- COMMAND"),
+        ("--clone --mirrors m", "-- COMMAND"),
+        ("true", "Put --"),
+        ("-- no-such-command", "PATH"),
+        ("-- new", "./new"),
+        ("--jobs 0 -- true", "1 to 128"),
+        ("--jobs 129 -- true", "1 to 128"),
+        ("--time-limit 1w -- true", "s, m, h or d"),
+        ("--budget=-1 -- true", "s, m, h or d"),
+        ("--mirrors new", "not a folder"),
+        ("--config missing.yaml -- true", "--config"),
+        ("--baseline - -- true", "must be a file"),
+        ("--baseline new -- true", "is a snapshot"),
+        ("--baseline missing/baseline -- true", "Create the folder"),
+        ("--clone --github-url http://127.0.0.1:9 -- true", "--github-url"),
+        ("--pass-token --github-url http://127.0.0.1:9 -- true", "--github-url"),
+    ],
+)
+def test_wrong_usage_is_status_2_and_writes_nothing(acme, nightly, words, named):
+    acme.fill(1)
+    result = nightly.night(*words.split())
+    assert (result.status, result.stdout) == (2, "") and named in result.stderr
+    assert sorted(path.name for path in nightly.folder.iterdir()) == ["new", "tmp"]
+
+
+def test_an_older_snapshot_is_refused_even_if_the_later_one_only_failed(acme, nightly):
+    acme.fill(1)
+    nightly.night(script="false")
+    before = nightly.baseline.read_bytes()
+    result = nightly.snapshot(started_at="2024-01-01T00:00:00Z").run(script=NAME)
+    assert (result.status, result.stdout, nightly.baseline.read_bytes()) == (2, "", before)

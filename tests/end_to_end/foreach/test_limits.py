@@ -1,0 +1,130 @@
+"""Time limits, the budget, signals and kills."""
+
+import signal
+
+import pytest
+
+from tests.support.harness import linux_only, wait_for
+from tests.support.nightly import HANG, NAME, only_for
+
+# The run's clock moves only when a command adds a byte to the file `hours`.
+CLOCK_IN_A_FILE = """if True:
+    from iris_batch.clock import Clock
+    Clock.now = lambda self: 3600 * os.path.getsize("hours")
+"""
+
+
+def test_the_time_limit_ends_a_group_that_ignores_sigterm(acme, nightly):
+    acme.fill(1)
+    result = nightly.night("--time-limit=0.3", script=f"trap '' TERM; {HANG}")
+    assert result.status == 1 and "--time-limit" in result.stderr
+    assert nightly.failures() == {"r0": (1, "timed out")}
+
+
+def test_what_a_command_leaves_running_is_ended_and_not_waited_for(acme, nightly):
+    acme.fill(1)
+    result = nightly.night("--time-limit=0", script=f"sleep 600 & {NAME}")
+    assert (result.status, result.stdout) == (0, "r0\n")
+
+
+def test_a_command_that_closes_its_output_is_still_waited_for(acme, nightly):
+    acme.fill(1)
+    nightly.night(script="exec >&- 2>&-; sleep 0.1; exit 4")
+    assert nightly.failures() == {"r0": (1, "status 4")}
+
+
+def test_four_that_always_use_up_the_budget_keep_nobody_waiting_for_long(acme, nightly):
+    def night():
+        (nightly.folder / "hours").write_text("")
+        script = f"{NAME}; case $REPOSITORY in r[0-3]) printf . >> hours; exit 1; esac"
+        return nightly.night("--budget=4h", script=script, env={"QUICK_SETUP": CLOCK_IN_A_FILE})
+
+    acme.fill(6)
+    first = night()
+    assert first.stdout.split() == ["r0", "r1", "r2", "r3"]
+    assert "2 more left pending when the budget was spent" in first.stderr
+    assert night().stdout.split() == ["r4", "r5", "r0", "r1", "r2", "r3"]
+
+
+def test_a_spent_budget_is_no_failure(acme, nightly):
+    acme.fill(1)
+    result = nightly.night("--budget=0", script=NAME)
+    assert (result.status, result.stdout, list(nightly.pending())) == (0, "", ["r0"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_work_so_far_and_the_running_one_keeps_its_place(acme, nightly, number):
+    acme.fill(3)
+    script = only_for("r1", f"trap 'echo cleaned up; exit 0' TERM; sleep 600 & {HANG} & wait")
+    setup = {"QUICK_SETUP": "set_waits(before_killing=30)"}
+    run = nightly.snapshot().start("--clone", script=script, env=setup)
+    nightly.wait_until_started("r1")
+    run.process.send_signal(number)
+    result = nightly.finish(run)
+    assert (result.status, result.stdout) == (128 + number, "cleaned up\n")
+    assert nightly.failures() == {"r1": (0, None), "r2": (0, None)}
+    assert nightly.run(script=NAME).stdout == "r1\nr2\n"
+
+
+def test_one_that_had_the_whole_run_goes_to_the_back_after_a_signal(acme, nightly):
+    acme.fill(2)
+    run = nightly.snapshot().start(script=HANG)
+    nightly.wait_until_started("r0")
+    run.process.terminate()
+    assert nightly.finish(run).status == 143
+    assert nightly.failures() == {"r0": (1, "interrupted"), "r1": (0, None)}
+    assert nightly.night(script=NAME).stdout == "r1\nr0\n"
+
+
+def test_sigkill_leaves_no_process_and_no_folder_and_counts_the_running_as_failed(acme, nightly):
+    acme.fill(3)
+    run = nightly.snapshot().start("--clone", "--mirrors=mirrors", "--jobs=2", script=HANG)
+    nightly.wait_until_started("r0", "r1")
+    assert nightly.failures() == dict.fromkeys(acme.repos, (0, None))
+    run.process.kill()
+    run.finish()
+    assert sorted(path.name for path in nightly.leftovers()) == [
+        ".baseline.lock",
+        ".iris-batch.lock",
+    ]
+    killed = (1, "foreach was killed")
+    assert nightly.failures() == {"r0": killed, "r1": killed, "r2": (0, None)}
+    assert nightly.night("--mirrors=mirrors", script=NAME).stdout == "r2\nr0\nr1\n"
+
+
+@linux_only
+def test_a_process_that_starts_at_the_instant_of_a_kill_is_ended_too(acme, nightly):
+    setup = """if True:
+        from iris_batch.foreach import processes
+        start = processes._start
+        processes._start = lambda *a, **k: (start(*a, **k), os.kill(os.getpid(), 9))
+    """
+    acme.fill(1)
+    run = nightly.snapshot().start(script="sleep 600", env={"QUICK_SETUP": setup})
+    assert run.finish().status == -9 and run.processes() == []
+
+
+def test_a_repository_that_always_kills_the_run_blocks_no_other(acme, nightly):
+    acme.fill(3)
+    for _ in range(4):
+        nightly.snapshot().start(script=only_for("r1", "kill -9 $PPID")).finish()
+    assert list(nightly.pending()) == ["r1"]
+
+
+def test_after_a_power_cut_the_next_run_deletes_the_folders_and_no_others(acme, nightly):
+    acme.fill(1)
+    run = nightly.snapshot().start("--clone", "--mirrors=mirrors", script=HANG)
+    nightly.wait_until_started("r0")
+    run.process.send_signal(signal.SIGSTOP)  # So that the watchdog dies first.
+    for process in run.processes():
+        if process.pid != run.process.pid:
+            process.kill()
+    wait_for(lambda: len(run.processes()) == 1)
+    run.process.kill()
+    run.finish()
+    (folder,) = nightly.tmp.iterdir()
+
+    (nightly.folder / ".copy.lock").write_text((nightly.folder / ".baseline.lock").read_text())
+    assert nightly.start("--baseline=copy", script="true").finish().status == 0
+    assert folder.exists()
+    assert nightly.run("--mirrors=mirrors").status == 0 and not folder.exists()

@@ -1,0 +1,172 @@
+"""The token reaches only git, and only for the chosen server. All of it runs over TLS."""
+
+import signal
+
+import pytest
+
+from tests.support.acme import Acme, git_wrapper, on_reads, program_in
+from tests.support.nightly import HANG, NAME, Nightly
+from tests.support.standin.app import AppWithManyTokens
+from tests.support.standin.github import BAD_TOKEN, TOKEN, certificate, token_of
+from tests.support.standin.proxy import Proxy
+from tests.support.standin.wire import Reply
+
+EVERYTHING = ["--clone", "--mirrors=mirrors"]
+
+
+@pytest.fixture
+def nightly(tls_acme, tmp_path):
+    return Nightly(tls_acme, tmp_path)
+
+
+@pytest.fixture
+def trust(tls_acme):
+    return {"SSL_CERT_FILE": tls_acme.ca}
+
+
+@pytest.fixture
+def app(tls_acme):
+    tls_acme.fault = app = AppWithManyTokens(tls_acme)
+    return app
+
+
+def tokens_used(acme):
+    return list(dict.fromkeys(token_of(request) for request in acme.reads()))
+
+
+@pytest.mark.parametrize("source", ["GH_TOKEN", "GH_ENTERPRISE_TOKEN", "App"])
+def test_the_token_is_sent_unasked_and_is_in_no_argument_file_or_variable(
+    tls_acme, nightly, trust, source, request
+):
+    login = request.getfixturevalue("app").variables if source == "App" else {source: TOKEN}
+    spy = git_wrapper(nightly.folder, f'echo "$@" >> {nightly.folder}/arguments')
+    env = {"GH_TOKEN": None, **login, **trust, **spy}
+    script = 'env > "$START_DIR/environment"; cp -R "$TMPDIR" "$START_DIR/seen-$CHANGE"'
+    nightly.add("api")
+    for _ in ("a clone", "a fetch"):
+        tls_acme.push("api", str(len(tls_acme.requests)))
+        assert nightly.night(*EVERYTHING, script=script, env=env).status == 0
+
+    assert None not in tokens_used(tls_acme)
+    header = tls_acme.reads()[0].headers["authorization"].split()[1]
+    written = b"".join(path.read_bytes() for path in nightly.folder.rglob("*") if path.is_file())
+    assert b"fetch" in written and b"REPOSITORY=api" in written
+    assert not any(
+        secret.encode() in written for secret in (TOKEN[:24], header[:48], "PRIVATE KEY")
+    )
+
+
+def test_a_redirect_is_followed_and_takes_the_token_to_no_other_server(
+    git_repos, tls_acme, nightly, tmp_path
+):
+    def redirect(request):
+        targets = {"r0": tls_acme.remote("moved"), "r1": other.remote("r1")}
+        if request.repository not in targets:
+            return None
+        location = f"{targets[request.repository]}/info/refs?service=git-upload-pack"
+        return Reply(301, headers={"Location": location})
+
+    with Acme(git_repos, certificate(tmp_path / "other.pem")) as other:
+        other.fill(2).tokens = {None}
+        tls_acme.fill(2).fault = redirect
+        nightly.snapshot()
+        tls_acme.rename("r0", "moved")
+        (tmp_path / "both.pem").write_text(
+            tls_acme.ca.read_text() + (tmp_path / "other.pem").read_text()
+        )
+        result = nightly.run("--clone", "--ca-bundle=both.pem", script=NAME)
+        assert (result.stdout, tokens_used(other)) == ("r0\nr1\n", [None])
+
+
+def test_clones_use_the_proxy_and_a_directory_of_certificates(tls_acme, nightly, tmp_path):
+    (tmp_path / "certificates").mkdir()
+    (tmp_path / "certificates" / "ca.pem").write_text(tls_acme.ca.read_text())
+    (tmp_path / "config.yaml").write_text("ca_bundle: certificates\nexclude: ['*']\ntimeout: 0.001")
+    tls_acme.fill(1)
+    with Proxy(tls_acme) as proxy:
+        env = {"https_proxy": proxy.url}
+        result = nightly.night("--clone", "--config=config.yaml", script=NAME, env=env)
+        assert result.stdout == "r0\n" and proxy.targets
+
+
+def test_an_untrusted_server_gets_no_request(tls_acme, nightly):
+    tls_acme.fill(1)
+    result = nightly.night("--clone", script=NAME)
+    assert (result.status, tls_acme.requests) == (1, []) and "--ca-bundle" in result.stderr
+
+
+def test_with_no_login_clones_go_without_a_token_and_stderr_says_so(tls_acme, nightly, trust):
+    tls_acme.fill(1).tokens = {None}
+    env = {"GH_TOKEN": None, **trust, **program_in(nightly.folder, "gh", "exit 1")}
+    result = nightly.night("--clone", "--quiet", script=NAME, env=env)
+    assert (result.status, result.stdout) == (0, "r0\n") and "without a token" in result.stderr
+
+
+@pytest.mark.parametrize(("new_until", "status"), [("(0.5, 30)", 0), ("()", 1)])
+def test_a_refusal_is_tried_again_only_while_the_token_is_new(
+    tls_acme, nightly, trust, new_until, status
+):
+    tls_acme.fill(1).fault = on_reads(BAD_TOKEN, times=1)
+    env = {"QUICK_SETUP": f"set_waits(new_token_retries={new_until})", **trust}
+    assert nightly.night("--clone", script=NAME, env=env).status == status
+
+
+@pytest.mark.parametrize("cause", ["its age", "its expires_at"])
+def test_an_apps_token_is_minted_anew_in_mid_run_and_each_is_revoked(
+    tls_acme, nightly, trust, app, cause
+):
+    env = app.variables | trust
+    if cause == "its age":
+        env["QUICK_SETUP"] = "set_waits(token_renewal=0)"
+    else:  # Each command takes 90 s, on the clock of the tokens.
+        app.lifetime = 120
+        env["QUICK_SETUP"] = """if True:
+            from iris_batch.foreach.tokens import Token
+            Token.age = lambda self: 90 * (self.text in open("tokens").read())
+        """
+    (nightly.folder / "tokens").touch()
+    tls_acme.fill(3)
+    script = 'echo "$GH_TOKEN" >> "$START_DIR/tokens"'
+    assert nightly.night("--clone", "--pass-token", script=script, env=env).status == 0
+    assert (
+        len(tokens_used(tls_acme)) == len(set((nightly.folder / "tokens").read_text().split())) == 3
+    )
+    assert tls_acme.tokens == set() and app.revoked == len(app.minted)
+
+
+def test_an_apps_token_that_is_rejected_in_mid_run_is_replaced(tls_acme, nightly, trust, app):
+    def revoke_before_r1(request):
+        if request.repository == "r1" and len(app.minted) == 1:
+            tls_acme.tokens.clear()
+        return app(request)
+
+    tls_acme.fill(2).fault = revoke_before_r1
+    env = app.variables | trust | {"QUICK_SETUP": "set_waits(new_token_retries=())"}
+    assert nightly.night("--clone", script=NAME, env=env).stdout == "r0\nr1\n"
+
+
+def test_a_renewal_that_fails_leaves_the_last_token_in_use(tls_acme, nightly, trust, app):
+    def refuse_second_token(request):
+        app.has_contents = not app.minted
+        return app(request)
+
+    tls_acme.fill(1).fault = refuse_second_token
+    env = app.variables | trust | {"QUICK_SETUP": "set_waits(token_renewal=0)"}
+    result = nightly.night("--clone", script=NAME, env=env)
+    assert (result.status, tls_acme.tokens) == (0, set()) and "stays in use" in result.stderr
+
+
+def test_an_app_that_cannot_log_in_blames_no_repository(tls_acme, nightly, trust, app):
+    tls_acme.fill(1)
+    app.owner = "another"
+    result = nightly.night("--clone", script=NAME, env=app.variables | trust)
+    assert result.status == 1 and "not installed" in result.stderr and not nightly.baseline.exists()
+
+
+def test_a_signal_leaves_no_live_token(tls_acme, nightly, trust, app):
+    tls_acme.fill(1)
+    run = nightly.snapshot().start("--clone", script=HANG, env=app.variables | trust)
+    nightly.wait_until_started("r0")
+    assert len(tls_acme.tokens) == 1
+    run.process.send_signal(signal.SIGINT)
+    assert (nightly.finish(run).status, tls_acme.tokens) == (130, set())

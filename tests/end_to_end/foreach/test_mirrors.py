@@ -1,0 +1,217 @@
+"""`--mirrors`."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from tests.support.acme import on_reads
+from tests.support.chaos import HTML
+from tests.support.nightly import NAME
+from tests.support.standin import repos
+from tests.support.standin.github import BAD_TOKEN
+from tests.support.standin.wire import STALL
+
+MIRRORS = "--mirrors=mirrors"
+
+
+@pytest.fixture
+def api(acme, nightly):
+    """Returns the mirror of `api`, after a push that is still pending."""
+    nightly.add("api", [b"main", b"trunk", b"old"], [b"v1"])
+    assert nightly.night(MIRRORS).status == 0
+    (nightly.mirror("api") / "marker.lock").touch()
+    acme.push("api", files={"README": b"hello\n"})
+    acme.requests.clear()
+    return nightly.mirror("api")
+
+
+def is_right(nightly, name):
+    return repos.formula(nightly.mirror(name)) == nightly.acme.right()[name]
+
+
+def was_kept(mirror):
+    return (mirror / "marker.lock").exists()
+
+
+def connections(acme):
+    return len({request.connection for request in acme.reads()})
+
+
+def test_a_mirror_follows_branches_tags_and_its_name_with_one_connection(acme, nightly, api):
+    acme.git("api", "update-ref", "-d", "refs/heads/old")
+    acme.git("api", "update-ref", "refs/heads/old/new", "trunk")
+    acme.git("api", "update-ref", "-d", "refs/tags/v1")
+    acme.git("api", "update-ref", "refs/tags/v2", "trunk")
+    acme.git("api", "update-ref", "refs/pull/1/head", "trunk")
+    assert nightly.night(MIRRORS).status == 0
+    assert is_right(nightly, "api") and was_kept(api) and connections(acme) == 1
+    assert repos.git(api, "tag") == b"v2" and b"pull" not in repos.git(api, "show-ref")
+    acme.rename("api", "service")
+    nightly.night(MIRRORS)
+    assert repos.git(api, "config", "remote.origin.url").decode() == acme.remote("service")
+    assert connections(acme) == 1
+
+
+@pytest.mark.parametrize("is_commit_shared", [False, True])
+def test_its_head_follows_the_servers(acme, nightly, api, is_commit_shared):
+    if is_commit_shared:
+        acme.git("api", "update-ref", "refs/heads/trunk", "main")
+    else:
+        acme.push("api", "on trunk", branch="trunk")
+    acme.git("api", "symbolic-ref", "HEAD", "refs/heads/trunk")
+    assert nightly.night(MIRRORS, script="git symbolic-ref HEAD").stdout == "refs/heads/trunk\n"
+
+
+def test_the_command_runs_in_the_mirror_and_can_use_other_repositories_too(acme, nightly, api):
+    (nightly.folder / ".gitconfig").write_text("[safe]\nbareRepository = explicit\n")
+    script = """
+        git rev-parse --absolute-git-dir
+        git init --quiet "$START_DIR/results" && git -C "$START_DIR/results" rev-parse --git-dir
+    """
+    result = nightly.night(MIRRORS, script=script, env={"HOME": nightly.folder, "GIT_DIR": "/x"})
+    assert result.stdout == f"{api}\n.git\n"
+
+
+def test_a_command_that_writes_into_its_working_copy_cannot_damage_the_mirror(nightly, api):
+    script = "chmod -R u+w .git; find .git/objects -type f -exec cp /dev/null {} ';'"
+    assert nightly.night(MIRRORS, "--clone", script=script).status == 0
+    assert repos.git(api, "show", "main:README") == b"hello"
+
+
+def test_only_a_removal_that_worked_deletes_a_mirror_and_nothing_else_is_touched(acme, nightly):
+    acme.fill(2)
+    (nightly.mirrors / "R_unknown").mkdir(parents=True)
+    (nightly.mirrors / "notes").touch()
+    nightly.night(MIRRORS, script="false")
+    mirror = nightly.mirror("r0")
+    del acme.repos["r0"]
+    nightly.night(MIRRORS, "--all-changes", script="false")
+    assert mirror.exists()
+    nightly.night(MIRRORS)
+    kept = {path.name for path in nightly.mirrors.iterdir()}
+    assert kept == {"R_unknown", "notes", acme.repos["r1"].id}
+
+
+@pytest.mark.parametrize("reply", [BAD_TOKEN, replace(HTML, body=b"<html>")], ids=["401", "HTML"])
+def test_a_lost_baseline_and_a_server_that_fails_cost_no_mirror(acme, nightly, api, reply):
+    before = repos.formula(api)
+    nightly.baseline.unlink()
+    acme.fault = on_reads(reply)
+    assert nightly.night(MIRRORS).status == 1
+    assert was_kept(api) and repos.formula(api) == before
+
+
+def test_a_mirror_follows_a_repository_that_loses_all_its_branches(acme, nightly, api):
+    for branch in ("main", "trunk", "old"):
+        acme.git("api", "update-ref", "-d", f"refs/heads/{branch}")
+    result = nightly.night(MIRRORS, script=NAME)
+    assert (result.status, result.stdout) == (0, "") and is_right(nightly, "api")
+
+
+def test_missing_mirrors_are_fetched_last_without_the_command(acme, nightly):
+    for name in ("hollow", "late", "lost", "pushed"):
+        nightly.add(name)
+    nightly.night(MIRRORS)
+    shutil.rmtree(nightly.mirrors)
+    repos.create(nightly.mirror("hollow"), [])  # As a killed `git clone` leaves it.
+    acme.push("pushed")
+    nightly.snapshot()
+    acme.push("late")
+    acme.requests.clear()
+    result = nightly.run(MIRRORS, script=NAME)
+    assert (result.status, result.stdout, acme.reads()[0].repository) == (0, "pushed\n", "pushed")
+    assert all(is_right(nightly, name) for name in ("hollow", "lost", "pushed"))
+    assert not nightly.mirror("late").exists() and list(nightly.snapshot().pending()) == ["late"]
+
+
+def test_a_kill_during_the_first_clone_leaves_no_mirror_that_counts_as_done(acme, nightly):
+    acme.fill(1).fault = on_reads(STALL, times=1)
+    run = nightly.snapshot().start(MIRRORS)
+    acme.wait_for_reads("r0")
+    run.process.kill()
+    run.finish()
+    assert not nightly.mirror("r0").exists()
+    assert nightly.night(MIRRORS).status == 0 and is_right(nightly, "r0")
+
+
+def test_what_a_killed_git_left_is_removed_before_the_fetch(acme, nightly, api):
+    names = ["refs/heads/main.lock", "packed-refs.lock", "config.lock", "objects/pack/tmp_pack_x"]
+    for name in names:
+        (api / name).touch()
+    acme.rename("api", "service")
+    assert nightly.night(MIRRORS).status == 0 and is_right(nightly, "service") and was_kept(api)
+    assert not any((api / name).exists() for name in names)
+
+
+def test_fetches_that_are_cut_off_leave_the_mirror_and_no_temporary_pack(acme, nightly, api):
+    def cut_pack(request):
+        reply = acme.normal_reply(request)
+        is_pack = b"packfile" in reply.body[:200]
+        return replace(reply, body=reply.body[:-60]) if is_pack else reply
+
+    repos.git(api, "config", "fetch.unpackLimit", "1")
+    acme.fault = cut_pack
+    assert nightly.night(MIRRORS).status == 1 and connections(acme) == 3
+    assert was_kept(api) and list(api.rglob("tmp_*")) == []
+
+
+def overwrite(path, content):
+    path.parent.mkdir(exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.write_bytes(content)
+
+
+def object_of(mirror, name):
+    return mirror / "objects" / name[:2] / name[2:]
+
+
+HELLO = "ce013625030ba8dba906f756967f9e9ca394464a"  # The object of the pushed README.
+DAMAGES = {
+    "an empty object": lambda mirror: overwrite(object_of(mirror, "a" * 40), b""),
+    "an object that only a checkout reads": lambda mirror: overwrite(
+        object_of(mirror, HELLO), b"junk"
+    ),
+    "no pack": lambda mirror: [path.unlink() for path in mirror.glob("objects/pack/*")],
+    "an empty ref": lambda mirror: overwrite(mirror / "refs/heads/main", b""),
+    "broken refs": lambda mirror: overwrite(mirror / "packed-refs", b"junk\n"),
+    "a broken config": lambda mirror: overwrite(mirror / "config", b"["),
+    "no HEAD": lambda mirror: (mirror / "HEAD").unlink(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_mirror_is_replaced(nightly, api, damage):
+    DAMAGES[damage](api)
+    result = nightly.night(MIRRORS, "--clone", script="cat README")
+    assert (result.status, result.stdout) == (0, "hello\n") and is_right(nightly, "api")
+    repos.git(api, "fsck")
+
+
+def test_a_damaged_mirror_stays_until_its_replacement_is_whole(acme, nightly, api):
+    DAMAGES["an empty object"](api)
+    acme.fault = on_reads(BAD_TOKEN)
+    assert nightly.night(MIRRORS).status == 1 and was_kept(api)
+
+
+def test_a_checkout_that_fails_for_the_repositorys_own_files_costs_no_mirror(acme, nightly, api):
+    acme.push("api", files={"x" * 300: b"too long a name"})
+    assert nightly.night(MIRRORS, "--clone", script=NAME).stdout == ""
+    assert nightly.failures() == {"api": (1, "checkout failed")} and was_kept(api)
+
+
+def test_a_mirror_of_0_3_0_is_taken_over_with_its_other_refs(acme, nightly):
+    path = nightly.add("api").path
+    acme.git("api", "update-ref", "refs/pull/1/head", "main")
+    repos.git("/", "clone", "--mirror", path, nightly.mirror("api"))
+    acme.push("api")
+    assert nightly.night(MIRRORS).status == 0 and is_right(nightly, "api")
+    assert b"refs/pull/1/head" in repos.git(nightly.mirror("api"), "show-ref")
+
+
+def test_two_ids_that_are_one_folder_are_refused(acme, nightly):
+    acme.fill(2)
+    nightly.mirror("r0").mkdir(parents=True)
+    nightly.mirror("r1").symlink_to(nightly.mirror("r0"))
+    result = nightly.night(MIRRORS)
+    assert (result.status, acme.requests) == (2, []) and "one folder" in result.stderr

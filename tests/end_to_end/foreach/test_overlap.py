@@ -1,0 +1,85 @@
+"""Other commands that run while a `foreach` does."""
+
+import pytest
+
+from tests.support.harness import wait_for
+from tests.support.nightly import NAME, WAIT, only_for
+
+
+@pytest.fixture
+def running(acme, nightly):
+    """Starts a run over two changed repositories, and holds it inside `api`."""
+
+    def start(*flags, status=0, before=lambda: None):
+        nightly.add("api")
+        nightly.add("web")
+        nightly.snapshot().iris("diff", "new", "--update")
+        acme.push("api")
+        acme.push("web")
+        before()
+        script = f"{NAME}; {only_for('api', f'{WAIT} exit {status}')}"
+        run = nightly.snapshot().start(*flags, script=script)
+        nightly.wait_until_started("api")
+        return run
+
+    return start
+
+
+def finish(nightly, run):
+    nightly.let_go()
+    return nightly.finish(run)
+
+
+def test_a_second_run_on_the_baseline_or_the_mirrors_exits_at_once(nightly, running):
+    run = running("--mirrors=mirrors")
+    (nightly.folder / "link").symlink_to("baseline")
+    for flags in (["--baseline=link"], ["--baseline=other", "--mirrors=mirrors"]):
+        second = nightly.start(*flags, script=NAME).finish()
+        assert (second.status, second.stdout) == (2, "") and "another foreach" in second.stderr
+    assert finish(nightly, run).status == 0 and nightly.pending() == {}
+
+
+def test_a_success_is_saved_while_the_run_goes_on(nightly, running):
+    run = running("--jobs=2")
+    wait_for(lambda: list(nightly.pending()) == ["api"])
+    assert finish(nightly, run).status == 0
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_later_acknowledgement_is_not_overwritten(acme, nightly, running, status):
+    run = running(status=status)
+    acme.push("api", "later")
+    assert nightly.snapshot("later").iris("ack", "later", "api").status == 0
+    finish(nightly, run)
+    assert nightly.pending("later") == {} and "failures" not in nightly.baseline.read_text()
+
+
+def test_what_is_acknowledged_before_its_turn_is_not_run(nightly, running):
+    run = running()
+    nightly.iris("ack", "new", "web")
+    result = finish(nightly, run)
+    assert (result.status, result.stdout, nightly.pending()) == (0, "api\n", {})
+
+
+@pytest.mark.parametrize("was_marked", [False, True])
+def test_a_mark_made_meanwhile_survives_the_success(acme, nightly, running, was_marked):
+    run = running(before=lambda: was_marked and nightly.iris("redo", "--all"))
+    assert nightly.iris("redo", "api").status == 0
+    finish(nightly, run)
+    ((name, record),) = nightly.pending().items()
+    assert (name, record["redo"], record["previous_digest"]) == ("api", True, acme.right()["api"])
+
+
+def test_what_is_forgotten_meanwhile_stays_forgotten(nightly, running):
+    run = running()
+    assert nightly.iris("forget", "api").status == 0
+    finish(nightly, run)
+    assert {name: r["change"] for name, r in nightly.pending().items()} == {"api": "added"}
+
+
+def test_a_baseline_that_is_damaged_meanwhile_ends_the_run_and_is_left_alone(nightly, running):
+    run = running()
+    nightly.baseline.write_text("{")
+    result = finish(nightly, run)
+    assert (result.status, nightly.baseline.read_text()) == (2, "{")
+    assert "not a usable baseline" in result.stderr

@@ -1,0 +1,104 @@
+"""Runs `foreach` on the stand-in, in a folder of its own."""
+
+import sys
+from datetime import UTC, datetime, timedelta
+
+from iris_batch.times import record_time
+from tests.support.harness import QUICK, VALIDATOR, iris, quick_program, wait_for
+from tests.support.snapshots import repository_record, whole, write_snapshot
+from tests.support.standin import repos
+
+NAME = 'echo "$REPOSITORY"'
+# It shows that it has started, and then waits until the test lets it go on.
+WAIT = """
+touch "$START_DIR/$REPOSITORY.started"
+until [ -e "$START_DIR/go" ]; do sleep 0.02; done
+"""
+# It leaves a child in its process group too.
+HANG = 'sleep 600 & touch "$START_DIR/$REPOSITORY.started"; sleep 600'
+
+
+def only_for(name, script):
+    return f'if [ "$REPOSITORY" = {name} ]; then {script}\nfi'
+
+
+def python(code):
+    return ["--", sys.executable, "-S", "-c", code]
+
+
+class Nightly:
+    def __init__(self, acme, folder):
+        self.acme, self.folder = acme, folder
+        self.baseline, self.mirrors, self.tmp = (
+            folder / name for name in ("baseline", "mirrors", "tmp")
+        )
+        self.tmp.mkdir()
+        self._time = datetime(2025, 1, 1, 3, tzinfo=UTC)
+
+    def add(self, name, *details):
+        """Adds a repository that the test may change."""
+        path = repos.create(self.folder / "server" / f"{len(self.acme.repos)}{name}", *details)
+        return self.acme.add(name, path)
+
+    def snapshot(self, file="new", **ending):
+        """Writes what a cycle would print, a day after the last, without the time for a cycle."""
+        self._time += timedelta(days=1)
+        records = [
+            repository_record(
+                name,
+                github_id=self.acme.repos[name].id,
+                remote_url=self.acme.remote(name),
+                digest=digest,
+            )
+            for name, digest in self.acme.right().items()
+        ]
+        ending = {"started_at": record_time(self._time), **ending}
+        write_snapshot(self.folder / file, *whole(*records, **ending))
+        return self
+
+    def start(self, *flags, script=None, env=None, program=QUICK, **options):
+        """Starts `foreach` on the last snapshot. The `script` is run by sh."""
+        command = ["--", "sh", "-c", script] if script else []
+        words = ["foreach", "--baseline=baseline", "new", *flags, *command]
+        env = {"TMPDIR": self.tmp, **(env or {})}
+        return self.acme.start(*words, program=program, env=env, cwd=self.folder, **options)
+
+    def run(self, *flags, env=None, script=None, **options):
+        """Runs `foreach` to its end, and checks that it leaves no process and no file behind."""
+        program = quick_program(env, options)
+        return self.finish(self.start(*flags, script=script, env=env, program=program, **options))
+
+    def finish(self, run):
+        result = run.finish()
+        assert self.leftovers() == []
+        return result
+
+    def night(self, *flags, **options):
+        return self.snapshot().run(*flags, **options)
+
+    def leftovers(self):
+        hidden = [*self.folder.glob(".baseline*"), *self.mirrors.glob(".iris-batch*")]
+        return [*self.tmp.iterdir(), *hidden]
+
+    def wait_until_started(self, *names):
+        wait_for(lambda: all((self.folder / f"{name}.started").exists() for name in names))
+
+    def let_go(self):
+        (self.folder / "go").touch()
+
+    def iris(self, command, *words):
+        return iris(command, "--baseline=baseline", *words, cwd=self.folder)
+
+    def pending(self, file="new"):
+        """Returns each change's record by its name."""
+        records = self.iris("diff", file).records
+        for record in records:
+            VALIDATOR.validate(record)
+        return {record["repository"]: record for record in records}
+
+    def failures(self):
+        """Returns the count and the last failure of each pending repository."""
+        return {name: (r["failures"], r["last_failure"]) for name, r in self.pending().items()}
+
+    def mirror(self, name):
+        return self.mirrors / self.acme.repos[name].id

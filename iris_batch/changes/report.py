@@ -5,7 +5,7 @@ from iris_batch.changes.comparison import Change, Comparison
 from iris_batch.changes.todo import longest_wait_first
 from iris_batch.snapshot import report as snapshot_report
 from iris_batch.snapshot.sizes import size, total_size
-from iris_batch.text import markdown
+from iris_batch.text import count_of, markdown
 from iris_batch.times import parse_time, readable_time
 
 _ROW_LIMIT = 50
@@ -13,14 +13,18 @@ _BAR_WIDTH = 16
 
 
 def render(comparison: Comparison) -> str:
-    blocks = [f"# {_title(comparison)}"]
+    title = "; ".join(filter(None, [_title(comparison), wording.failing_analyses(comparison)]))
+    blocks = [f"# {title}"]
     if comparison.changes:
         blocks.append(f"{wording.counts_by_kind(comparison)}.")
+    if marked := sum(change.is_only_marked for change in comparison.changes):
+        blocks.append(f"Listed only because of `redo`, with no push: {marked} of the changed.")
     if not comparison.old.entries:
         blocks.append(
             "**First run:** no repository is recorded yet, so all that was read counts as added."
         )
     blocks += [f"**Warning:** {markdown(warning, 700)}." for warning in comparison.warnings]
+    blocks += _failing(comparison)
     blocks += _to_clone(comparison)
     blocks += _renamed_and_removed(comparison)
     blocks += _unknown(comparison)
@@ -31,8 +35,8 @@ def render(comparison: Comparison) -> str:
 def _title(comparison: Comparison) -> str:
     start, sizes = comparison.old.started_at, comparison.sizes_to_clone()
     if sizes:
-        noun = "repository" if len(sizes) == 1 else "repositories"
-        title = f"{len(sizes)} {noun} to clone, {total_size(sizes)}"
+        count = count_of(len(sizes), "repository", "repositories")
+        title = f"{count} to clone, {total_size(sizes)}"
         return f"{title}, since {readable_time(start)} UTC" if start else title
     title = wording.why_nothing_to_clone(comparison).capitalize()
     if start and comparison.new.has_digests:
@@ -40,12 +44,32 @@ def _title(comparison: Comparison) -> str:
     return title
 
 
+def _failing(comparison: Comparison) -> list[str]:
+    changes = sorted(comparison.failing(), key=lambda change: -change.work.failures)
+    rows = [
+        [
+            wording.name_with_previous(change),
+            _kind(change),
+            str(change.work.failures),
+            change.work.last_failure or "-",
+            wording.waiting_time(change, comparison),
+        ]
+        for change in changes[:_ROW_LIMIT]
+    ]
+    header = ["Repository", "Change", "Failures in a row", "Last failure", "Waiting"]
+    return _section("Failing analyses", header, rows, changes)
+
+
+def _kind(change: Change) -> str:
+    return "redo" if change.is_only_marked else change.kind
+
+
 def _to_clone(comparison: Comparison) -> list[str]:
     changes = comparison.to_clone_largest_first()
     rows = [
         [
             wording.name_with_previous(change),
-            change.kind,
+            _kind(change),
             size(change.after.disk_kb),
             _bar(change.after.disk_kb, largest=changes[0].after.disk_kb),
             wording.waiting_time(change, comparison),
@@ -72,7 +96,9 @@ def _unknown(comparison: Comparison) -> list[str]:
         [change.name, wording.why_unknown(change), wording.waiting_time(change, comparison)]
         for change in changes[:_ROW_LIMIT]
     ]
-    return _section("Unknown", ["Repository", "Reason", "Waiting"], rows, changes)
+    return _section(
+        "Unknown", ["Repository", "Why the snapshot cannot tell", "Waiting"], rows, changes
+    )
 
 
 def _bar(kib: int | None, largest: int | None) -> str:

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from iris_batch.changes import wording
 from iris_batch.changes.comparison import Change, Comparison
 from iris_batch.snapshot.sizes import size
-from iris_batch.text import clean
+from iris_batch.text import clean, count_of
 from iris_batch.times import parse_time, readable_time
 
 Row = dict[str, str]  # By the column's title.
 
 _NAME = "REPOSITORY"
+_FAILED = "ANALYSIS FAILED"
 _RIGHT_ALIGNED = ("SIZE", "WAITING")
 _DROPPED_WHEN_NARROW = ("LAST PUSH (UTC)", "SIZE")  # In this order.
 _READABLE_NAME_WIDTH = 24
-_CELL_LIMIT = 16
+_REASON_LIMIT = 16
+_FAILURE_LIMIT = 40
 _GAP = "  "
 
 
@@ -33,15 +35,28 @@ def table(comparison: Comparison) -> Iterator[str]:
 
 
 def _row(change: Change, comparison: Comparison) -> Row:
-    reason = wording.why_unknown(change) if change.kind == "unknown" else ""
     return {
         "CHANGE": change.kind,
         _NAME: _ascii(wording.name_with_previous(change)),
         "SIZE": size(change.last_read.disk_kb),
         "WAITING": wording.waiting_time(change, comparison),
         "LAST PUSH (UTC)": readable_time(parse_time(change.pushed_at)),
-        "REASON": _ascii(reason)[:_CELL_LIMIT],
+        "REASON": _ascii(_reason(change))[:_REASON_LIMIT],
+        _FAILED: _ascii(_failures(change))[:_FAILURE_LIMIT],
     }
+
+
+def _reason(change: Change) -> str:
+    if change.kind == "unknown":
+        return wording.why_unknown(change)
+    return "redo" if change.is_only_marked else ""
+
+
+def _failures(change: Change) -> str:
+    work = change.work
+    if not work.failures:
+        return ""
+    return f"{count_of(work.failures, 'time', 'times')}: {work.last_failure}"
 
 
 def _column_widths(rows: list[Row], screen_width: int) -> dict[str, int]:
@@ -59,6 +74,9 @@ def _column_widths(rows: list[Row], screen_width: int) -> dict[str, int]:
     for title in _DROPPED_WHEN_NARROW:
         if room_for_names() < min(widths[_NAME], _READABLE_NAME_WIDTH):
             del widths[title]
+    if _FAILED in widths and room_for_names() < len(_NAME):
+        lacking = len(_NAME) - room_for_names()
+        widths[_FAILED] = max(widths[_FAILED] - lacking, len(_FAILED))
     widths[_NAME] = min(widths[_NAME], max(room_for_names(), len(_NAME)))
     return widths
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from iris_batch.changes.comparison import KINDS, Change, Comparison
 from iris_batch.snapshot.sizes import total_size
+from iris_batch.text import count_of
 from iris_batch.times import parse_time, readable_duration
 
 
@@ -28,6 +29,12 @@ def why_unknown(change: Change) -> str:
     return change.failure_reason or "missing"
 
 
+def failing_analyses(comparison: Comparison) -> str:
+    """Returns text such as "2 failing analyses", which is empty if there is none."""
+    count = len(comparison.failing())
+    return count_of(count, "failing analysis", "failing analyses") if count else ""
+
+
 def counts_by_kind(comparison: Comparison) -> str:
     """Returns text such as "2 changed, 1 added", which is empty if there is no change."""
     counts = comparison.counts()
@@ -47,5 +54,6 @@ def closing_line(comparison: Comparison) -> str:
     sizes = comparison.sizes_to_clone()
     work = f"{total_size(sizes)} to clone" if sizes else why_nothing_to_clone(comparison)
     if comparison.changes:
-        return f"{counts_by_kind(comparison)}, {work}"
+        parts = [counts_by_kind(comparison), work, failing_analyses(comparison)]
+        return ", ".join(filter(None, parts))
     return f"no changes, {work}" if comparison.new.has_digests else work

@@ -9,7 +9,7 @@ from iris_batch.reasons import REASONS, advice
 from iris_batch.snapshot.file import Snapshot
 from iris_batch.snapshot.records import Record
 from iris_batch.snapshot.sizes import size, total_size
-from iris_batch.text import DETAIL_LIMIT, markdown
+from iris_batch.text import DETAIL_LIMIT, count_of, markdown
 from iris_batch.times import parse_time, readable_time
 
 _NAME_LIMIT = 100  # GitHub's own.
@@ -39,7 +39,8 @@ def _body(snapshot: Snapshot) -> Iterator[str]:
         yield f"Repositories digested before the cut: {len(snapshot.digested())}."
         return
     keys = ("expected", "listed", "digested", "excluded", "failed")
-    yield table([key.title() for key in keys], [[last.get(key) for key in keys]])
+    header = ["Expected", "Listed", "Digested", "Excluded", "Failed reads"]
+    yield table(header, [[last.get(key) for key in keys]])
     yield "\n".join(f"- {fact}" for fact in _facts(snapshot, last))
     yield from _failures(last["failures"])
 
@@ -48,9 +49,10 @@ def _verdict(snapshot: Snapshot) -> str:
     if snapshot.why_not_whole or not snapshot.last:
         return f"**Not whole:** {markdown(snapshot.why_not_whole or '', limit=700)}."
     if snapshot.has_digests and snapshot.last["failed"]:
-        return f"**Complete,** with {snapshot.last['failed']} failed and skipped."
+        reads = count_of(snapshot.last["failed"], "failed read", "failed reads")
+        return f"**Complete,** with {reads}."
     if snapshot.has_digests:
-        return "**Complete.** No repository failed."
+        return "**Complete.** No read failed."
     if snapshot.last["failed"]:
         return "**Every read failed,** although the listing is complete."
     return "**Nothing could be read:** the token sees no repository, or the filters leave none."
@@ -86,7 +88,7 @@ def _failures(failures: list[Record]) -> Iterator[str]:
         reason = failure["reason"] if failure["reason"] in REASONS else "unknown"
         groups[reason, advice(reason, str(failure.get("detail")))].append(failure)
     if groups:
-        yield "## Failures"
+        yield "## Failed reads"
     for (reason, what_to_do), group in sorted(
         groups.items(), key=lambda item: (-len(item[1]), item[0])
     ):

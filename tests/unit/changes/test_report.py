@@ -60,7 +60,7 @@ def test_what_is_unknown_has_its_reason_and_its_wait(report):
 )
 def test_a_night_on_which_nothing_could_be_read_is_no_all_clear(report, last):
     text = report(on_day(1, A), last)
-    assert text.startswith("# Nothing could be read\n") and "No repository failed" not in text
+    assert text.startswith("# Nothing could be read\n") and "No read failed" not in text
 
 
 def test_it_has_one_title_and_one_date_format_and_lists_the_work_once(report):

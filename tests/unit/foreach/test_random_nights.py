@@ -93,7 +93,9 @@ class Analyzer:
         new = read_snapshot(write_snapshot(self.folder / "new", *records))
         self.change_organization(mishap_rate / 2)  # Between the snapshot and the clones.
         recorder = Recorder(str(self.folder / "baseline"), new, max_removals=20)
-        jobs = plan_jobs(recorder.compare(on_wait=lambda: None), OPTIONS, mirrors=None)
+        comparison = recorder.compare(on_wait=lambda: None)
+        self.check_that_the_rest_is_right(comparison)
+        jobs = plan_jobs(comparison, OPTIONS, mirrors=None)
         run = Run(
             jobs=JobQueue(jobs, size=1, budget=BUDGET),
             handle=self.handle,
@@ -106,6 +108,11 @@ class Analyzer:
         with contextlib.suppress(Killed):
             assert run.run() is None
         self.may_repeat |= self.unsaved
+
+    def check_that_the_rest_is_right(self, comparison):
+        to_clone = {change.github_id for change in comparison.of("added", "changed")}
+        for github_id, entry in comparison.new.digested().items():
+            assert github_id in to_clone or self.results[github_id][1] == entry.digest
 
     def change_organization(self, rate):
         # The baseline cannot know of a new repository whose start a kill kept from being saved.

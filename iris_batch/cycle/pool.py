@@ -92,6 +92,7 @@ class Workers:
         if self._replacements > _MAX_REPLACEMENTS:
             raise PoolError("workers keep dying; check the machine's memory and process limits")
         self.close()
+        self._close_descriptors()
         self._start()
         self._slots.clear()
         return losses
@@ -101,6 +102,20 @@ class Workers:
             self._pool.terminate()
         self._kill()
         remove_leftover_copies()
+
+    def _close_descriptors(self) -> None:
+        """Closes what a broken Pool keeps open, for which it has no public method."""
+        pool: Any = self._pool
+        # A thread that is still reading or writing a queue gets an error now, and ends.
+        pool._outqueue._writer.close()
+        pool._inqueue._reader.close()
+        for thread in (pool._worker_handler, pool._task_handler, pool._result_handler):
+            thread.join(_TEARDOWN_SECONDS)
+        for queue in (pool._inqueue, pool._outqueue, pool._change_notifier):
+            queue.close()
+        for process in {*self._processes, *pool._pool}:
+            if not process.is_alive():
+                process.close()
 
     def _kill(self) -> None:
         living = multiprocessing.active_children()

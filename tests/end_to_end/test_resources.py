@@ -1,10 +1,13 @@
 """Whatever the machine refuses, the cycle ends with a last record that names it."""
 
+import contextlib
 import resource
 
+import psutil
 import pytest
 
 from tests.support.harness import REAL, limited
+from tests.support.standin.wire import STALL
 
 REFUSE = """
 import errno, itertools, os, threading
@@ -70,3 +73,19 @@ def test_a_signal_during_an_import_gets_a_last_record(acme, tmp_path, module):
     )
     result = acme.snapshot(program=[*REAL, "snapshot"], env={"PYTHONPATH": tmp_path})
     assert (result.status, result.last["error"]) == (130, "interrupted by SIGINT")
+
+
+def test_twenty_dead_workers_use_up_no_open_files(acme):
+    def kill_a_worker(request):
+        if not request.repository or len(acme.reads()) > 20:
+            return None
+        # Each of the five gets four deaths, since a fifth would fail it.
+        for worker in run.workers():
+            with contextlib.suppress(psutil.Error):
+                worker.kill()
+        return STALL
+
+    acme.fill(5).fault = kill_a_worker
+    run = acme.start("--parallelism=1", preexec_fn=limited(resource.RLIMIT_NOFILE, 48))
+    result = run.finish().check_snapshot()
+    assert (result.status, result.digests) == (0, acme.right())

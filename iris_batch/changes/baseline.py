@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import Entry, Snapshot, add_entry, add_once, parse_snapshot
 from iris_batch.snapshot.lines import (
     NULL,
+    CannotRead,
     Line,
     Shape,
     check,
@@ -53,6 +55,18 @@ _KNOWN: Shape = {"read_at": (str, NULL)}
 _REMEDY = "Restore a copy of the baseline, or delete it to start again with every repository added."
 
 
+class DamagedBaseline(UsageError):
+    """The file's own content is at fault, so no release and no later try can use it."""
+
+    def __init__(self, source: str, cause: str) -> None:
+        self.problem = f"{source} is not a usable baseline: {cause}"
+        super().__init__(f"{self.problem}. {_REMEDY}")
+
+
+class _OtherSchema(Exception):
+    pass
+
+
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
     source: str  # The file's name, for messages.
@@ -74,9 +88,14 @@ def read_baseline(path: str) -> Baseline:
         return Baseline(source=source, exists=False)
     try:
         baseline = _parse(read_lines(path), source)
+    except CannotRead:
+        raise
+    except _OtherSchema as problem:
+        raise UsageError(
+            f"{source} is not a baseline for this release: {problem}. {_REMEDY}"
+        ) from None
     except (ValueError, UsageError) as problem:
-        cause = str(problem).rstrip(".")
-        raise UsageError(f"{source} is not a usable baseline: {cause}. {_REMEDY}") from None
+        raise DamagedBaseline(source, str(problem).rstrip(".")) from None
     if not baseline.entries:
         # An empty baseline comes from a night that failed, perhaps with a mistyped organization.
         # So its organization and its time are dropped.
@@ -159,7 +178,9 @@ def _parse(lines: Iterator[Line], source: str) -> Baseline:
 
 def _parse_v1(head: Record, lines: Iterable[Line], source: str) -> Baseline:
     if head.get("schema") != SCHEMA:
-        raise ValueError(f"the schema {head.get('schema')!r} needs another release, not {SCHEMA}")
+        problem = f"the schema {head.get('schema')!r} needs another release, not {SCHEMA}"
+        is_a_version = re.fullmatch(r"iris\.baseline\.v[0-9]+", str(head.get("schema")))
+        raise _OtherSchema(problem) if is_a_version else ValueError(problem)
     check(head, _HEAD)
     baseline = Baseline(
         source=source,

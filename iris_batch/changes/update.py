@@ -3,19 +3,22 @@
 import contextlib
 import functools
 import itertools
+import os
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from iris_batch.changes.baseline import Baseline, baseline_lines, read_baseline
+from iris_batch.changes.baseline import Baseline, DamagedBaseline, baseline_lines, read_baseline
 from iris_batch.changes.comparison import Comparison, Kind
-from iris_batch.changes.replacement import Replacement, replacing
+from iris_batch.changes.replacement import Replacement, explaining_errors, replacing
 from iris_batch.changes.stored_times import refuse_if_too_old, time_to_record
 from iris_batch.changes.work_state import NO_WORK, WorkState
 from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import Entry
 from iris_batch.snapshot.lines import is_packed
 from iris_batch.times import parse_time
+
+DAMAGED_ENDING = ".damaged"
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,20 @@ def updating(
                 f"Start a baseline from it: iris-batch diff --baseline NEW_FILE {path} --update"
             )
         yield BaselineUpdate(before, replacement)
+
+
+def set_aside_if_damaged(path: str) -> str | None:
+    """Renames a damaged baseline, and returns what was wrong. Any other error is raised."""
+    check_path_for_update(path)
+    with replacing(path, on_wait=lambda: None):
+        try:
+            read_baseline(path)
+        except DamagedBaseline as error:
+            target = os.path.realpath(path)
+            with explaining_errors(path, os.path.dirname(target)):
+                os.replace(target, target + DAMAGED_ENDING)
+            return error.problem
+    return None
 
 
 def check_path_for_update(path: str) -> None:

@@ -52,6 +52,7 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     forget = command(
         "forget", "drop repositories, so that diff lists them as added", help_texts.FORGET
     )
+    recover = command("recover", "set a baseline aside if it is damaged", help_texts.RECOVER)
     report = command("report", "print a snapshot and its changes as Markdown", help_texts.REPORT)
     digest = command("digest", "print the digest of one remote", help_texts.DIGEST)
     _add_snapshot_arguments(snapshot, defaults)
@@ -60,6 +61,7 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     _add_redo_arguments(redo)
     _add_ack_arguments(ack)
     _add_forget_arguments(forget)
+    recover.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to check")
     _add_report_arguments(report)
     digest.add_argument("remote", metavar="URL_OR_PATH", help="a git remote")
     _add_read_flags(digest, defaults)

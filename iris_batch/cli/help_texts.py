@@ -132,6 +132,20 @@ exit status:
   2  an argument or a file is wrong, and the baseline is unchanged
 """
 
+RECOVER = """\
+If the file is cut off, was edited or is no baseline, it is renamed to
+FILE.damaged with a warning, so that the next command starts from nothing. A
+good or missing file is left alone. This is for a job that cannot restore a
+copy, since repositories that were removed meanwhile are never listed.
+
+examples:
+  iris-batch recover --baseline baseline.jsonl
+
+exit status:
+  0  the baseline is good, is missing, or has been renamed
+  2  it cannot be read or is for a later release, and is left alone
+"""
+
 REPORT = """\
 examples:
   iris-batch report today.jsonl --baseline baseline.jsonl

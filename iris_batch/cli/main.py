@@ -14,7 +14,7 @@ from iris_batch.cli.interruption import Interruption
 from iris_batch.errors import CutShort, IrisError, explain
 from iris_batch.secrets import remember_environment
 
-_OFFLINE_COMMANDS = ("diff", "ack", "forget", "redo", "report")
+_OFFLINE_COMMANDS = ("diff", "ack", "forget", "redo", "recover", "report")
 
 
 def main(argv: Sequence[str], interruption: Interruption) -> int:

@@ -34,6 +34,10 @@ class CutOff(ValueError):
     """The file ends inside a record, as after a kill or on a full disk."""
 
 
+class CannotRead(UsageError):
+    """The system refuses the file, which says nothing about its content."""
+
+
 def source_name(path: str) -> str:
     return "stdin" if path == "-" else path
 
@@ -53,7 +57,7 @@ def read_lines(path: str) -> Iterator[Line]:
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
         raise UsageError(f"cannot unpack {source} ({error}). Download it again.") from None
     except OSError as error:
-        raise UsageError(
+        raise CannotRead(
             f"cannot read {source}: {error.strerror or error}. Check the path."
         ) from None
 

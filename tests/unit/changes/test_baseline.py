@@ -1,3 +1,4 @@
+import errno
 import json
 
 import pytest
@@ -117,3 +118,33 @@ def test_after_a_failed_first_night_with_a_wrong_organization_comes_a_first_run(
     result = night(on_day(2, A), "--format=summary")
     assert (result.last["added"], result.last["since"]) == (1, None)
     assert "first run" in result.stderr and "warning" not in result.stderr
+
+
+@pytest.mark.parametrize("damage", [lambda text: "", lambda text: text[:-30], lambda text: "{"])
+def test_recover_sets_a_damaged_file_aside_for_a_first_run(offline, night, file, damage):
+    night(whole(A))
+    damaged = damage(file.read_text())
+    file.write_text(damaged)
+    result = offline("recover", "--baseline", file)
+    assert result.status == 0 and "warning" in result.stderr
+    assert file.with_suffix(".damaged").read_text() == damaged
+    assert changes(night(whole(A))) == [("a", "added")]
+
+
+def test_recover_leaves_every_file_that_may_be_good(offline, night, file, monkeypatch):
+    def status():
+        result = offline("recover", "--baseline", file)
+        assert not file.with_suffix(".damaged").exists() and "warning" not in result.stderr
+        return result.status
+
+    def disk_error(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    assert status() == 0 and not file.exists()
+    night(whole(A))
+    assert status() == 0
+    with monkeypatch.context() as patch:
+        patch.setattr("iris_batch.snapshot.lines._open", disk_error)
+        assert status() == 2
+    file.write_text(file.read_text().replace("baseline.v1", "baseline.v2"))
+    assert status() == 2

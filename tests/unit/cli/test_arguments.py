@@ -1,6 +1,6 @@
 import pytest
 
-COMMANDS = ["snapshot", "diff", "foreach", "redo", "ack", "forget", "report", "digest"]
+COMMANDS = ["snapshot", "diff", "foreach", "redo", "ack", "forget", "recover", "report", "digest"]
 
 
 @pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)])

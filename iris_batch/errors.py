@@ -1,10 +1,17 @@
 """The errors that reach the user. Each message names the cause and the remedy."""
 
 import errno
+import os
 import signal
+import traceback
 from typing import Literal
 
+from iris_batch.text import clean
+
 ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+_PACKAGE = os.path.dirname(__file__)
+_MESSAGE_LIMIT = 120  # So that the place still fits into a failure's detail.
 
 # What `snapshot --error-kind` writes, so that a script can choose a remedy.
 ErrorKind = Literal["none", "usage", "access", "other"]
@@ -60,7 +67,35 @@ def explain(error: BaseException) -> str:
     """Returns one sentence for any error, to print in place of a traceback."""
     if isinstance(error, IrisError | CutShort):
         return str(error)
-    return explain_resource_limit(error) or f"unexpected {type(error).__name__}: {error}"
+    if message := explain_resource_limit(error):
+        return message
+    what = f"unexpected {type(error).__name__}: {clean(str(error), _MESSAGE_LIMIT)}"
+    return f"{what}{_place_of(error)}; IRIS_DEBUG=1 shows the traceback"
+
+
+def traceback_of(error: BaseException | None) -> str | None:
+    """Returns the traceback if the error is a bug. It may hold secrets."""
+    if error is None or isinstance(error, IrisError | CutShort) or explain_resource_limit(error):
+        return None
+    return "".join(traceback.format_exception(error))
+
+
+def _place_of(error: BaseException) -> str:
+    """Names the line that raised the error, and our own last line if that one is a library's."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if not frames:
+        return ""
+    own_frames = [frame for frame in frames if frame.filename.startswith(_PACKAGE + os.sep)]
+    place = f" at {_file_and_line(frames[-1])}"
+    if own_frames and own_frames[-1] is not frames[-1]:
+        place += f", called from {_file_and_line(own_frames[-1])}"
+    return place
+
+
+def _file_and_line(frame: traceback.FrameSummary) -> str:
+    if frame.filename.startswith(_PACKAGE + os.sep):
+        return f"iris_batch{frame.filename.removeprefix(_PACKAGE)}:{frame.lineno}"
+    return f"{os.sep.join(frame.filename.split(os.sep)[-2:])}:{frame.lineno}"
 
 
 def kind_of(error: BaseException) -> ErrorKind:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from iris_batch.reasons import REASONS, Category, Cause
+from iris_batch.reasons import REASONS, Category, Cause, ReasonName
 
 Reader = Literal["git", "http"]
 
@@ -35,12 +35,13 @@ class Heads:
 class Failure:
     """The result of a read that did not work."""
 
-    reason: str  # A key of REASONS.
+    reason: ReasonName
     detail: str
     is_final: bool = False  # Another attempt cannot help.
     is_about_repository: bool = False  # It is no sign of an outage, whatever its reason.
     retry_after: float | None = None  # In seconds, if the server names them.
     cause: Cause | None = None
+    traceback: str | None = None  # If it is a bug.
 
     @property
     def is_refusal(self) -> bool:
@@ -77,6 +78,7 @@ class Notice:
 
     text: str
     is_warning: bool = False  # Then --quiet keeps it.
+    traceback: str | None = None  # For IRIS_DEBUG.
 
 
 Say = Callable[[Notice], None]

@@ -3,6 +3,21 @@
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Literal
+
+# The `reason` of a failure.
+ReasonName = Literal[
+    "auth",
+    "not_found",
+    "forbidden",
+    "throttled",
+    "timeout",
+    "network",
+    "server",
+    "unlisted",
+    "unfinished",
+    "unknown",
+]
 
 
 class Category(Enum):
@@ -21,8 +36,8 @@ class Reason:
     git_words: str | None = None
 
 
-# The keys are the `reason` of a failure. If several match git's message, the first one counts.
-REASONS = {
+# If several match git's message, the first one counts.
+REASONS: dict[ReasonName, Reason] = {
     "auth": Reason(
         category=Category.REFUSAL,
         advice="Use a token that is valid and has not expired.",
@@ -98,7 +113,7 @@ PROXY_REFUSAL = Cause(
     r"(response|HTTP code|connection failed:) 40[137]\b"
     r"|SOCKS5 authentication|rejected by the SOCKS5|authentication method",
 )
-_NO_TLS = Cause(
+NO_TLS = Cause(
     "that port does not speak TLS; check the URL's port and the proxy's scheme",
     r"wrong version number|unexpected TLS packet|packet length too long",
 )
@@ -114,14 +129,14 @@ _TAKEDOWN = Cause(
 NO_CONTENTS = "Write access to repository not granted"  # GitHub's words, though we only read.
 
 
-def reason_for_status(status: int) -> str:
+def reason_for_status(status: int) -> ReasonName:
     for name, reason in REASONS.items():
         if status in reason.http_statuses:
             return name
     return "server" if status >= 500 else "unknown"
 
 
-def reason_for_git_message(message: str) -> str:
+def reason_for_git_message(message: str) -> ReasonName:
     for name, reason in REASONS.items():
         if reason.git_words and re.search(reason.git_words, message):
             return name
@@ -129,17 +144,17 @@ def reason_for_git_message(message: str) -> str:
 
 
 def connection_cause(message: str) -> Cause | None:
-    """Returns the cause of a connection error that no other attempt can cure."""
-    return _first_match([UNTRUSTED_CERTIFICATE, PROXY_REFUSAL, _NO_TLS], message)
+    """Returns the cause of a connection error that comes from a wrong set-up."""
+    return _first_match([UNTRUSTED_CERTIFICATE, PROXY_REFUSAL, NO_TLS], message)
 
 
-def blocking_cause(reason: str, detail: str) -> Cause | None:
+def blocking_cause(reason: ReasonName, detail: str) -> Cause | None:
     """Returns the cause if GitHub says that the repository is closed to every token."""
     # GitHub calls a repository "disabled" during a migration too, so that cause comes first.
     return _first_match([_MIGRATION, _TAKEDOWN], detail) if reason == "forbidden" else None
 
 
-def advice(reason: str, detail: str) -> str:
+def advice(reason: ReasonName, detail: str) -> str:
     cause = blocking_cause(reason, detail)
     return cause.remedy if cause else REASONS[reason].advice
 

@@ -30,6 +30,7 @@ class CycleResult:
     seconds: float
     error: str | None  # Why the cycle is incomplete.
     error_kind: ErrorKind
+    traceback: str | None = None  # If the error is a bug.
     expected: int | None = None
     listed: int = 0
     excluded_ids: Sequence[str] = ()

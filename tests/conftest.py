@@ -8,6 +8,7 @@ import pytest
 from iris_batch import secrets
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.main import main
+from iris_batch.network import tls_history
 from iris_batch.network.proxy import proxy_for
 from tests.support.acme import Acme, create_git_repos
 from tests.support.harness import Result
@@ -41,6 +42,7 @@ def reader(request):
 def as_in_a_new_process(monkeypatch):
     monkeypatch.setattr(secrets, "_known", set())
     monkeypatch.setattr(secrets, "_known_pieces", set())
+    monkeypatch.setattr(tls_history, "_origins", set())
     proxy_for.cache_clear()
 
 

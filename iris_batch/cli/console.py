@@ -1,12 +1,14 @@
 """Writes messages to stderr. If stderr is closed, full or not read, only the messages are lost."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable
 
 from iris_batch.cli.outlet import outlet
 from iris_batch.errors import OutputError
 from iris_batch.model import Notice
+from iris_batch.secrets import redact
 from iris_batch.text import clean
 
 _is_quiet = False
@@ -42,6 +44,14 @@ def notify(notice: Notice) -> None:
         warn(notice.text)
     else:
         say(notice.text)
+    show_traceback(notice.traceback)
+
+
+def show_traceback(traceback: str | None) -> None:
+    """Prints it only if IRIS_DEBUG asks for it."""
+    if traceback and os.environ.get("IRIS_DEBUG", "").strip() not in ("", "0"):
+        for line in redact(traceback).splitlines():  # As a whole, since a key spans many lines.
+            _print(line, indent=len(line) - len(line.lstrip(" ")))
 
 
 def write(text: str) -> None:
@@ -65,7 +75,7 @@ def finish(is_interrupted: Callable[[], bool]) -> None:
             outlet(2).flush_before_exit()
 
 
-def _print(text: str) -> None:
+def _print(text: str, indent: int = 0) -> None:
     # The prefix also keeps foreign text from the start of a line, where Actions obeys `::`.
-    line = f"iris-batch: {one_line(text)}\n"
+    line = f"iris-batch: {' ' * indent}{one_line(text)}\n"
     write(f"\n{line}" if outlet(2).is_inside_line else line)

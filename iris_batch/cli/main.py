@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from iris_batch.cli import console
 from iris_batch.cli.interruption import Interruption
-from iris_batch.errors import CutShort, IrisError, explain
+from iris_batch.errors import CutShort, IrisError, explain, traceback_of
 from iris_batch.secrets import remember_environment
 
 _OFFLINE_COMMANDS = ("diff", "ack", "forget", "redo", "recover", "report")
@@ -30,6 +30,7 @@ def main(argv: Sequence[str], interruption: Interruption) -> int:
         )
         return 2
     except (Exception, CutShort) as error:
+        console.show_traceback(traceback_of(error))
         console.error(explain(error))
         if arguments.exit_code:  # With that flag, 1 means that there is a change.
             return 2

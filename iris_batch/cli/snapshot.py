@@ -1,4 +1,16 @@
-"""`iris-batch snapshot`: runs a cycle, and prints its records."""
+"""`iris-batch snapshot`: runs a cycle, and prints its records.
+
+However the cycle ends, these steps follow in this order, so that nothing slow or broken can keep
+the last record from being written:
+
+1. `Cycle.run` turns the end, or the error, into a `CycleResult`.
+2. `_snapshot` hands the last record to stdout's `Outlet`, which never blocks.
+3. `Cycle.close` ends the worker processes, within a time limit.
+4. `logged_in` revokes an App's token.
+5. `_wait_for_stdout` waits until every line has been read.
+6. `verdict.judge` chooses the status, and `run` writes the closing line and the files for scripts.
+7. `run_and_exit` in main.py flushes stderr and exits, with a signal's status if one came.
+"""
 
 import contextlib
 import os
@@ -21,6 +33,7 @@ from iris_batch.errors import (
     deadline_message,
     explain,
     kind_of,
+    traceback_of,
 )
 from iris_batch.model import Digested, Notice
 from iris_batch.result import CycleResult, Progress
@@ -92,6 +105,7 @@ def _snapshot(arguments: Namespace, interruption: Interruption) -> Verdict:
         lost = outlet(1).pending_lines()
         text = f"the output is cut off: {lost} lines are lost, as stdout was not read in time"
         return Verdict(1, text, "other")
+    console.show_traceback(result.traceback)
     for warning in verdict.warnings(last):
         console.warn(warning)
     return verdict.judge(last, settings.max_failures, result.error_kind)
@@ -152,6 +166,7 @@ def _result_without_cycle(
         seconds=clock.now(),
         error=console.one_line(explain(error)),
         error_kind=kind_of(error),
+        traceback=traceback_of(error),
     )
 
 

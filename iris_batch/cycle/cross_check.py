@@ -26,7 +26,7 @@ class CrossCheck:
 
     def __init__(self, reader: Reader, say: Say) -> None:
         self.reader = reader
-        self.why_fell_back: str | None = None
+        self.reader_fallback: str | None = None  # Why git has taken over from the http reader.
         self._say = say
         self._held: list[Digested] = []
         self._samples: dict[str, _Sample] = {}
@@ -100,5 +100,5 @@ class CrossCheck:
     def _fall_back_to_git(self, why: str) -> None:
         if self.reader == "http":
             self.reader = "git"
-            self.why_fell_back = why
+            self.reader_fallback = why
             self._say(Notice(f"{why}; the cycle goes on with git", is_warning=True))

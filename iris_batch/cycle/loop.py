@@ -22,10 +22,12 @@ from iris_batch.errors import (
     deadline_message,
     explain,
     kind_of,
+    traceback_of,
 )
 from iris_batch.github.errors import TokenRejected
 from iris_batch.github.query import Page
 from iris_batch.model import Digested, Failed, Failure, Notice, Reader, Say
+from iris_batch.network import tls_history
 from iris_batch.network.access import Access
 from iris_batch.network.root_certificate import RootSearch
 from iris_batch.result import CycleResult, Progress
@@ -110,6 +112,7 @@ class Cycle:
         self._failures: list[Failed] = []
         self._is_listing = True
         self._listing_error: Exception | None = None
+        self._has_reported_bug = False
 
         # When things last happened.
         self._clock_read_at = 0.0
@@ -240,11 +243,23 @@ class Cycle:
     def _take_job(self, ended: JobEnded) -> None:
         if not self._workers.release(ended.job):
             return
-        if isinstance(ended.result, BaseException):
-            raise ended.result
-        if not ended.job.is_probe:
-            self._token.observe(ended.job, ended.result)
-        self._record(self._scheduler.job_ended(ended.job, ended.result, self._now()))
+        job, result = ended.job, ended.result
+        if isinstance(result, BaseException):
+            raise result
+        if isinstance(result, Failure):
+            self._report_bug(result)
+            result = tls_history.reconsidered(result, job.repository.remote_url)
+        else:
+            tls_history.record_reply(job.repository.remote_url)
+        if not job.is_probe:
+            self._token.observe(job, result)
+        self._record(self._scheduler.job_ended(job, result, self._now()))
+
+    def _report_bug(self, failure: Failure) -> None:
+        """Warns of a bug in a worker, which would otherwise pass for a repository's failure."""
+        if failure.traceback and not self._has_reported_bug:
+            self._has_reported_bug = True
+            self._say(Notice(failure.detail, is_warning=True, traceback=failure.traceback))
 
     def _record(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:
@@ -270,7 +285,7 @@ class Cycle:
     def _result(self, stopped_by: BaseException | None) -> CycleResult:
         scheduler, now = self._scheduler, self._clock.now()
         error, error_kind = self._describe_errors(stopped_by)
-        fallback = scheduler.cross_check.why_fell_back
+        fallback = scheduler.cross_check.reader_fallback
         return CycleResult(
             organization=self._organization,
             filters=self._settings.filters,
@@ -280,6 +295,7 @@ class Cycle:
             seconds=now,
             error=error,
             error_kind=error_kind,
+            traceback=traceback_of(stopped_by) or traceback_of(self._listing_error),
             expected=self._expected,
             listed=self._listed,
             excluded_ids=self._excluded_ids,

@@ -21,7 +21,15 @@ Outcome = Digested | Failed
 class Scheduler:
     """Each repository comes back once: as `Digested`, as `Failed`, or from `unfinished`.
 
-    It does no IO and is told the time, so the tests can run it on a simulated clock.
+    Until then it is open, and is in exactly one of four places:
+
+    - `_queue`, while it waits for its turn or for the time of a retry
+    - `_running`, while a worker reads it
+    - the pause's undecided failures, until it is known whether its failure was an outage
+    - the cross-check's held digests, until git has agreed with the http reader
+
+    A probe is an extra read, and moves its repository nowhere. The scheduler does no IO and is told
+    the time, so the tests can run it on a simulated clock.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Runs inside a pool worker, and makes one read at a time under a time limit.
+"""Runs inside a worker process of the pool, and makes one read at a time under a time limit.
 
 A worker leads its own session and process group, which git and git's helpers inherit. So they can
 be ended as one, whoever dies first, and none of them has a terminal to prompt on.
@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 
 from iris_batch import secrets
 from iris_batch.clock import time_limit
-from iris_batch.errors import ENDING_SIGNALS, CutShort, explain
+from iris_batch.errors import ENDING_SIGNALS, CutShort, IrisError, explain, traceback_of
 from iris_batch.model import Failure, Heads, Reader, Repository, timed_out
 from iris_batch.network.access import Access
 from iris_batch.readers import git, http
@@ -57,7 +57,8 @@ def read(
     slot: int, repository: Repository, reader: Reader, timeout: float, root_certificate: str | None
 ) -> Heads | Failure:
     if _start_error:
-        raise _start_error
+        # The error loses its traceback on the way to the main process, so it is explained here.
+        raise IrisError(explain(_start_error)) from _start_error
     _slot_pids[slot] = os.getpid()
     access = replace(_access, root_certificate=root_certificate)
     try:
@@ -68,7 +69,7 @@ def read(
     except ReadError as error:
         failure = error.failure
     except Exception as error:
-        failure = Failure("unknown", explain(error))
+        failure = Failure("unknown", explain(error), traceback=traceback_of(error))
     os.killpg(0, signal.SIGUSR1)  # Ends whatever git left running, and spares this worker.
     return replace(failure, detail=clean(failure.detail))
 

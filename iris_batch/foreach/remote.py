@@ -9,6 +9,7 @@ from iris_batch.foreach.git import Git, GitResult
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.tokens import Token, Tokens
 from iris_batch.model import Failure
+from iris_batch.network import tls_history
 from iris_batch.network.access import Access
 from iris_batch.network.root_certificate import RootSearch
 from iris_batch.readers.errors import ReadError, git_error
@@ -84,7 +85,10 @@ class Remote:
                     variables["GIT_TRACE_PACKET"] = "1"
                 result = self._git.run(arguments_for(url), limit, variables)
                 if result.status:
-                    raise GitFailed(result)
+                    error = GitFailed(result)
+                    error.failure = tls_history.reconsidered(error.failure, url)
+                    raise error
+                tls_history.record_reply(url)
                 return result
 
             return with_proxy_and_certificates(run_git, url, access, self._temporary_folder)

@@ -66,6 +66,6 @@ def _status_error(status: int, message: str, wait: float | None = None) -> ReadE
     return ReadError(_failure(reason, detail, wait), status)
 
 
-def _failure(reason: str, detail: str, wait: float | None = None) -> Failure:
+def _failure(reason: reasons.ReasonName, detail: str, wait: float | None = None) -> Failure:
     cause = reasons.blocking_cause(reason, detail)
     return Failure(reason, detail, is_final=cause is not None, retry_after=wait, cause=cause)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from iris_batch.filters import NO_FILTERS
-from iris_batch.reasons import REASONS, advice
+from iris_batch.reasons import REASONS, ReasonName, advice
 from iris_batch.snapshot.file import Snapshot
 from iris_batch.snapshot.records import Record
 from iris_batch.snapshot.sizes import size, total_size
@@ -85,7 +85,7 @@ def _facts(snapshot: Snapshot, last: Record) -> Iterator[str]:
 def _failures(failures: list[Record]) -> Iterator[str]:
     groups = defaultdict(list)
     for failure in failures:
-        reason = failure["reason"] if failure["reason"] in REASONS else "unknown"
+        reason: ReasonName = failure["reason"] if failure["reason"] in REASONS else "unknown"
         groups[reason, advice(reason, str(failure.get("detail")))].append(failure)
     if groups:
         yield "## Failed reads"

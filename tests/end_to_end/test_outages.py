@@ -65,3 +65,28 @@ def test_the_http_reader_sees_retry_after_on_any_error(acme, status):
     acme.fill(2).fault = on_reads(Reply(status, headers={"Retry-After": 7200}), "r1")
     result = acme.snapshot("--reader=http", "--parallelism=1")
     assert (result.status, result.digests.keys(), len(acme.reads("r1"))) == (0, {"r0"}, 1)
+
+
+@pytest.mark.parametrize("after", ["the first page", "the first read"])
+def test_plain_text_from_a_port_that_spoke_tls_is_an_outage(tls_acme, reader, after):
+    def begin_outage(request):
+        if not began and request.is_graphql == (after == "the first page"):
+            began.append(request)
+            tls_acme.plain_answers = 20
+            return replace(tls_acme.normal_reply(request), headers={"Connection": "close"})
+        return None
+
+    began = []
+    tls_acme.fill(110 if after == "the first page" else 8).fault = begin_outage
+    flags = [reader, "--ca-bundle", tls_acme.ca, "--include=r?", "--attempts=20"]
+    result = tls_acme.snapshot(*flags)
+    assert (result.status, result.reasons) == (0, {}) and tls_acme.plain_answers <= 0
+
+
+def test_plain_text_from_the_start_is_a_quick_and_clear_error(tls_acme, acme):
+    flags = ["--ca-bundle", tls_acme.ca, f"--github-url={acme.url.replace('http', 'https')}"]
+    acme.plain_answers = 1000
+    assert "does not speak TLS" in tls_acme.fill(1).snapshot(*flags).last["error"]
+    elsewhere = tls_acme.snapshot(*flags, f"--graphql-url={tls_acme.url}/api/graphql")
+    (failure,) = elsewhere.last["failures"]
+    assert failure["attempts"] == 1 and "does not speak TLS" in failure["detail"]

@@ -170,3 +170,12 @@ def test_a_signal_leaves_no_live_token(tls_acme, nightly, trust, app):
     assert len(tls_acme.tokens) == 1
     run.process.send_signal(signal.SIGINT)
     assert (nightly.finish(run).status, tls_acme.tokens) == (130, set())
+
+
+def test_plain_text_from_a_server_that_spoke_tls_is_tried_again(tls_acme, nightly, trust):
+    def after_first_clone(request):
+        if request.repository == "r0" and b"command=fetch" in request.body:
+            tls_acme.plain_answers = 2
+
+    tls_acme.fill(2).fault = after_first_clone
+    assert nightly.night("--clone", script=NAME, env=trust).stdout == "r0\nr1\n"

@@ -103,6 +103,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.answer = answer
         self.tls = tls
         self.round_trip = 0
+        self.plain_answers = 0  # So many of the next connections get plain text in place of TLS.
         self.url = f"{'https' if tls else 'http'}://{host}:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
 
@@ -114,6 +115,11 @@ class Server(socketserver.ThreadingTCPServer):
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         time.sleep(2 * self.round_trip)
         with contextlib.suppress(OSError):
+            if self.plain_answers > 0:
+                self.plain_answers -= 1
+                sock.recv(65536)
+                send(sock, Reply(400))
+                return
             sock = self.tls.wrap_socket(sock, server_side=True) if self.tls else sock
             with sock, sock.makefile("rb") as stream:
                 while request := read_request(stream, address[1]):

@@ -71,4 +71,4 @@ def test_git_takes_over_when_it_had_to_step_in_again_and_again(check, has_worked
     for number in range(misses):
         assert check.reader == "http"
         check.review(read(str(number), "git", why_not_http="HTTP 400"))
-    assert check.reader == "git" and "HTTP 400" in check.why_fell_back
+    assert check.reader == "git" and "HTTP 400" in check.reader_fallback

@@ -1,5 +1,5 @@
 # The complete caller: each night it analyzes the repositories that changed since they were last
-# analyzed. Running it by hand only shows what is pending, unless you tick its checkbox.
+# analyzed. Running it by hand only shows what is pending, unless you tick a checkbox.
 #
 # 1. Copy this to .github/workflows/ in a PRIVATE repository. The log and the artifact name every
 #    repository of the organization.
@@ -14,15 +14,20 @@ on:
         description: Analyze what is pending
         type: boolean
         default: false
+      redo:
+        description: Analyze every repository again
+        type: boolean
+        default: false
   schedule:
     - cron: "17 3 * * *"
 
 permissions:
   contents: read
 
-# Two runs at once would each save a baseline, and one would overwrite the other's progress.
+# Two analyses at once would each save a baseline, and one would overwrite the other's progress.
+# A run that only looks has a group of its own, so that it neither cancels nor waits for one.
 concurrency:
-  group: iris-analysis
+  group: ${{ (github.event_name == 'schedule' || inputs.analyze || inputs.redo) && 'iris-analysis' || 'iris-look' }}
 
 jobs:
   snapshot:
@@ -37,7 +42,7 @@ jobs:
 
   analyze:
     needs: snapshot
-    if: github.event_name == 'schedule' || inputs.analyze
+    if: github.event_name == 'schedule' || inputs.analyze || inputs.redo
     runs-on: ubuntu-latest
     timeout-minutes: 60 # The token lasts no longer.
     steps:
@@ -77,6 +82,17 @@ jobs:
           key: ${{ needs.snapshot.outputs.baseline-key }}${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: ${{ needs.snapshot.outputs.baseline-key }}
 
+      # A restore that fails only warns. Going on would save a baseline that has lost its removals.
+      - name: Require the baseline that the first job found
+        id: baseline
+        env:
+          FOUND: ${{ needs.snapshot.outputs.baseline-found }}
+        run: |
+          if [ "$FOUND" = true ] && [ ! -e baseline.jsonl ]; then
+            echo "::error title=iris-batch::The baseline could not be restored, so nothing is analyzed or saved. Start a new run."
+            exit 1
+          fi
+
       - name: Mint a read-only token
         id: token
         uses: actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3 # v3.1.1
@@ -87,24 +103,24 @@ jobs:
           owner: ${{ github.repository_owner }} # zizmor: ignore[github-app]
           permission-contents: read
 
-      - name: List what is pending
+      - name: Find out what is pending
+        id: pending
         env:
           # A token that loses access makes repositories look deleted. If more than this many are
           # gone, they are held back with a warning, until you raise the number for one run.
           MAX_REMOVALS: 20
+          REDO: ${{ inputs.redo }}
         run: |
           set -o pipefail
-          if [ -e baseline.jsonl ] && ! iris-batch diff --baseline baseline.jsonl snapshot.jsonl --quiet > /dev/null; then
-            iris-batch report snapshot.jsonl > /dev/null # Stops here if the snapshot is at fault.
-            echo "::warning title=iris-batch::The stored baseline was refused, so every repository is analyzed again."
-            rm baseline.jsonl
-          fi
-          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --format todo --max-removals "$MAX_REMOVALS" 2>&1 > todo.tsv |
-            sed -e 's/%/%25/g' -e 's/^iris-batch: warning: /::warning title=iris-batch::/'
-          # Records that the other repositories are up to date, even if nothing is pending.
-          iris-batch ack --baseline baseline.jsonl snapshot.jsonl - < /dev/null
+          echo "max-removals=$MAX_REMOVALS" >> "$GITHUB_OUTPUT"
+          {
+            iris-batch recover --baseline baseline.jsonl
+            if [ "$REDO" = true ]; then iris-batch redo --baseline baseline.jsonl --all; fi
+            iris-batch diff --baseline baseline.jsonl snapshot.jsonl --max-removals "$MAX_REMOVALS" > /dev/null
+          } 2>&1 | sed -e 's/%/%25/g' -e 's/^iris-batch: warning: /::warning title=iris-batch::/'
 
       - name: Analyze each pending repository
+        id: analyze
         timeout-minutes: 52 # This leaves time to save the baseline.
         env:
           # EDIT: put your command here. It runs once for each change, and a status of 0 marks that
@@ -117,47 +133,33 @@ jobs:
             esac
           SECONDS_FOR_EACH: 600 # For the clone and the command together.
           SECONDS_TO_START_IN: 2400 # What has not started by then stays pending for the next run.
-          CLONE_TOKEN: ${{ steps.token.outputs.token }}
+          MAX_REMOVALS: ${{ steps.pending.outputs.max-removals }}
+          GH_TOKEN: ${{ steps.token.outputs.token }} # Only git gets it, and your command does not.
         run: |
-          cat > "$RUNNER_TEMP/handle.sh" << 'SCRIPT'
-          cd "$1"
-          if [ "$CHANGE" = added ] || [ "$CHANGE" = changed ]; then
-            helper='!printf "username=x-access-token\npassword=%s\n" "$CLONE_TOKEN" #'
-            server=$(cut -d/ -f1-3 <<< "$2")
-            GIT_TERMINAL_PROMPT=0 git -c credential.helper= -c "credential.$server.helper=$helper" clone --quiet -- "$2" .
-          fi
-          unset CLONE_TOKEN
-          bash -e -o pipefail -c "$COMMAND"
-          SCRIPT
-
-          failed=0
-          while read -r CHANGE REPOSITORY_ID REPOSITORY url <&3; do
-            if [ "$SECONDS" -ge "$SECONDS_TO_START_IN" ]; then
-              echo "::notice title=iris-batch::The time is up. The rest stays pending for the next run."
-              break
-            fi
-            export CHANGE REPOSITORY_ID REPOSITORY
-            folder=$(mktemp -d)
-            status=0
-            # What a repository makes the command print must not be taken for a workflow command.
-            resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
-            echo "::stop-commands::$resume"
-            timeout --kill-after=30 "$SECONDS_FOR_EACH" bash -e "$RUNNER_TEMP/handle.sh" "$folder" "$url" < /dev/null 3<&- 2>&1 || status=$?
-            printf '\n::%s::\n' "$resume"
-            rm -rf "$folder" || true
-            if [ "$status" = 0 ]; then
-              iris-batch ack --baseline baseline.jsonl snapshot.jsonl "$REPOSITORY_ID"
-            else
-              [ "$status" != 124 ] || status="124, at its time limit"
-              echo "::error title=iris-batch::${REPOSITORY//%/%25} failed with status $status, and stays pending."
-              failed=1
-            fi
-          done 3< todo.tsv
-          exit "$failed"
+          # Until this step ends, nothing that a repository prints is taken for a workflow command.
+          echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
+          skip_if_no_branch='[ -d .git ] || [ "$CHANGE" = renamed ] || [ "$CHANGE" = removed ] || exit 0'
+          # A cancel signals only the step's own process: so exec, and no pipe.
+          exec iris-batch foreach --baseline baseline.jsonl snapshot.jsonl --clone --all-changes \
+            --time-limit "$SECONDS_FOR_EACH" --budget "$SECONDS_TO_START_IN" --max-removals "$MAX_REMOVALS" \
+            -- bash -e -o pipefail -c "$skip_if_no_branch; $COMMAND" 2>&1
 
       - name: Save the baseline
-        if: always()
+        if: always() && steps.baseline.outcome == 'success'
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: baseline.jsonl
           key: ${{ needs.snapshot.outputs.baseline-key }}${{ github.run_id }}-${{ github.run_attempt }}
+
+      - name: Say what is left
+        if: always() && steps.analyze.outcome != 'skipped'
+        env:
+          MAX_REMOVALS: ${{ steps.pending.outputs.max-removals }}
+        run: |
+          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --max-removals "$MAX_REMOVALS" --quiet > left.jsonl
+          jq -rs 'map(select(.change != "unknown"))
+            | (.[] | select(.failures > 0)
+              | "::error title=iris-batch::\(.repository | @uri) failed (\(.last_failure)), and stays pending. Failures in a row: \(.failures)."),
+              (map(select(.failures == 0)) | length | select(. > 0)
+              | "::notice title=iris-batch::The rest stays pending for the next run: \(.) more.")
+            | gsub("%"; "%25")' left.jsonl

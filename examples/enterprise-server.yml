@@ -70,12 +70,9 @@ jobs:
 
       - name: Say what changed
         run: |
-          compare() {
-            .venv/bin/iris-batch report snapshot.jsonl --baseline baseline.jsonl > "$GITHUB_STEP_SUMMARY" &&
-              .venv/bin/iris-batch diff --baseline baseline.jsonl snapshot.jsonl --update
-          }
-          # A baseline that is refused makes this a first run.
-          compare || { rm -f baseline.jsonl && compare; }
+          .venv/bin/iris-batch recover --baseline baseline.jsonl
+          .venv/bin/iris-batch report snapshot.jsonl --baseline baseline.jsonl > "$GITHUB_STEP_SUMMARY"
+          .venv/bin/iris-batch diff --baseline baseline.jsonl snapshot.jsonl --update
 
       - name: Save the baseline
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5

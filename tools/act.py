@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import uuid
 from collections import defaultdict
 
 import yaml
@@ -33,6 +34,8 @@ ACTIONS = {
         cp -n "$IN_PATH" "$STAGE/cache/$IN_KEY"
     """,
     "cache/restore": """
+        # Only the second job has an artifact in $STAGE when it restores.
+        if [ -n "$SECOND_RESTORE_FAILS" ] && [ -d "$STAGE/artifacts" ]; then exit 0; fi
         for prefix in $IN_RESTORE_KEYS; do
           newest=$(ls -t "$STAGE/cache/$prefix"*/"$IN_PATH" 2> /dev/null | head -n 1) || true
           if [ -n "$newest" ]; then cp "$newest" .; break; fi
@@ -44,6 +47,13 @@ ACTIONS = {
     """,
     "download-artifact": 'cp "$STAGE/artifacts/$IN_NAME"/* .',
 }
+
+# The example's command begins with these. A cancel is a SIGINT to the step's process, its parent.
+MISHAPS = (
+    'echo "::error title=iris-batch::from a repository"; '
+    '[ "$REPOSITORY" != "$FAILING" ]; '
+    '[ "$REPOSITORY" != "$CANCELLED" ] || { kill -INT "$PPID"; sleep 60; }; '
+)
 
 
 class Act:
@@ -58,14 +68,18 @@ class Act:
         return (self._stage / "log").read_text()
 
     def run(
-        self, file, *, event="workflow_dispatch", config="", since="", analyze=False, failing=""
+        self, file, *, event="workflow_dispatch", config="", since="", checkbox=None, **mishaps
     ):
-        """Runs the caller in that file, and returns what came of it."""
+        """Runs the caller in that file, and returns what came of it.
+
+        The mishaps are FAILING and CANCELLED, which name a repository, and SECOND_RESTORE_FAILS.
+        """
         self._runs += 1
         shutil.rmtree(self._stage / "artifacts", ignore_errors=True)
+        saved_before = len(list(self._stage.glob("cache/**/baseline.jsonl")))
         env = {
             "STAGE": self._stage,
-            "FAILING": failing,
+            **mishaps,
             "GITHUB_RUN_ID": self._runs,
             "GITHUB_REPOSITORY_OWNER": "acme",
             "GITHUB_WORKFLOW_REF": f"acme/caller/.github/workflows/{file}@refs/heads/main",
@@ -85,18 +99,23 @@ class Act:
         command += ["--no-cache-server", "--no-skip-checkout"]
         command += [f"--env={name}={value}" for name, value in env.items()]
         command += [f"--var={name}={value}" for name, value in variables.items()]
-        command += ["--secret=IRIS_WORKER_APP_KEY=key", "--secret=IRIS_INGEST_TOKEN=unused"]
-        if analyze:
-            command.append("--input=analyze=true")
+        command += [
+            "--secret=IRIS_WORKER_APP_KEY=key",
+            f"--secret=IRIS_INGEST_TOKEN={uuid.uuid4().hex}",
+        ]
+        if checkbox:
+            command.append(f"--input={checkbox}=true")
         with open(self._stage / "log", "w") as log:
             home = {"HOME": self._stage, "PATH": os.environ["PATH"]}
             status = subprocess.call(
                 command, cwd=self._stage / "caller", env=home, stdout=log, stderr=log
             )
-        return self._outcome(status)
+        return self._outcome(status, saved_before)
 
-    def _outcome(self, status):
+    def _outcome(self, status, saved_before):
         log = self.log()
+        # act shows a command that it has obeyed with a sign, and one that it has not with a gear.
+        obeyed = "\n".join(line for line in log.splitlines() if "\N{GEAR}" not in line)
         changes = [
             json.loads(line)
             for file in self._stage.glob("artifacts/*/changes.jsonl")
@@ -107,11 +126,14 @@ class Act:
             "green": status == 0,
             "changes": {change["repository"]: change["change"] for change in changes},
             "summary": titles + re.findall(r"\*\*since (the last [\w ]+)\*\*", log),
-            "annotations": re.findall(r"::(warning|error) title=iris-batch::", log),
+            "annotations": re.findall(r"::(warning|error) title=iris-batch::", obeyed),
             "second_job": re.findall(
                 r"\| (\d+ to clone, \d+ KiB, \d+ unknown), since (the|20)", log
             ),
             "analyzed": re.findall(r"\| (\w+) has \d+ commits", log),
+            "removed": re.findall(r"\| (\w+) \(\w+\) was removed", log),
+            "failing": re.findall(r"# .*; (\d+ failing analys\w+)", log),
+            "saved": len(list(self._stage.glob("cache/**/baseline.jsonl"))) > saved_before,
         }
 
     def _write_actions(self):
@@ -152,9 +174,7 @@ class Act:
             example = ROOT / "examples" / file
             pinned = load(example)["jobs"]["snapshot"]["uses"]
             text = example.read_text().replace(pinned, f"./.github/workflows/{PATH.name}")
-            # The example's command gets a line with which one repository can be made to fail.
-            failure = '[ "$REPOSITORY" != "$FAILING" ]; '
-            (workflows / file).write_text(text.replace("case $CHANGE", f"{failure}case $CHANGE"))
+            (workflows / file).write_text(text.replace("case $CHANGE", f"{MISHAPS}case $CHANGE"))
         author = ["-c", "user.name=caller", "-c", "user.email=caller@example.invalid"]
         repos.git(caller, "init")
         repos.git(caller, *author, "commit", "--allow-empty", "-m", "empty")

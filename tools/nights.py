@@ -73,28 +73,49 @@ def play_simple_caller(act, github):
     )
 
 
-def play_analysis(act):
+def play_analysis(act, github):
     def run(**options):
         return act.run("analysis.yml", since="analysis", **options)
 
-    def expect_look(story, changes, title):
-        summary = [title, "the last analysis"]
-        expect(act, story, run(), green=True, changes=changes, summary=summary, analyzed=[])
+    def expect_look(story, changes, title, failing=()):
+        expected = {"summary": [title, "the last analysis"], "failing": list(failing)}
+        expect(act, story, run(), green=True, changes=changes, analyzed=[], saved=False, **expected)
 
     print("examples/analysis.yml")
     expect_look("A look", {"api": "added", "web": "added"}, "2 repositories to clone")
     expect(
         act,
         "A scheduled analysis that fails for api",
-        run(event="schedule", failing="api"),
+        run(event="schedule", FAILING="api"),
         green=False,
         analyzed=["web"],
         annotations=["error"],
     )
-    expect_look("A second look", {"api": "added"}, "1 repository to clone")
-    expect_look("A third look", {"api": "added"}, "1 repository to clone")
-    expect(act, "The retry, by the checkbox", run(analyze=True), green=True, analyzed=["api"])
-    expect_look("A last look", {}, "Nothing to clone")
+    for story in ("A second look", "A third look"):
+        expect_look(story, {"api": "added"}, "1 repository to clone", ["1 failing analysis"])
+    retry = run(checkbox="analyze")
+    expect(act, "The retry, by the checkbox", retry, green=True, analyzed=["api"], annotations=[])
+    expect_look("A look at nothing", {}, "Nothing to clone")
+    expect(
+        act,
+        "Everything again, by the second checkbox, with a cancel during web",
+        run(checkbox="redo", CANCELLED="web"),
+        green=False,
+        analyzed=["api"],
+        saved=True,
+    )
+    del github.repos["api"]
+    expect(
+        act,
+        "api is deleted, and the second job's restore fails",
+        run(event="schedule", SECOND_RESTORE_FAILS=1),
+        green=False,
+        analyzed=[],
+        annotations=["error"],
+        saved=False,
+    )
+    last = run(event="schedule")
+    expect(act, "The next night", last, green=True, removed=["api"], analyzed=["web"])
 
 
 def play_all(stage):
@@ -103,7 +124,7 @@ def play_all(stage):
             github.add(name, repos.create(stage / name))
         act = Act(stage, github.url)
         play_simple_caller(act, github)
-        play_analysis(act)
+        play_analysis(act, github)
     print("Every night went as it should.")
 
 

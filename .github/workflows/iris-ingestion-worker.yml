@@ -1,4 +1,4 @@
-# Takes a snapshot of one organization, and says what changed.
+# Takes a snapshot of one organization, and says what changed. It clones and analyzes nothing.
 # docs/workflow.md has the set-up, and examples/ has two callers.
 name: Iris ingestion worker
 
@@ -44,6 +44,9 @@ on:
       baseline-key:
         description: The prefix of the cache keys for the calling workflow's analysis baseline.
         value: ${{ jobs.cycle.outputs.baseline-key }}
+      baseline-found:
+        description: Whether an analysis baseline was restored. If true, the caller's own restore must not miss.
+        value: ${{ jobs.cycle.outputs.baseline-found }}
       worker-repository:
         description: The repository of this workflow, so that a later job can install the same code.
         value: ${{ jobs.cycle.outputs.worker-repository }}
@@ -64,6 +67,7 @@ jobs:
       since: ${{ steps.compare.outputs.since }}
       artifact: refs-snapshot-${{ inputs.organization || github.repository_owner }}
       baseline-key: ${{ steps.baseline.outputs.analysis-prefix }}
+      baseline-found: ${{ steps.compare.outputs.found || 'false' }}
       worker-repository: ${{ job.workflow_repository }}
       worker-commit: ${{ job.workflow_sha }}
     steps:
@@ -179,13 +183,11 @@ jobs:
           MODE: ${{ steps.baseline.outputs.mode }}
         run: |
           if [ "$MODE" = run ]; then set -- --update; fi
+          if [ "$MODE" = analysis ] && [ -e baseline.jsonl ]; then echo "found=true" >> "$GITHUB_OUTPUT"; fi
+          iris-batch recover --baseline baseline.jsonl
+          [ ! -e baseline.jsonl.damaged ] || echo "refused=true" >> "$GITHUB_OUTPUT"
           [ ! -e baseline.jsonl ] || cp baseline.jsonl before.jsonl
-          if ! iris-batch diff --baseline baseline.jsonl snapshot.jsonl "$@" > changes.part; then
-            [ -e before.jsonl ] || exit 1
-            rm baseline.jsonl before.jsonl
-            echo "refused=true" >> "$GITHUB_OUTPUT"
-            iris-batch diff --baseline baseline.jsonl snapshot.jsonl "$@" > changes.part
-          fi
+          iris-batch diff --baseline baseline.jsonl snapshot.jsonl "$@" > changes.part
           mv changes.part changes.jsonl
           iris-batch diff --baseline before.jsonl snapshot.jsonl --format summary --quiet > summary.json 2> warnings.txt
           jq -r '"to-clone=\(.to_clone)", "clone-kb=\(.clone_kb)", "unknown=\(.unknown)", "since=\(.since // "")"' summary.json >> "$GITHUB_OUTPUT"
@@ -221,12 +223,12 @@ jobs:
           iris-batch report snapshot.jsonl "$@" > report.md
           { head -n 1 report.md; printf '\n%s\n' "$question"; tail -n +2 report.md; } >> "$GITHUB_STEP_SUMMARY"
           if [ "$REFUSED" = true ]; then
-            note='The stored baseline was refused, so this is a first run. The log of "Compare" says why.'
+            note='The stored baseline is damaged and was refused, so this is a first run. The log of "Compare" says more.'
             printf '\n%s\n' "$note" >> "$GITHUB_STEP_SUMMARY"
             echo "::warning title=iris-batch::$note"
           fi
           jq -rR 'fromjson? | select(.type == "failures" and .failed > 0)
-            | "::warning title=iris-batch::\(.failed) of the repositories failed. The job summary says why."' snapshot.jsonl
+            | "::warning title=iris-batch::\(.failed) of the repositories could not be read. The job summary says why."' snapshot.jsonl
 
       # After all that can fail, so that changes count as reported only when the run is green.
       # With `analysis` nothing is saved: only the caller's own job knows what was analyzed.

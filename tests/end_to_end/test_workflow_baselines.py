@@ -1,10 +1,18 @@
 """Which baseline the workflow compares with, and the example that analyzes what is pending."""
 
+import re
+import shlex
+import signal
+from datetime import UTC, datetime
+
 import pytest
 
-from tests.support.harness import linux_only
-from tests.support.job import Runner
-from tests.support.snapshots import on_day, repository_record, write_snapshot
+from iris_batch.times import record_time
+from tests.support.acme import program_in
+from tests.support.harness import REAL, ROOT, wait_for
+from tests.support.job import JobRun, Runner, load
+from tests.support.snapshots import on_day, repository_record, whole, write_snapshot
+from tests.support.standin import repos
 
 ONE_WORKER = "parallelism: 1"
 
@@ -38,35 +46,105 @@ def test_a_wrong_mode_is_red_with_one_annotation_that_names_the_variable(acme, r
     assert "IRIS_WORKER_SINCE" in error and (run.is_green, acme.requests) == (False, [])
 
 
-@linux_only
+def test_a_baseline_from_a_run_that_began_later_is_kept_and_the_run_is_red(
+    acme, runner, offline, tmp_path
+):
+    def save_a_later_baseline(each, run):
+        if each.get("id") == "snapshot":
+            wait_for(lambda: record_time(datetime.now(UTC)) > earlier)
+            later = whole(repository_record("gone"), started_at=record_time(datetime.now(UTC)))
+            offline("diff", "--baseline=later", write_snapshot(tmp_path / "s", *later), "--update")
+            runner.cache["iris-v1/acme/0-1", "baseline.jsonl"] = tmp_path / "later"
+
+    def note_the_time(request):
+        nonlocal earlier
+        earlier = record_time(datetime.now(UTC))
+
+    earlier = ""
+    acme.fill(1).fault = note_the_time
+    run = runner.play(ONE_WORKER, during=save_a_later_baseline)
+    assert (run.is_green, len(runner.cache)) == (False, 1) and "refused" not in run.summary
+
+
+def look(runner):
+    return runner.play(ONE_WORKER, since="analysis")
+
+
 def test_the_example_goes_on_after_a_failure_and_leaves_only_that_pending(acme, runner, tmp_path):
-    acme.fill(3)
+    acme.fill(3).add("empty", repos.create(tmp_path / "empty", []), empty=True)
     command = f"""
-        echo "::error::from a repository $CLONE_TOKEN"
+        echo "::error::from a repository $GH_TOKEN"
         git config remote.origin.url >> {tmp_path}/analyzed
         [ "$REPOSITORY" != r1 ]
     """
-    first = runner.play(ONE_WORKER, since="analysis")
+    first = look(runner)
     assert "since the last analysis" in first.summary and not runner.cache
     analysis = runner.analyze(first, COMMAND=command)
-    assert (tmp_path / "analyzed").read_text().split() == list(map(acme.remote, acme.repos))
-    (error,) = analysis.annotations("error")
-    assert not analysis.is_green and error.startswith("r1 failed")
+    analyzed = (tmp_path / "analyzed").read_text().split()
+    assert analyzed == [acme.remote(name) for name in ("r0", "r1", "r2")]
+    (error,) = analysis.annotations("")
+    assert not analysis.is_green and error.startswith("r1 failed (status 1)")
 
-    look = runner.play(ONE_WORKER, since="analysis")
-    assert (look.outputs["to-clone"], len(runner.cache)) == ("1", 1)
+    second = look(runner)
+    assert (second.outputs["to-clone"], len(runner.cache)) == ("1", 1)
+    assert "1 failing analysis" in second.summary.partition("\n")[0]
 
 
-@linux_only
+def test_the_example_redoes_everything_on_request_and_fails_if_only_its_restore_misses(
+    acme, runner
+):
+    acme.fill(2)
+    first = look(runner)
+    assert runner.analyze(first).is_green
+    del acme.repos["r1"]
+    second = look(runner)
+    assert (first.outputs["baseline-found"], second.outputs["baseline-found"]) == ("false", "true")
+
+    cache, runner.cache = runner.cache, {}
+    missed = runner.analyze(second)
+    assert (missed.is_green, runner.cache) == (False, {})
+    assert "could not be restored" in missed.annotations("error")[0]
+
+    runner.cache = cache
+    again = runner.analyze(second, redo="true", COMMAND='echo "ran: $CHANGE $REPOSITORY"')
+    assert re.findall("^ran: (.*)", again.log, re.M) == ["removed r1", "changed r0"]
+
+
 def test_the_example_keeps_to_its_time_limits_and_replaces_a_damaged_baseline(
     acme, runner, tmp_path
 ):
-    acme.fill(2)
-    worker = runner.play(ONE_WORKER, since="analysis")
+    acme.fill(1)
+    worker = look(runner)
     (tmp_path / "damaged").write_text("{")
     runner.cache[f"{worker.outputs['baseline-key']}0-1", "baseline.jsonl"] = tmp_path / "damaged"
-    limits = {"SECONDS_FOR_EACH": 2, "SECONDS_TO_START_IN": 2}
-    analysis = runner.analyze(worker, COMMAND="sleep 600", **limits)
-    refused, too_slow, stopped = analysis.annotations("")
-    assert "refused" in refused and "r0" in too_slow and "time limit" in too_slow
-    assert "stays pending" in stopped and len(runner.cache) == 2
+    analysis = runner.analyze(worker, COMMAND="sleep 600", SECONDS_FOR_EACH=0.2)
+    refused, too_slow = analysis.annotations("")
+    assert "refused" in refused and "r0 failed (timed out)" in too_slow and len(runner.cache) == 2
+    runner.cache.clear()
+    late = runner.analyze(worker, SECONDS_TO_START_IN=0)
+    assert late.is_green and "stays pending" in late.annotations("notice")[0]
+
+
+def test_a_cancel_reaches_foreach_and_the_work_so_far_is_saved(acme, runner, tmp_path):
+    def cancel(each, run):
+        if each.get("id") == "analyze":
+            wait_for((tmp_path / "started").exists)
+            run.process.send_signal(signal.SIGINT)
+
+    acme.fill(2)
+    command = f'[ "$REPOSITORY" = r0 ] || {{ touch {tmp_path}/started; sleep 600; }}'
+    # The `iris-batch` that starts quickly passes no signal on.
+    real = program_in(tmp_path, "iris-batch", f'exec {shlex.join(REAL)} "$@"')
+    analysis = runner.analyze(look(runner), COMMAND=command, during=cancel, **real)
+    assert "interrupted by SIGINT" in analysis.log and look(runner).outputs["to-clone"] == "1"
+
+
+def test_a_run_that_only_looks_shares_no_concurrency_group_with_an_analysis():
+    def group(event, **inputs):
+        context = {"github.event_name": event} | {f"inputs.{k}": v for k, v in inputs.items()}
+        return JobRun(None, context).expand(caller["concurrency"])["group"]
+
+    caller = load(ROOT / "examples" / "analysis.yml")
+    dispatch = "workflow_dispatch"
+    analyses = {group("schedule"), group(dispatch, analyze=True), group(dispatch, redo=True)}
+    assert len(analyses) == 1 and group(dispatch) not in analyses

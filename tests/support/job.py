@@ -1,7 +1,8 @@
 """Plays a workflow's job: its conditions, expressions and scripts, in their order.
 
-Actions are stood in for, and the steps that install are taken as done. `make nights` plays whole
-workflows under act.
+It lets `make test` cover the workflows without act, and knows only the expressions that they use.
+So put new logic in Python, and not in a workflow. Actions are stood in for, and the steps that
+install are taken as done. `make nights` plays whole workflows under act.
 """
 
 import re
@@ -40,6 +41,7 @@ class JobRun:
     variables: dict = field(default_factory=dict)  # They override those of every step.
     is_green: bool = True
     log: str = ""
+    obeyed_log: str = ""  # Without what follows `stop-commands` in a step.
     artifact: dict = field(default_factory=dict)
 
     def evaluate(self, expression):
@@ -70,8 +72,7 @@ class JobRun:
         return (self.workspace / ".summary").read_text()
 
     def annotations(self, kind):
-        obeyed = re.sub(r"::stop-commands::(\w+).*?::\1::", "", self.log, flags=re.S)
-        return re.findall(rf"^::{kind}.*?::(.*)", obeyed, re.M)
+        return re.findall(rf"^::{kind}.*?::(.*)", self.obeyed_log, re.M)
 
 
 class Runner:
@@ -100,14 +101,14 @@ class Runner:
         self._steps(job, STEPS[STEPS.index(step("create-github-app-token")) :], during, broken)
         return job
 
-    def analyze(self, worker, **variables):
+    def analyze(self, worker, *, redo="", during=None, **variables):
         """Plays the second job of examples/analysis.yml, after that run of the worker."""
         outputs = {f"needs.snapshot.outputs.{name}": text for name, text in worker.outputs.items()}
         workspace = Path(tempfile.mkdtemp(dir=self.folder))
-        job = JobRun(workspace, worker.context | outputs, {"RUNNER_TEMP": workspace, **variables})
+        job = JobRun(workspace, worker.context | outputs | {"inputs.redo": redo}, variables)
         job.artifact = worker.artifact
         steps = ANALYSIS_JOB["steps"]
-        self._steps(job, steps[steps.index(step("download-artifact", steps)) :])
+        self._steps(job, steps[steps.index(step("download-artifact", steps)) :], during)
         return job
 
     def _steps(self, job, steps, during=None, broken=None):
@@ -136,6 +137,7 @@ class Runner:
             during(each, run)
         result = run.finish()
         job.log += result.stdout + result.stderr
+        job.obeyed_log += (result.stdout + result.stderr).partition("::stop-commands::")[0]
         for name, value in (line.split("=", 1) for line in output.read_text().splitlines()):
             job.context[f"steps.{each['id']}.outputs.{name}"] = value
         return "failure" if result.status else "success"

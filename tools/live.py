@@ -25,7 +25,7 @@ from iris_batch.git_environment import git_environment
 from iris_batch.network.certificate_copies import temporary_copy
 from iris_batch.network.certificates import git_variables
 from iris_batch.network.proxy import proxy_for
-from iris_batch.secrets import remember_environment
+from iris_batch.secrets import git_headers, remember_environment
 from iris_batch.settings.environment import choose_organization
 from iris_batch.settings.load import load_settings
 from iris_batch.text import clean
@@ -37,7 +37,6 @@ READERS = ("git", "http")
 FORMULA = (
     """digest=v1:$(git ls-remote --heads "$URL" | LC_ALL=C sort | sha256sum | cut -d' ' -f1)"""
 )
-CREDENTIAL_HELPER = r"""!printf 'username=x-access-token\npassword=%s\n' "$LIVE_TOKEN" #"""
 
 
 @dataclass
@@ -66,13 +65,13 @@ class Server:
         origin = urls.origin(settings.github_url)
         self._formula_env = git_environment() | git_variables(ca_file)
         self._formula_env |= {
-            "LIVE_TOKEN": access.token,
             "all_proxy": proxy_for(origin),
             "GIT_CONFIG_COUNT": "2",
-            "GIT_CONFIG_KEY_0": f"credential.{origin}.helper",
-            "GIT_CONFIG_VALUE_0": CREDENTIAL_HELPER,
-            "GIT_CONFIG_KEY_1": "http.followRedirects",
-            "GIT_CONFIG_VALUE_1": "false",
+            "GIT_CONFIG_KEY_0": "http.followRedirects",
+            "GIT_CONFIG_VALUE_0": "false",
+            # The token is sent unasked, since GitHub limits anonymous reads of public repositories.
+            "GIT_CONFIG_KEY_1": f"http.{origin}/.extraHeader",
+            "GIT_CONFIG_VALUE_1": f"Authorization: {git_headers(access.token)['Authorization']}",
         }
 
     def run_cycle(self, reader):

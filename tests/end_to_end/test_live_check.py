@@ -64,3 +64,9 @@ def test_ci_runs_it_on_main_and_weekly_without_names_and_never_for_a_pull_reques
     assert job["if"] == "github.event_name == 'push' || github.event_name == 'schedule'"
     check = step("make live", job["steps"])
     assert "--hide-names" in check["run"] and check["env"] == {"GH_TOKEN": "${{ github.token }}"}
+
+
+def test_the_formula_sends_its_token_unasked(acme):
+    assert live(acme.fill(1)).status == 0
+    formulas_connection = acme.reads()[-1].connection
+    assert all(acme.has_token(r) for r in acme.reads() if r.connection == formulas_connection)

@@ -1,15 +1,19 @@
 """Files that a release stored must open, whole, in every later one. Never edit tests/stored/."""
 
+import hashlib
 import json
 import os
+import shutil
 
 import pytest
 
 import iris_batch
+from iris_batch.changes.work_state import WorkState
 from iris_batch.filters import Filters
 from iris_batch.settings.load import load_settings
 from iris_batch.snapshot.file import read_snapshot
 from tests.support.harness import BASELINE_VALIDATOR, ROOT, VALIDATOR
+from tests.support.snapshots import write_snapshot
 
 SNAPSHOT = ROOT / "tests" / "stored" / "v1.jsonl"
 RECORDS = [json.loads(line) for line in SNAPSHOT.read_text().splitlines()]
@@ -39,6 +43,60 @@ def test_a_v1_baseline_opens_whole(offline):
     assert {r["repository"]: r["previous_digest"] for r in unread} == {
         record["repository"]: record["digest"] for record in RECORDS[:-1]
     }
+
+
+def stored_baseline(release):
+    return SNAPSHOT.with_name(f"{release}.baseline.jsonl")
+
+
+def pending_in(offline, baseline):
+    records = offline("diff", "--baseline", baseline, SNAPSHOT.with_name("0.4.0.jsonl")).records
+    keys = ("change", "redo", "failures", "last_failure")
+    return {record["repository"]: tuple(map(record.get, keys)) for record in records}
+
+
+def test_a_baseline_of_0_3_0_keeps_what_is_pending_and_has_no_ages(offline, tmp_path):
+    baseline = shutil.copy(stored_baseline("0.3.0"), tmp_path)
+    assert pending_in(offline, baseline) == {
+        "billing": ("added", False, 0, None),
+        "web": ("changed", False, 0, None),
+    }
+    assert "marked 4" in offline("redo", "--baseline", baseline, "--older-than=99999d").stderr
+
+
+def test_a_baseline_of_0_4_0_opens_with_every_new_key(offline, tmp_path):
+    baseline = shutil.copy(stored_baseline("0.4.0"), tmp_path)
+    text = stored_baseline("0.4.0").read_text()
+    assert all(f'"{key}"' in text for key in WorkState._fields)
+    for line in text.splitlines():
+        BASELINE_VALIDATOR.validate(json.loads(line))
+    pending = {
+        "billing": ("added", False, 1, "status 3"),
+        "docs": ("changed", True, 1, "foreach was killed"),
+        "web": ("changed", False, 1, "status 1"),
+    }
+    assert pending_in(offline, baseline) == pending
+    redo = offline("redo", "--baseline", baseline, "billing")
+    assert (redo.status, pending_in(offline, baseline)) == (0, pending)
+    assert offline("forget", "--baseline", baseline, "billing").status == 0
+    assert pending_in(offline, baseline)["billing"] == ("added", False, 0, None)
+
+
+def test_the_first_checksum_is_still_the_one_that_0_3_0_computes():
+    head, *known = map(json.loads, stored_baseline("0.4.0").read_text().splitlines())
+    rows = [list(record.values())[1:9] for record in known]
+    text = json.dumps([head["organization"], head["started_at"], rows], separators=(",", ":"))
+    assert hashlib.sha256(text.encode()).hexdigest() == head["sha256"]
+
+
+@pytest.mark.parametrize("key", [*WorkState._fields, "only_tried", "work_sha256"])
+def test_a_new_key_with_a_wrong_value_is_refused(offline, tmp_path, key):
+    for value in ([-1], {}, -1, 1.5, 10**30, "wrong", None):
+        records = list(map(json.loads, stored_baseline("0.4.0").read_text().splitlines()))
+        next(record for record in records if key in record)[key] = value
+        result = offline("diff", "--baseline", write_snapshot(tmp_path / "b", *records), SNAPSHOT)
+        assert (result.status, result.stdout) == (2, "")
+        assert "not a usable baseline" in result.stderr and "unexpected" not in result.stderr
 
 
 def test_todays_records_keep_every_key_of_v1(acme):

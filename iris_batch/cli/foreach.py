@@ -112,7 +112,7 @@ def _prepare(
     settings = _settings(arguments, options)
     # The locks come before the snapshot, which may be a pipe that takes an hour.
     lock = cleanup.enter_context(locks.locked_baseline(arguments.baseline))
-    folder = cleanup.enter_context(lock.temporary_folder()) if options.uses_clones else None
+    folder = lock.name_temporary_folder() if options.uses_clones else None
     staging = None
     if options.mirrors:
         staging = cleanup.enter_context(locks.locked_mirrors(arguments.mirrors))
@@ -144,7 +144,8 @@ def _prepare(
         login = logged_in_for_run(new.organization or "", settings, waits.WAITS, relay.notify)
         access, tokens = cleanup.enter_context(login)
         if folder:
-            clones = Clones(git, Remote(git, access, tokens, waits.WAITS, folder), mirrors)
+            remote = Remote(git, access, tokens, waits.WAITS, folder)
+            clones = Clones(git, remote, mirrors, count=sum(job.fetches for job in jobs))
     handler = Handler(
         options=options,
         environment=_environment_for_command() if options.command and jobs else {},

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from iris_batch.cli import console
 from iris_batch.cli.relay import Relay
 from iris_batch.foreach.jobs import Ending, Job, Outcome
+from iris_batch.text import count_of
 
 _MOST_NAMES = 20
 
@@ -35,18 +36,17 @@ class RunMessages:
         self._relay.flush_to_disk()
 
     def closing_line(self, *, unknown: int, seconds: float, is_budget_spent: bool) -> str:
+        if not self._total:
+            return f"nothing to do, {unknown} unknown" if unknown else "nothing to do"
         parts = [f"{self._done} done", f"{len(self.failed)} failed{_names(self.failed)}"]
         if self._restored:
-            parts.append(f"{self._restored} missing mirrors fetched")
+            parts.append(count_of(self._restored, "mirror restored", "mirrors restored"))
         if self._pending:
             why = " when the budget was spent" if is_budget_spent else ""
             parts.append(f"{self._pending} more left pending{why}")
         if unknown:
             parts.append(f"{unknown} unknown")
-        counts = ", ".join(parts)
-        if not self._total:
-            counts = f"nothing to do, {unknown} unknown" if unknown else "nothing is pending"
-        return f"{counts} ({seconds:.1f} s)" if self._total else counts
+        return f"after {seconds:.1f} s: {', '.join(parts)}"
 
     def _count(self, outcome: Outcome) -> None:
         job = outcome.job

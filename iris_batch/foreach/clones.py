@@ -21,6 +21,8 @@ from iris_batch.readers.errors import ReadError
 from iris_batch.readers.git import refuse_if_not_git
 from iris_batch.reasons import advice
 
+MANY_CLONES = 100
+
 _REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _FETCH = ("fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules")
 _NO_HEAD = "couldn't find remote ref HEAD"
@@ -34,7 +36,12 @@ class _DamagedMirror(Exception):
 
 
 class Clones:
-    def __init__(self, git: Git, remote: Remote, mirrors: Mirrors | None) -> None:
+    def __init__(self, git: Git, remote: Remote, mirrors: Mirrors | None, count: int) -> None:
+        """`count` is how many repositories the run will fetch."""
+        # Protocol 0 saves one of a clone's five round trips, but lists every pull request's ref.
+        # That pays for a whole organization, which is mostly small repositories, and not for the
+        # few busy ones of a usual night.
+        self._clone_protocol = 0 if count >= MANY_CLONES else 2
         self._git = git
         self._remote = remote
         self._mirrors = mirrors
@@ -80,7 +87,8 @@ class Clones:
     def _clone(self, url: str, path: str, limit: Limit) -> Cloned:
         def arguments(from_url: str) -> list[str]:
             remove_folder(path)  # A git that died has left its last try there.
-            return ["clone", "--quiet", "--bare", "--template=", "--", from_url, path]
+            protocol = ["-c", f"protocol.version={self._clone_protocol}"]
+            return [*protocol, "clone", "--quiet", "--bare", "--template=", "--", from_url, path]
 
         self._remote.run(arguments, url, limit)
         self._set_origin(path, url, limit)  # A redirect has changed it.

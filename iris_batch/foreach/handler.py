@@ -1,7 +1,6 @@
 """Does the work on one repository, in a thread of its own: the clone, the command, the clean-up."""
 
 import contextlib
-import os
 import signal
 import tempfile
 import threading
@@ -10,12 +9,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from iris_batch.errors import UsageError, explain_resource_limit
+from iris_batch.errors import UsageError
 from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.jobs import Cloned, Ending, Job, JobFailed, Options, Outcome
 from iris_batch.foreach.limits import Limit, RunStopped, TimeIsUp
 from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.foreach.processes import CannotStart, Processes, Sink
+from iris_batch.foreach.processes import Processes, Sink
 
 if TYPE_CHECKING:  # They load requests, which a run without a login does not need.
     from iris_batch.foreach.clones import Clones
@@ -122,15 +121,7 @@ class Handler:
             program = command.program(
                 job.words, self.environment, directory=directory, is_mirror=is_mirror, token=token
             )
-            try:
-                status = self.processes.run(program, *sinks, limit)
-            except CannotStart as error:
-                if explain_resource_limit(error):
-                    raise
-                raise UsageError(
-                    f"cannot run {command.executable}: {os.strerror(error.errno or 0)}. "
-                    "Check that it is a program for this machine, and that it is still there."
-                ) from None
+            status = self.processes.run(program, *sinks, limit)
         if status:
             raise JobFailed(_describe(status))
 

@@ -40,9 +40,8 @@ class BaselineLock:
         if re.fullmatch(f"/(.*/)?{self._prefix}[0-9a-f]{{16}}", folder):
             remove_folder(folder)
 
-    @contextlib.contextmanager
-    def temporary_folder(self) -> Iterator[str]:
-        """Yields the path of a folder that `create_folder` can make, and deletes it afterwards."""
+    def name_temporary_folder(self) -> str:
+        """Returns the path for this run's temporary folder, which does not exist yet."""
         try:
             folder = os.path.join(os.path.realpath(tempfile.gettempdir()), _unique(self._prefix))
             self._file.truncate(0)
@@ -50,10 +49,7 @@ class BaselineLock:
             os.fsync(self._file)
         except OSError as error:
             raise _no_temporary_folder(error) from None
-        try:
-            yield folder
-        finally:
-            remove_folder(folder)
+        return folder
 
 
 @contextlib.contextmanager
@@ -68,7 +64,7 @@ def locked_baseline(path: str) -> Iterator[BaselineLock]:
 
 @contextlib.contextmanager
 def locked_mirrors(folder: str) -> Iterator[str]:
-    """Yields the path for a temporary folder beside the mirrors, and deletes it afterwards."""
+    """Yields the path for a temporary folder beside the mirrors, which does not exist yet."""
     if not folder or (os.path.lexists(folder) and not os.path.isdir(folder)):
         raise UsageError(f"{folder!r} is not a folder. Name a folder with --mirrors.")
     path = os.path.realpath(folder)
@@ -77,11 +73,7 @@ def locked_mirrors(folder: str) -> Iterator[str]:
     with _locked(os.path.join(path, MIRRORS_LOCK), folder):
         for name in glob.glob(_STAGING_PREFIX + "[0-9a-f]" * 16, root_dir=path):
             remove_folder(os.path.join(path, name))
-        staging = os.path.join(path, _unique(_STAGING_PREFIX))
-        try:
-            yield staging
-        finally:
-            remove_folder(staging)
+        yield os.path.join(path, _unique(_STAGING_PREFIX))
 
 
 def create_folder(path: str) -> None:

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Protocol
 
 from iris_batch import waits
+from iris_batch.errors import UsageError, explain_resource_limit
+from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.limits import TICK_SECONDS, Limit
 from iris_batch.secrets import without_secrets
 
@@ -36,10 +38,6 @@ class Program:
     environment: Mapping[str, str]
     directory: str | None
     executable: str | None = None
-
-
-class CannotStart(OSError):
-    pass
 
 
 class Processes:
@@ -75,7 +73,7 @@ class Processes:
 
 @contextlib.contextmanager
 def watched_processes(temporary_folders: Sequence[str]) -> Iterator[Processes]:
-    """Keeps the watchdog running during the block. See watchdog.py."""
+    """Keeps the watchdog running during the block, and deletes the folders afterwards."""
     package_parent = str(Path(__file__).parents[2])
     with subprocess.Popen(
         [sys.executable, "-S", "-P", "-m", "iris_batch.foreach.watchdog", *temporary_folders],
@@ -87,7 +85,11 @@ def watched_processes(temporary_folders: Sequence[str]) -> Iterator[Processes]:
         start_new_session=True,  # A kill of our process group spares it.
     ) as watchdog:
         assert watchdog.stdin
-        yield Processes(watchdog.stdin.fileno())
+        try:
+            yield Processes(watchdog.stdin.fileno())
+        finally:
+            for folder in temporary_folders:
+                remove_folder(folder)
         watchdog.kill()  # Nothing is left for it to do. After an exception, it cleans up first.
 
 
@@ -104,7 +106,12 @@ def _start(program: Program, *, stdout: int, stderr: int) -> "subprocess.Popen[b
             start_new_session=True,  # It leads a process group, and has no terminal to prompt on.
         )
     except OSError as error:
-        raise CannotStart(error.errno, error.strerror, error.filename) from None
+        if explain_resource_limit(error):
+            raise
+        raise UsageError(
+            f"cannot run {program.arguments[0]}: {error.strerror}. "
+            "Check that it is a program for this machine, and that it is still there."
+        ) from None
 
 
 class _Child:

@@ -173,3 +173,15 @@ def test_sixteen_failed_clones_stop_the_run_but_not_the_next(acme, nightly):
     assert (first.status, first.stdout) == (1, "") and "16 repositories in a row" in first.stderr
     second = nightly.night("--clone", "--jobs=2", script=NAME, env=no_retries)
     assert second.stdout == f"{healthy}\n" and not re.search("in a row", second.stderr)
+
+
+def test_in_a_large_run_a_clone_takes_two_requests_and_gives_the_same_result(acme, nightly):
+    nightly.add("api", [b"main", b"HEAD", b"topic"], [b"v1"])
+    acme.git("api", "update-ref", "refs/pull/1/head", "main")
+    acme.git("api", "symbolic-ref", "HEAD", "refs/heads/topic")
+    nightly.add("headless", [b"master"])
+    setup = "from iris_batch.foreach import clones; clones.MANY_CLONES = 2"
+    script = "git branch --show-current; git tag; git show-ref | grep pull; true"
+    result = nightly.night("--clone", script=script, env={"QUICK_SETUP": setup})
+    assert result.stdout == "topic\nv1\n" and len(acme.reads("api")) == 2
+    assert nightly.snapshot().failures() == {"headless": (1, "no default branch")}

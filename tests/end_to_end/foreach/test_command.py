@@ -23,7 +23,7 @@ def test_only_what_failed_is_run_again_and_each_failure_is_counted(acme, nightly
         "iris-batch: [1/3] r0 (added): done in T",
         "iris-batch: [2/3] r1 (added): failed after T: status 3",
         "iris-batch: [3/3] r2 (added): done in T",
-        "iris-batch: 2 done, 1 failed (r1) (T)",
+        "iris-batch: after T: 2 done, 1 failed (r1)",
     ]
     assert nightly.night(script=f"{NAME}; kill -9 $$").stdout == "r1\n"
     assert nightly.failures() == {"r1": (2, "killed by SIGKILL")}

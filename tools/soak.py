@@ -1,4 +1,4 @@
-"""`make soak`: runs many cycles under random faults, outages and signals. Stops at a bug."""
+"""`make soak`: runs many cycles, and many nights of `foreach`, under random faults and kills."""
 
 import argparse
 import tempfile
@@ -7,19 +7,16 @@ from pathlib import Path
 
 from tests.support.acme import create_git_repos
 from tests.support.chaos import run_cycle
+from tests.support.foreach_chaos import run_month
 
 KEYS = ("complete", "digested", "failed", "paused_seconds")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cycles", type=int, default=72)
-    parser.add_argument("--first-seed", type=int, default=100)
-    arguments = parser.parse_args()
+def soak_cycles(seeds):
     totals, slowest = Counter(), {}
     with tempfile.TemporaryDirectory() as folder:
         git_repos = create_git_repos(Path(folder))
-        for seed in range(arguments.first_seed, arguments.first_seed + arguments.cycles):
+        for seed in seeds:
             print(f"seed {seed}: ", end="", flush=True)
             outcome = run_cycle(git_repos, seed, largest=250, workers=16)
             print(
@@ -31,12 +28,37 @@ def main():
                     slowest.get(outcome.incident, 0), outcome.seconds_to_end
                 )
     print(
-        f"\n{arguments.cycles} cycles kept every promise: {totals['complete']:d} complete, "
+        f"\n{len(seeds)} cycles kept every promise: {totals['complete']:d} complete, "
         f"{totals['digested']} right digests, {totals['failed']} failures accounted for, "
         f"{totals['paused_seconds']:.0f} s of pauses."
     )
     for incident, seconds in slowest.items():
         print(f"Slowest end after {incident}: {seconds:.2f} s")
+
+
+def soak_foreach(seeds):
+    totals = Counter()
+    for seed in seeds:
+        print(f"foreach, seed {seed}: ", end="", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            counts = run_month(Path(folder), seed, size=24, nights=15)
+        print(dict(counts))
+        totals.update(counts)
+    print(
+        f"\n{totals['nights']} nights of foreach kept every promise, with {totals['kills']} kills "
+        f"and {totals['analyses']} analyses."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cycles", type=int, default=72)
+    parser.add_argument("--organizations", type=int, default=9, help="each gets 16 nights")
+    parser.add_argument("--first-seed", type=int, default=100)
+    arguments = parser.parse_args()
+    first = arguments.first_seed
+    soak_cycles(range(first, first + arguments.cycles))
+    soak_foreach(range(first, first + arguments.organizations))
 
 
 if __name__ == "__main__":

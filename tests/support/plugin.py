@@ -2,4 +2,9 @@
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support.harness", "tests.support.chaos")
+pytest.register_assert_rewrite(
+    "tests.support.harness",
+    "tests.support.chaos",
+    "tests.support.foreach_chaos",
+    "tests.support.nightly",
+)

@@ -1,0 +1,160 @@
+"""Runs `foreach` for many nights under faults, signals and kills, and checks what it promises."""
+
+import contextlib
+import itertools
+import random
+import signal
+import subprocess
+from collections import Counter
+
+from tests.support.acme import Acme
+from tests.support.harness import wait_for
+from tests.support.nightly import Nightly
+from tests.support.standin import repos
+from tests.support.standin.app import AppWithManyTokens
+from tests.support.standin.github import THROTTLED
+from tests.support.standin.wire import DROP, STALL, Reply
+
+# A repository's result is its last commit's subject, which is different for every push.
+ANALYSIS = """
+state=$START_DIR/state
+if grep -qx "$REPOSITORY_ID" "$state/failing"; then exit 1; fi
+if grep -qx "$REPOSITORY_ID" "$state/hanging"; then sleep 600 & sleep 600; fi
+case $CHANGE in
+  removed) rm -f "$state/results/$REPOSITORY_ID" ;;
+  added | changed)
+    subject=$(git log -1 --format=%s) || exit
+    echo "$subject" > "$state/results/$REPOSITORY_ID"
+    echo "$REPOSITORY_ID $subject" >> "$state/finished"
+esac
+"""
+MODES = [["--clone"], ["--mirrors=mirrors"], ["--clone", "--mirrors=mirrors"]]
+ENDINGS = [None, None, signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]
+CLONE_FAULTS = [Reply(502), Reply(503), DROP, THROTTLED, STALL]
+
+
+class Month:
+    def __init__(self, acme, folder, seed, size):
+        self.acme, self.nightly = acme, Nightly(acme, folder)
+        self.rng, self.numbers = random.Random(seed), itertools.count()
+        self.flags = [*MODES[seed % len(MODES)], "--all-changes", "--jobs=4"]
+        self.app = AppWithManyTokens(acme)
+        self.totals = Counter()
+        self.state = folder / "state"
+        (self.state / "results").mkdir(parents=True)
+        self.saved = {}  # By GitHub id: the last result that no kill can have lost.
+        self.unsaved = set()
+        for _ in range(size):
+            self.create(f"r{next(self.numbers)}")
+
+    def create(self, name):
+        path = repos.create(self.nightly.folder / "server" / str(next(self.numbers)))
+        self.acme.add(name, path)
+
+    def change(self, rate):
+        for name, repo in list(self.acme.repos.items()):
+            if self.rng.random() >= rate:
+                continue
+            event = self.rng.choice(["push"] * 4 + ["rename", "delete"])
+            # The baseline cannot know of a new repository whose start a kill kept from being saved.
+            if event == "push" or repo.id in self.unsaved:
+                self.acme.push(name, f"push {next(self.numbers)}")
+                continue
+            if event == "rename":
+                self.acme.rename(name, f"r{next(self.numbers)}")
+            else:
+                del self.acme.repos[name]
+            self.create(name)
+
+    def bad_night(self):
+        self.change(0.3)
+        self.nightly.snapshot()
+        self.change(0.1)
+        ids = [repo.id for repo in self.acme.repos.values()]
+        faults = random.Random(self.rng.random())
+
+        def fault(request):
+            is_hit = request.repository and faults.random() < 0.03
+            return faults.choice(CLONE_FAULTS) if is_hit else self.app(request)
+
+        self.acme.fault = fault
+        self.run(
+            ["--time-limit=2", f"--budget={self.rng.choice([1, 60])}"],
+            failing=self.rng.sample(ids, 2),
+            hanging=self.rng.sample(ids, self.rng.randint(0, 1)),
+            ending=self.rng.choice(ENDINGS),
+        )
+
+    def good_night(self):
+        self.acme.fault = self.app
+        self.nightly.snapshot()
+        assert self.run([]).status == 0
+
+    def run(self, flags, failing=(), hanging=(), ending=None):
+        for name, ids in (("failing", failing), ("hanging", hanging), ("finished", ())):
+            (self.state / name).write_text("".join(f"{each}\n" for each in ids))
+        mirrors_before = self.mirror_ids()
+        self.acme.requests.clear()
+        run = self.nightly.start(*self.flags, *flags, script=ANALYSIS, env=self.app.variables)
+        if ending:
+            moment = self.rng.randrange(len(self.acme.repos))
+            wait_for(lambda: len(self.acme.requests) >= moment or run.process.poll() is not None)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                run.process.wait(self.rng.uniform(0, 0.3))
+            run.process.send_signal(ending)
+        result = run.finish()
+        self.check_night(result, mirrors_before)
+        return result
+
+    def check_night(self, result, mirrors_before):
+        assert result.status in (0, 1, 143, -signal.SIGKILL, -signal.SIGTERM), result.stderr
+        assert "unexpected" not in result.stderr.replace("unexpected disconnect", "")
+        self.totals["nights"] += 1
+        if result.status == -signal.SIGKILL:
+            self.totals["kills"] += 1
+            self.acme.tokens.clear()  # Nobody is left to revoke them.
+            folders = [path for path in self.nightly.leftovers() if path.is_dir()]
+            assert folders == [], folders
+        elif result.status >= 0:
+            assert self.nightly.leftovers() == [] and self.acme.tokens == set()
+
+        for line in (self.state / "finished").read_text().splitlines():
+            github_id, subject = line.split(" ", 1)
+            assert self.saved.pop(github_id, None) != subject, f"{github_id} was repeated"
+            self.totals["analyses"] += 1
+            if result.status in (0, 1):
+                self.saved[github_id] = subject
+        # A kill can also come between a result and its line in `finished`.
+        results = {path.name for path in (self.state / "results").iterdir()}
+        self.unsaved = (results | self.mirror_ids()) - self.saved.keys()
+
+        living = {repo.id for repo in self.acme.repos.values()}
+        assert mirrors_before & living <= self.mirror_ids()
+        for github_id in self.mirror_ids():
+            repos.git(self.nightly.mirrors / github_id, "log", "--all")
+
+    def mirror_ids(self):
+        return {path.name for path in self.nightly.mirrors.glob("R_*")}
+
+    def check_truth(self):
+        truth = {
+            repo.id: repos.git(repo.path, "log", "-1", "--format=%s").decode() + "\n"
+            for repo in self.acme.repos.values()
+        }
+        assert {path.name: path.read_text() for path in self.state.glob("results/*")} == truth
+        assert self.nightly.pending() == {}
+        if "--mirrors=mirrors" in self.flags:
+            assert self.mirror_ids() == truth.keys()
+            for name, digest in self.acme.right().items():
+                assert repos.formula(self.nightly.mirror(name)) == digest
+
+
+def run_month(folder, seed, size, nights):
+    """Returns the counts of nights, kills and analyses."""
+    with Acme({}) as acme:
+        month = Month(acme, folder, seed, size)
+        for _ in range(nights):
+            month.bad_night()
+        month.good_night()
+        month.check_truth()
+    return month.totals

@@ -18,7 +18,7 @@ lint: .venv/.lint
 	$(BIN)/shellcheck scripts/*.sh tools/*.sh examples/*.sh .ci/run
 	$(BIN)/zizmor --offline --quiet .github examples/*.yml
 
-bench: .venv/.test
+bench: .venv/.test .venv/.bench
 	@$(BIN)/python -m tools.bench $(ARGS)
 
 soak: .venv/.test
@@ -42,6 +42,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/.test .venv/.lint .venv/.lock: .venv/.%: setup.cfg | $(BIN)/pip
+.venv/.test .venv/.lint .venv/.bench .venv/.lock: .venv/.%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@

@@ -1,4 +1,4 @@
-"""`make bench`: measures the cycle and the offline commands. docs/speed.md has the method."""
+"""`make bench`: measures the cycle, `foreach` and the offline commands. See docs/speed.md."""
 
 import argparse
 import os
@@ -7,11 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tools import bench_cycle, bench_offline
+from tools import bench_cycle, bench_foreach, bench_offline
 
 
 def main():
-    names = [*bench_cycle.SCENARIOS, "errors", "offline"]
+    names = [*bench_cycle.SCENARIOS, "errors", "nightly", "scale", "offline"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--runs", type=int, default=3, help="how often to run each program")
@@ -24,6 +24,10 @@ def main():
             if name == "offline":
                 bench_offline.one_ack(Path(folder))
                 bench_offline.largest_organization(arguments.runs, Path(folder))
+            elif name == "nightly":
+                bench_foreach.beside_all_repos(arguments.runs, Path(folder))
+            elif name == "scale":
+                bench_foreach.without_clones(arguments.runs, Path(folder))
             elif name == "errors":
                 bench_cycle.random_errors(arguments.runs, Path(folder))
             else:

@@ -1,4 +1,4 @@
-"""Measures `diff` and `ack` on made-up snapshots, in which every repository has changed."""
+"""Measures `diff`, `ack` and `redo` on made-up snapshots, in which every repository has changed."""
 
 import shutil
 import statistics
@@ -50,6 +50,8 @@ def largest_organization(runs, folder, size=100_000):
     commands = {
         "OLD NEW": [*REAL, "diff", folder / "old", new],
         "--update": [*REAL, "diff", "--baseline", baseline, new, "--update"],
+        "diff": [*REAL, "diff", "--baseline", baseline, new],
+        "redo": [*REAL, "redo", "--baseline", baseline, "--all"],
         "ack -": [*from_ids, *REAL, "ack", "--baseline", baseline, new, "-"],
     }
     samples = {name: [] for name in commands}
@@ -58,7 +60,9 @@ def largest_organization(runs, folder, size=100_000):
             shutil.copy(original, baseline)
             cost, stdout = measure(command, environment(None))
             samples[name].append(cost)
-            if name != "ack -" and stdout.count('"change":"changed"') != size:
+            if name == "redo" and count_pending(baseline, folder / "old") != size:
+                raise SystemExit("redo did not mark every repository")
+            if "diff" in command and stdout.count('"change":"changed"') != size:
                 raise SystemExit("diff did not find every change")
         if count_pending(baseline, new):
             raise SystemExit("ack did not record every change")

@@ -1,0 +1,128 @@
+"""Measures the whole nightly job beside all-repos-clone, and `foreach` alone at three sizes."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from tests.support.harness import REAL, environment
+from tests.support.standin import repos
+from tools.bench_cycle import SCENARIOS, organization
+from tools.bench_offline import count_pending, write_files
+from tools.measure import measure, median
+
+NIGHTS = ("the first", "a tenth changed", "a tenth changed, --reader http")
+# all-repos gets the same help as the formula does: a credential helper, and the token unasked.
+GIT_CONFIG = """
+[credential]
+helper = "!printf 'username=x-access-token\\\\npassword=%s\\\\n' \\"$GH_TOKEN\\" #"
+[http]
+proactiveAuth = basic
+[init]
+defaultBranch = main
+"""
+
+
+def nightly_job(folder, reader):
+    line = (
+        f"iris-batch snapshot acme --quiet --reader {reader} | iris-batch foreach --quiet "
+        f"--baseline {folder}/baseline - --mirrors {folder}/mirrors --jobs 16"
+    )
+    return ["bash", "-o", "pipefail", "-c", line]
+
+
+def all_repos_clone(folder, github):
+    """Returns its command. It is handed the list, which our side has to fetch."""
+    (folder / "list.json").write_text(json.dumps({n: github.remote(n) for n in github.repos}))
+    config = {
+        "output_dir": "clones",
+        "source": "all_repos.source.json_file",
+        "source_settings": {"filename": str(folder / "list.json")},
+        "push": "all_repos.push.readonly",
+        "push_settings": {},
+        "all_branches": True,
+    }
+    (folder / "all-repos.json").write_text(json.dumps(config))
+    (folder / "all-repos.json").chmod(0o600)
+    return [
+        Path(sys.executable).with_name("all-repos-clone"),
+        "-C",
+        folder / "all-repos.json",
+        "-j16",
+    ]
+
+
+def check_clones(github, folder):
+    for name, repo in github.repos.items():
+        right = repos.git(repo.path, "rev-parse", "main")
+        for clone in (folder / "mirrors" / repo.id, folder / "clones" / name):
+            if repos.git(clone, "rev-parse", "HEAD") != right:
+                raise SystemExit(f"{clone} is not up to date")
+
+
+def push_to_a_tenth(github, folder, night):
+    """Repositories share their files, so that the server can replay its replies. So do pushes."""
+    pushed = {}
+    for repo in list(github.repos.values())[::10]:
+        if repo.path not in pushed:
+            pushed[repo.path] = shutil.copytree(repo.path, folder / f"{night}-{len(pushed)}")
+            repos.push(pushed[repo.path], night, files={"README": night.encode()})
+        repo.path = pushed[repo.path]
+
+
+def beside_all_repos(runs, folder):
+    samples = {(night, program): [] for night in NIGHTS for program in ("all-repos", "iris-batch")}
+    (folder / "gitconfig").write_text(GIT_CONFIG)
+    with organization(SCENARIOS["far"], ["git", "http"], folder) as (github, env, _):
+        env |= {"GIT_CONFIG_GLOBAL": str(folder / "gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
+        originals = {name: repo.path for name, repo in github.repos.items()}
+        for run in range(runs):
+            work = folder / f"run-{run}"
+            work.mkdir()
+            for name, path in originals.items():
+                github.repos[name].path = path
+            for number, night in enumerate(NIGHTS):
+                if number:
+                    push_to_a_tenth(github, work, f"night-{number}")
+                commands = {
+                    "all-repos": all_repos_clone(work, github),
+                    "iris-batch": nightly_job(work, "http" if "http" in night else "git"),
+                }
+                for program in sorted(commands, reverse=bool(run % 2)):  # They take turns.
+                    samples[night, program].append(measure(commands[program], env)[0])
+                    github.requests.clear()
+                check_clones(github, work)
+
+    print("\nnightly: the scenario `far`, with 16 clones at once")
+    for night in NIGHTS:
+        theirs, ours = (median(samples[night, name]) for name in ("all-repos", "iris-batch"))
+        print(
+            f"  {night:31} all-repos {theirs.seconds:6.1f} s (CPU {theirs.cpu:5.1f} s)  "
+            f"iris-batch {ours.seconds:5.1f} s (CPU {ours.cpu:5.1f} s)  "
+            f"{theirs.seconds / ours.seconds:.2f}x",
+            flush=True,
+        )
+
+
+def without_clones(runs, folder):
+    print("\nscale: every repository has changed, and the command is `true`")
+    baseline, new = folder / "baseline", folder / "new"
+    commands = {
+        "--update": [*REAL, "diff", "--baseline", baseline, new, "--update"],
+        "foreach": [*REAL, "foreach", "--baseline", baseline, new, "--", "true"],
+    }
+    for size in (608, 6080, 60_800):
+        original = write_files(folder, size)
+        samples = {name: [] for name in commands}
+        for _ in range(runs):
+            for name, command in commands.items():
+                shutil.copy(original, baseline)
+                samples[name].append(measure(command, environment(None))[0])
+                if count_pending(baseline, new):
+                    raise SystemExit(f"{name} did not record every change")
+        update, foreach = map(median, samples.values())
+        print(
+            f"  {size:6}  foreach {foreach.seconds:6.2f} s  memory {foreach.mebibytes:4.0f} MiB, "
+            f"{foreach.mebibytes / update.mebibytes:.2f}x that of --update",
+            flush=True,
+        )

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import subprocess
 import sys
+import timeit
 from pathlib import Path
 
 from tests.support.harness import REAL, environment
@@ -106,6 +108,8 @@ def beside_all_repos(runs, folder):
 
 def without_clones(runs, folder):
     print("\nscale: every repository has changed, and the command is `true`")
+    seconds = timeit.timeit(lambda: subprocess.run(["true"], check=True), number=2000) / 2000
+    print(f"  Starting `true` from Python takes {1000 * seconds:.1f} ms by itself.")
     baseline, new = folder / "baseline", folder / "new"
     commands = {
         "--update": [*REAL, "diff", "--baseline", baseline, new, "--update"],

@@ -124,9 +124,8 @@ class Clones:
         except GitFailed as error:
             if not _lacks_head(error):
                 raise
-            self._ask_for_head(
-                url, limit
-            )  # A proxy's page has no HEAD either, and would prune all.
+            # A proxy's page has no HEAD either, and fetching from it would prune every branch.
+            self._ask_for_head(url, limit)
             fetch(*_REFSPECS)
             return _cloned(mirror, self._branches(mirror, limit)[0], has_default_branch=False)
 

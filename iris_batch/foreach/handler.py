@@ -1,4 +1,4 @@
-"""Does the work on one repository, in a thread of its own: the clone, the command, the clean-up."""
+"""Does the work on one repository, in a background thread: the clone, the command, the clean-up."""
 
 import contextlib
 import signal

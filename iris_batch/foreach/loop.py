@@ -1,4 +1,4 @@
-"""Runs the jobs. The main thread holds all state, and each job's thread only posts its outcome."""
+"""Runs the jobs. The main thread holds all state, and the other threads only post outcomes."""
 
 import queue
 import threading
@@ -50,12 +50,16 @@ class Run:
         self._schedule = SaveSchedule(recorder.size, clock.now())
         # Not a SimpleQueue: its `get` waits forever if a signal handler runs past the timeout.
         self._outcomes: queue.Queue[Outcome] = queue.Queue()
+        self._to_handle: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # None ends a thread.
+        self._threads = 0
         self._error: Exception | None = None
 
     def run(self) -> Exception | None:
         """Returns the error that ended the run early, once every job has ended and is saved."""
         while self._step():
             self._listener.tick()
+        for _ in range(self._threads):
+            self._to_handle.put(None)
         self._save(self._recorder.save)
         return self._error
 
@@ -83,11 +87,19 @@ class Run:
         if self._recorder.is_taken_over(job):
             self._outcomes.put(Outcome(job, Ending.SKIPPED))
             return
-        thread = threading.Thread(target=lambda: self._outcomes.put(self._handle(job)), daemon=True)
-        try:
-            thread.start()
-        except RuntimeError as error:  # The machine refuses another thread.
-            self._outcomes.put(Outcome(job, Ending.INTERRUPTED, error=error))
+        # Threads are reused, since a new one for each job slows down a run of quick commands.
+        if self._threads < len(self._jobs.running):
+            try:
+                threading.Thread(target=self._handle_jobs, daemon=True).start()
+            except RuntimeError as error:  # The machine refuses another thread.
+                self._outcomes.put(Outcome(job, Ending.INTERRUPTED, error=error))
+                return
+            self._threads += 1
+        self._to_handle.put(job)
+
+    def _handle_jobs(self) -> None:
+        while job := self._to_handle.get():
+            self._outcomes.put(self._handle(job))
 
     def _take_outcomes(self) -> None:
         try:

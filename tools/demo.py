@@ -6,17 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.harness import ROOT, environment
+from tests.support.harness import environment
 from tests.support.standin import repos
 from tests.support.standin.github import GitHub
 
 SNAPSHOT = "iris-batch snapshot acme --quiet > today.jsonl"
 PENDING = "iris-batch diff --baseline baseline.jsonl today.jsonl --format table"
-ANALYZE = "examples/mirror.sh today.jsonl ./analyze"
+ANALYZE = "iris-batch foreach --baseline baseline.jsonl today.jsonl --clone -- ./analyze"
 
 ANALYSIS = """#!/bin/sh
 if [ "$REPOSITORY" = web ]; then echo "analyze: web ran out of memory" >&2; exit 1; fi
-echo "analyze: $REPOSITORY is done"
+echo "analyze: $REPOSITORY is at commit $(git rev-parse --short HEAD)"
 """
 
 
@@ -46,7 +46,6 @@ class Shell:
 def main():
     with tempfile.TemporaryDirectory() as name, GitHub() as github:
         folder = Path(name)
-        (folder / "examples").symlink_to(ROOT / "examples")
         (folder / "analyze").write_text(ANALYSIS)
         (folder / "analyze").chmod(0o755)
         shell = Shell(github, folder)
@@ -66,8 +65,7 @@ def main():
         push("web", "2026-12-22T09:15:00Z")
         add("billing", 3, pushed_at="2026-12-23T11:02:00Z")
 
-        print("# A local stand-in for GitHub serves five repositories. The dates are made up.")
-        print("\n# Night 1. Three of them have changed since they were last analyzed.")
+        print("# Night 1. The server is a local stand-in for GitHub, and the dates are made up.")
         shell.take_snapshot(24)
         shell.run(PENDING)
         shell.run(ANALYZE, expected_status=1)

@@ -1,4 +1,4 @@
-"""Finds the repositories that the arguments of `ack` and `forget` name."""
+"""Finds the repositories that the arguments of `ack`, `redo` and `forget` name."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -150,7 +150,9 @@ def _add_diff_arguments(parser: ArgumentParser) -> None:
     # With nargs="?" instead, no flag could stand between the two files.
     old.required = new.required = False
     parser.add_argument("--baseline", metavar="FILE", help="compare NEW with this baseline")
-    parser.add_argument("--update", action="store_true", help="mark every listed change as handled")
+    parser.add_argument(
+        "--update", action="store_true", help="record every change as handled, printed or not"
+    )
     parser.add_argument(
         "--format",
         metavar="FORMAT",

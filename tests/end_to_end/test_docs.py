@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from iris_batch.cli.arguments import build_parser
 from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
 from tests.support.harness import ROOT, SCHEMA
@@ -18,9 +19,13 @@ API = repository_record("api", disk_kb=3072)
 WEB = repository_record("web", disk_kb=None, pushed_at=None, commit=2)
 
 
+def blocks_under(heading, page, language="sh"):
+    section = (ROOT / page).read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    return re.findall(f"```{language}\n(.*?)```", section, re.S)
+
+
 def script_under(heading, page):
-    section = (ROOT / page).read_text().partition(f"## {heading}\n")[2]
-    return re.search(r"```sh\n(.*?)```", section, re.S)[1]
+    return blocks_under(heading, page)[0]
 
 
 @pytest.fixture
@@ -77,6 +82,17 @@ def test_the_reference_has_every_setting():
     assert [key for key in KINDS if f"`--{key.replace('_', '-')}" not in page] == []
 
 
+def test_the_reference_has_every_command_and_every_flag():
+    page = (ROOT / "docs" / "reference.md").read_text()
+    commands = build_parser({})._subparsers._group_actions[0].choices
+    words = {f"iris-batch {name} " for name in commands}
+    for parser in commands.values():
+        words.update(re.findall(r"--[a-z-]+", parser.format_usage()))
+        words.update(re.findall(r"^  (--[a-z-]+)", parser.format_help(), re.M))
+    assert "--time-limit" in words
+    assert [word for word in words if word not in page] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_to_their_headings(page):
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
@@ -107,16 +123,46 @@ def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, t
     assert [json.loads(line)["change"] for line in lines] == ["added"] * 2 + ["unknown"] * 2
 
 
-def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path):
+@pytest.fixture
+def readmes_analyzer(tmp_path):
+    analyzer = tmp_path / "analyze"
+    analyzer.write_text(blocks_under("The nightly job", "README.md")[1])
+    analyzer.chmod(0o755)
+    return analyzer
+
+
+def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path, readmes_analyzer):
     def night():
         program = ["sh", "-c", script_under("The nightly job", "README.md")]
         result = acme.start(program=program, cwd=tmp_path).finish()
-        assert result.stderr == ""
-        return result.status, result.stdout.splitlines()
+        return result.status, sorted(re.findall(r"\] (r\d) \(added\)", result.stderr))
 
-    (tmp_path / "handle").write_text('#!/bin/sh\necho "$1 $3"\n[ "$3" != r0 ]\n')
-    (tmp_path / "handle").chmod(0o755)
     acme.fill(2)
-    assert (night(), night()) == ((1, ["added r0", "added r1"]), (1, ["added r0"]))
-    del acme.repos["r0"]
-    assert night() == (0, [])
+    in_the_way = tmp_path / "results" / acme.repos["r0"].id
+    in_the_way.mkdir(parents=True)
+    assert (night(), night()) == ((1, ["r0", "r1"]), (1, ["r0"]))
+    in_the_way.rmdir()
+    assert (night(), night()) == ((0, ["r0"]), (0, []))
+    assert re.fullmatch(r"r0 has [1-9]\d* commits\n", in_the_way.read_text())
+
+
+def test_the_readmes_cron_line_is_silent_on_a_good_night(acme, tmp_path, readmes_analyzer):
+    (crontab,) = blocks_under("The nightly job", "README.md", "crontab")
+    line = crontab.partition(" * * * ")[2].replace("/srv/metrics", str(tmp_path))
+    acme.fill(2)
+    result = acme.start(program=["sh", "-c", line]).finish()
+    assert (result.status, result.stdout, result.stderr) == (0, "", "")
+    assert len(list((tmp_path / "results").iterdir())) == 2
+
+
+def test_the_recipe_for_another_job_system_leaves_the_rest_pending(acme, tmp_path):
+    def run(script):
+        result = acme.start(program=["sh", "-ec", script], cwd=tmp_path).finish()
+        assert result.status == 0, result.stderr
+        return [line.split("\t")[2] for line in (tmp_path / "todo.tsv").read_text().splitlines()]
+
+    acme.fill(2)
+    (tmp_path / "done.txt").write_text(acme.repos["r1"].id + "\n")
+    script = script_under("A job system of your own", "docs/changes.md")
+    assert run(f"iris-batch snapshot acme > today.jsonl\n{script}") == ["r0", "r1"]
+    assert run(script) == ["r0"]

@@ -1,4 +1,4 @@
-"""Runs a program in a process group of its own, which never outlives the program or the run."""
+"""Runs a program in a session of its own, which never outlives the program or the run."""
 
 import contextlib
 import os
@@ -16,6 +16,7 @@ from iris_batch import waits
 from iris_batch.errors import UsageError, explain_resource_limit
 from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.limits import TICK_SECONDS, Limit
+from iris_batch.foreach.sessions import signal_session
 from iris_batch.secrets import without_secrets
 
 _PIPE_SIZE = 2**20  # The most that a pipe holds, so one read empties it.
@@ -103,7 +104,7 @@ def _start(program: Program, *, stdout: int, stderr: int) -> "subprocess.Popen[b
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
-            start_new_session=True,  # It leads a process group, and has no terminal to prompt on.
+            start_new_session=True,  # So it also has no terminal to prompt on.
         )
     except OSError as error:
         if explain_resource_limit(error):
@@ -121,7 +122,7 @@ class _Child:
         self._delay = _FIRST_DELAY
 
     def follow(self, limit: Limit) -> int:
-        """Passes the output on until the program ends, and then ends its group."""
+        """Passes the output on until the program ends, and then ends its session."""
         try:
             # A process in the background may keep the pipes open, so their end is not waited for.
             while self._process.poll() is None:
@@ -131,14 +132,14 @@ class _Child:
             self._ask_to_end()
             raise
         finally:
-            self._signal_group(signal.SIGKILL)
+            signal_session(self._process.pid, signal.SIGKILL)
             self._process.wait()
             self._pass_last_output_on()
         return self._process.returncode
 
     def _ask_to_end(self) -> None:
-        """Gives the group a moment to clean up. Closed pipes show that all of it has ended."""
-        self._signal_group(signal.SIGTERM)
+        """Gives the session a moment to clean up. Closed pipes show that all of it has ended."""
+        signal_session(self._process.pid, signal.SIGTERM)
         end = time.monotonic() + waits.WAITS.before_killing
         while (self._process.poll() is None or self._open_pipes) and time.monotonic() < end:
             self._pass_output_on()
@@ -154,7 +155,7 @@ class _Child:
 
     def _pass_last_output_on(self) -> None:
         for pipe in list(self._open_pipes):
-            # The wait has a limit, since a process that has left the group can keep a pipe open.
+            # The wait has a limit, since a process that has left the session can hold a pipe.
             _wait_for_pipes([pipe], select.POLLHUP, _SECONDS_TO_DIE)
             if _wait_for_pipes([pipe], select.POLLIN, 0):
                 self._read(pipe)
@@ -164,10 +165,6 @@ class _Child:
             self._open_pipes[pipe].write(data)
         else:
             del self._open_pipes[pipe]
-
-    def _signal_group(self, number: signal.Signals) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
 
 
 def _wait_for_pipes(pipes: list[int], event: int, seconds: float) -> list[int]:

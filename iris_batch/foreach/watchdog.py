@@ -4,8 +4,8 @@ Its arguments are the folders. It reads lines from a pipe whose other end only `
 the end of its input means that `foreach` is gone. Each line is about one process:
 
     starting PIPE       It is about to start, and will write to the pipe with this inode.
-    started PIPE PID    It leads the process group PID.
-    ended PIPE          Its group has been ended.
+    started PIPE PID    It leads the session PID.
+    ended PIPE          Its session has been ended.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ import sys
 import time
 
 from iris_batch.foreach.folders import remove_folder
+from iris_batch.foreach.sessions import signal_session
 
 _SECONDS_TO_DIE = 0.05
 
@@ -24,19 +25,18 @@ def main() -> None:
     # A service manager signals every process at once, and then `foreach` cleans up by itself.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    groups: dict[str, int | None] = {}
+    leaders: dict[str, int | None] = {}
     for line in sys.stdin:
         match line.split():
             case ["starting", pipe]:
-                groups[pipe] = None
+                leaders[pipe] = None
             case ["started", pipe, pid]:
-                groups[pipe] = int(pid)
+                leaders[pipe] = int(pid)
             case ["ended", pipe]:
-                groups.pop(pipe, None)
-    for pipe, group in groups.items():
-        for each in [group] if group else _groups_that_write_to(pipe):
-            with contextlib.suppress(OSError):
-                os.killpg(each, signal.SIGKILL)
+                leaders.pop(pipe, None)
+    for pipe, leader in leaders.items():
+        for each in [leader] if leader else _groups_that_write_to(pipe):
+            signal_session(each, signal.SIGKILL)
     time.sleep(_SECONDS_TO_DIE)
     for folder in sys.argv[1:]:
         remove_folder(folder)

@@ -28,6 +28,21 @@ def test_what_a_command_leaves_running_is_ended_and_not_waited_for(acme, nightly
     assert (result.status, result.stdout) == (0, "r0\n")
 
 
+@linux_only
+@pytest.mark.parametrize("ending", ["its own end", "SIGTERM", "SIGKILL"])
+def test_a_child_that_moves_to_its_own_group_as_timeout_does_is_ended(acme, nightly, ending):
+    acme.fill(1)
+    child = """timeout 600 sh -c 'touch "$REPOSITORY.started"; exec sleep 600'"""
+    run = nightly.snapshot().start(script=f"{child} &\nuntil [ -e go ]; do sleep 0.02; done")
+    nightly.wait_until_started("r0")
+    if ending == "its own end":
+        nightly.let_go()
+    else:
+        run.process.send_signal(signal.Signals[ending])
+    run.finish()
+    assert run.processes() == []
+
+
 def test_a_command_that_closes_its_output_is_still_waited_for(acme, nightly):
     acme.fill(1)
     nightly.night(script="exec >&- 2>&-; sleep 0.1; exit 4")

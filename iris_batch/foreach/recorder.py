@@ -32,8 +32,8 @@ class Recorder:
         self._first_line: bytes | None = None  # Of the file that `_baseline` came from or went to.
         self._time: str | None = None
         self._unacknowledged: set[str] = set()  # The pending changes that this run has yet to save.
-        self._taken_over: set[str] = set()
-        self._unsaved: list[Job | Outcome] = []  # A job stands for its start.
+        self._taken_over: set[str] = set()  # Acknowledged or forgotten by another command.
+        self._unsaved: list[Job | Outcome] = []  # A Job here means that it has started.
         self._has_saved = False
 
     def compare(self, on_wait: Callable[[], None]) -> Comparison:
@@ -149,13 +149,22 @@ class Recorder:
             work[github_id] = work[github_id]._replace(
                 snapshot_digest=change.after.digest, snapshot_sha256=self._new.fingerprint
             )
-        if change.kind != "removed" and mark != change.work.marked_at:  # It was marked meanwhile.
+        # If `redo` has marked it during this run, it stays pending.
+        if change.kind != "removed" and mark != change.work.marked_at:
             work[github_id] = work[github_id]._replace(marked_at=mark)
 
     def _record_if_caught_up(self) -> None:
         start, earlier_start = self._new.started_at, self._baseline.started_at
-        if start and not self._unacknowledged and self._new.has_digests:
+        if start and self._new.has_digests and not self._is_anything_pending():
             self._baseline = replace(self._baseline, started_at=max(start, earlier_start or start))
+
+    def _is_anything_pending(self) -> bool:
+        if not self._unacknowledged:
+            return False
+        if not self._unacknowledged <= self._taken_over:
+            return True
+        # Of those that another command has taken over, the forgotten ones are still pending.
+        return any(change.kind != "unknown" for change in self._compare(self._baseline).changes)
 
 
 def _first_line(path: str) -> bytes | None:

@@ -61,6 +61,16 @@ def test_what_is_acknowledged_before_its_turn_is_not_run(nightly, running):
     assert (result.status, result.stdout, nightly.pending()) == (0, "api\n", {})
 
 
+@pytest.mark.parametrize("words", [["ack", "new", "web"], ["forget", "web"]], ids=lambda w: w[0])
+def test_the_run_has_caught_up_if_another_command_acknowledged_the_rest(nightly, running, words):
+    run = running()
+    nightly.iris(*words)
+    finish(nightly, run)
+    (summary,) = nightly.iris("diff", "new", "--format=summary").records
+    day = 3 if words[0] == "ack" else 2
+    assert summary["since"] == f"2025-01-0{day}T03:00:00Z"
+
+
 @pytest.mark.parametrize("was_marked", [False, True])
 def test_a_mark_made_meanwhile_survives_the_success(acme, nightly, running, was_marked):
     run = running(before=lambda: was_marked and nightly.iris("redo", "--all"))

@@ -104,7 +104,7 @@ class Cause:
 
 
 UNTRUSTED_CERTIFICATE = Cause(
-    "the certificate is not trusted; name its CA certificate with --ca-bundle or SSL_CERT_FILE",
+    "the certificate is not trusted; name its CA certificate with --ca-bundle",
     r"SSL certificate |certificate (verif|subject|file|signer)|server verification failed"
     r"|trust anchors|SSL CA cert|setting certificate",
 )

@@ -239,8 +239,10 @@ def _check_sides(old: Baseline, old_ids: Set[str], new: Snapshot) -> list[str]:
             raise UsageError(f"{names}. Compare two files of one organization.")
         warnings.append(f"{names}; most ids agree, so the organization was renamed")
     if is_too_old(new, old):
+        remedy = "Give the older one first" if old.is_snapshot else "Take a new snapshot"
         warnings.append(
-            f"{new.source} began before {old.source}, so the changes run backwards in time"
+            f"{new.source} began before {old.source}, so the changes run backwards in time. "
+            + remedy
         )
     return warnings
 

@@ -16,7 +16,11 @@ _MOST_FAILURES = 2**53  # Beyond this, JSON tools round a number.
 
 
 class WorkState(NamedTuple):
-    """Each field is a key in the file, which is left out while it has its default."""
+    """Each field is a key in the file, which is left out while it has its default.
+
+    The checksum `work_sha256` covers exactly these keys. If a later key were added to it, release
+    0.4.0 would take the file for damaged.
+    """
 
     # The start of the snapshot in which it was last acknowledged as added or changed.
     handled_at: str | None = None

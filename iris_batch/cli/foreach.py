@@ -47,7 +47,7 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
         cleanup.callback(relay.print_messages)
         with interruption.raise_on_signal():
             prepared = _prepare(arguments, options, relay, stop, cleanup)
-        # A removal or a rename can do harm only where the command runs for it.
+        # Only with --all-changes can the retry of a removal or a rename delete results.
         failed_unknown = [c for c in prepared.unknown if c.work.failures and options.all_changes]
         queue = JobQueue(
             prepared.jobs, size=options.jobs, budget=options.budget, failed_unknown=failed_unknown
@@ -163,9 +163,10 @@ def _prepare(
 
 def _settings(arguments: Namespace, options: Options) -> Settings | None:
     """Returns None if no server is used or named, so that its variables cannot fail the run."""
-    flags = (arguments.config, arguments.github_url, arguments.ca_bundle)
-    if options.uses_clones or options.pass_token or any(flag is not None for flag in flags):
-        return load_connection_settings(vars(arguments), os.environ)
+    flags = {key: getattr(arguments, key) for key in ("config", "github_url", "ca_bundle")}
+    is_any_given = any(value is not None for value in flags.values())
+    if options.uses_clones or options.pass_token or is_any_given:
+        return load_connection_settings(flags, os.environ)
     return None
 
 
@@ -182,7 +183,7 @@ def _explain_jobs_not_started(queue: JobQueue) -> None:
             f"{job.change.name} waits, since the removal or the rename of the repository "
             "that had this name has failed"
         )
-    if queue.has_given_up:
+    if queue.has_given_up_cloning:
         console.error(
             f"{MOST_CLONE_FAILURES} repositories in a row could not be cloned, so no more were "
             "started. Check the token, the server and the disk."

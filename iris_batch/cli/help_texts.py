@@ -77,7 +77,7 @@ examples:
 
 exit status:
   0  nothing failed, although the budget may have left some pending
-  1  a repository failed, or the snapshot is not whole
+  1  a repository failed, or the snapshot may lack some repositories
   2  an argument or a file is wrong, or another foreach is running
   129, 130, 143  the run was ended by SIGHUP, SIGINT or SIGTERM
   141  stdout was closed

@@ -59,9 +59,9 @@ def read(
     if _start_error:
         # The error loses its traceback on the way to the main process, so it is explained here.
         raise IrisError(explain(_start_error)) from _start_error
-    _slot_pids[slot] = os.getpid()
-    access = replace(_access, root_certificate=root_certificate)
     try:
+        _slot_pids[slot] = os.getpid()
+        access = replace(_access, root_certificate=root_certificate)
         with time_limit(timeout):
             return _READERS[reader](repository, access, timeout)
     except CutShort:

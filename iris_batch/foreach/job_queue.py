@@ -24,7 +24,10 @@ class JobQueue:
         budget: float,
         failed_unknown: Iterable[Change] = (),
     ) -> None:
-        """`failed_unknown` cannot be tried tonight, and may be removals or renames that failed."""
+        """`failed_unknown` failed in an earlier run, and are `unknown` tonight.
+
+        They may be removals or renames that will be tried again, so they hold their names.
+        """
         self.running: dict[str, Job] = {}  # By GitHub id.
         self.waiting: list[Job] = []  # For a name.
         self._queued = deque(jobs)
@@ -46,12 +49,12 @@ class JobQueue:
             self._hold_name(change)
 
     @property
-    def has_given_up(self) -> bool:
+    def has_given_up_cloning(self) -> bool:
         return self._clone_failures >= MOST_CLONE_FAILURES
 
     def start_jobs(self, now: float) -> list[Job]:
         """Returns the jobs to start now. If none starts and none is running, the run is over."""
-        if now >= self._budget or self.has_given_up:
+        if now >= self._budget or self.has_given_up_cloning:
             return []
         started = []
         while self._queued and len(self.running) < self._size:
@@ -73,7 +76,8 @@ class JobQueue:
     def job_ended(self, outcome: Outcome) -> None:
         job = self.running.pop(outcome.job.github_id)
         self._count_clone(outcome)
-        # What is acknowledged without any work, and a removal that fails again, take no job's turn.
+        # A job that starts after progress is not blamed for a signal. A change that needed no work
+        # is no progress, and nor is a removal or a rename that failed.
         has_worked = job.fetches or outcome.has_run_command
         if has_worked and (job.change.kind in TO_CLONE or outcome.ending is Ending.DONE):
             self._has_made_progress = True
@@ -87,7 +91,7 @@ class JobQueue:
         return job.github_id in self._running_since_start
 
     def _count_clone(self, outcome: Outcome) -> None:
-        if not outcome.job.fetches or self.has_given_up:
+        if not outcome.job.fetches or self.has_given_up_cloning:
             return
         if outcome.cloned:
             self._clone_failures = 0

@@ -32,7 +32,8 @@ class BaselineLock:
 
     def __init__(self, file: TextIO, path: str) -> None:
         self._file = file
-        # A copy of the lock file names a folder that may be in use, so the name shows its owner.
+        # A copy of the lock file would name another run's folder. So the folder's name includes
+        # a hash of the lock's path, and only a folder with that hash is ever deleted.
         self._prefix = f"iris-batch-{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}-"
 
     def remove_folder_of_dead_run(self) -> None:

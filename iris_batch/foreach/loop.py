@@ -122,7 +122,7 @@ class Run:
         # A command that failed just now may have got the same signal, so it is not blamed.
         if not self._jobs.has_run_since_start(outcome.job):
             return replace(outcome, ending=Ending.INTERRUPTED, failure=None)
-        failure = outcome.failure or JobFailed("interrupted", "It had the whole run to itself.")
+        failure = outcome.failure or JobFailed("interrupted", "It ran from the start of the run.")
         return replace(outcome, ending=Ending.FAILED, failure=failure)
 
     def _save(self, save: Callable[[], None]) -> None:

@@ -155,6 +155,20 @@ def test_the_readmes_cron_line_is_silent_on_a_good_night(acme, tmp_path, readmes
     assert len(list((tmp_path / "results").iterdir())) == 2
 
 
+def test_the_command_for_all_changes_keeps_one_result_for_each_repository(acme, nightly):
+    def results():
+        assert nightly.night("--clone", "--all-changes", script=script).status == 0
+        return sorted(path.read_text() for path in (nightly.folder / "results").iterdir())
+
+    script = script_under("Your command", "docs/foreach.md")
+    nightly.add("api")
+    nightly.add("empty", ())
+    assert results() == ["0\n", "1\n"]
+    acme.rename("api", "service")
+    del acme.repos["empty"]
+    assert results() == ["1\n"]
+
+
 def test_the_recipe_for_another_job_system_leaves_the_rest_pending(acme, tmp_path):
     def run(script):
         result = acme.start(program=["sh", "-ec", script], cwd=tmp_path).finish()

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 
 from iris_batch.errors import CutShort
 
+_SECONDS_BETWEEN_ALARMS = 0.05
+
 
 class Clock:
     """Counts seconds from the start of the cycle. Every "now" in the package is such a time."""
@@ -25,14 +27,21 @@ class Clock:
 
 @contextlib.contextmanager
 def time_limit(seconds: float, message: str = "") -> Iterator[None]:
-    """Raises CutShort in whatever the main thread is doing when the time is up."""
+    """Raises CutShort, once, in whatever the main thread is doing when the time is up."""
+    has_raised = False
 
     def on_alarm(*_: object) -> None:
-        raise CutShort(message)
+        nonlocal has_raised
+        if not has_raised:
+            has_raised = True
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise CutShort(message)
 
     signal.signal(signal.SIGALRM, on_alarm)
     try:
-        signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001))
+        # The alarm repeats, since a blocking call is not interrupted by one that comes just before
+        # it, or that another thread receives.
+        signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001), _SECONDS_BETWEEN_ALARMS)
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

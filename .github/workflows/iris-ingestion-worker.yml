@@ -1,5 +1,8 @@
 # Takes a snapshot of one organization, and says what changed. It clones and analyzes nothing.
 # docs/workflow.md has the set-up, and examples/ has two callers.
+#
+# It installs the commit that the caller pinned, so the workflow, the script and the package cannot
+# differ. Both secrets are passed by name and never inherited, and there is no database credential.
 name: Iris ingestion worker
 
 on:
@@ -97,6 +100,7 @@ jobs:
           python-version: "3.11"
 
       # These packages run beside the App key, so each is locked by hash, the build's included.
+      # Dependabot and `make lock` keep the list current.
       - name: Install
         run: |
           pip install --require-hashes --only-binary :all: -r requirements/worker.txt

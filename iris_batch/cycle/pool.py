@@ -1,6 +1,8 @@
 """Owns the multiprocessing Pool, and replaces it when a worker dies or hangs.
 
 A Pool that has lost a worker can block forever, even in `terminate`, so it is never used again.
+On Linux, its replacement is forked while threads run, so a new worker can inherit a held lock. It
+then misses its time limit, and that pool is replaced in turn.
 """
 
 import contextlib

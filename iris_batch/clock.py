@@ -32,10 +32,12 @@ def time_limit(seconds: float, message: str = "") -> Iterator[None]:
 
     def on_alarm(*_: object) -> None:
         nonlocal has_raised
-        if not has_raised:
-            has_raised = True
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            raise CutShort(message)
+        if has_raised:  # This alarm was already on its way when the timer was stopped.
+            return
+        has_raised = True
+        # The timer is stopped here too, since CutShort can interrupt the `finally` below.
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        raise CutShort(message)
 
     signal.signal(signal.SIGALRM, on_alarm)
     try:

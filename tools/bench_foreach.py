@@ -13,7 +13,8 @@ from tools.bench_cycle import SCENARIOS, organization
 from tools.bench_offline import count_pending, write_files
 from tools.measure import measure, median
 
-NIGHTS = ("the first", "a tenth changed", "a tenth changed, --reader http")
+# Each night, with the reader that its snapshot uses.
+NIGHTS = {"the first": "git", "a tenth changed": "git", "a tenth changed, --reader http": "http"}
 # all-repos gets the same help as the formula does: a credential helper, and the token unasked.
 GIT_CONFIG = """
 [credential]
@@ -34,7 +35,7 @@ def nightly_job(folder, reader):
 
 
 def all_repos_clone(folder, github):
-    """Returns its command. It is handed the list, which our side has to fetch."""
+    """Returns the command for all-repos, which gets the list of repositories in a file."""
     (folder / "list.json").write_text(json.dumps({n: github.remote(n) for n in github.repos}))
     config = {
         "output_dir": "clones",
@@ -63,7 +64,11 @@ def check_clones(github, folder):
 
 
 def push_to_a_tenth(github, folder, night):
-    """Repositories share their files, so that the server can replay its replies. So do pushes."""
+    """Gives every tenth repository a new commit.
+
+    Many repositories are served from one folder, so that the server can replay its replies. So the
+    commit goes into a copy of that folder, which only the changed repositories use.
+    """
     pushed = {}
     for repo in list(github.repos.values())[::10]:
         if repo.path not in pushed:
@@ -88,9 +93,12 @@ def beside_all_repos(runs, folder):
                     push_to_a_tenth(github, work, f"night-{number}")
                 commands = {
                     "all-repos": all_repos_clone(work, github),
-                    "iris-batch": nightly_job(work, "http" if "http" in night else "git"),
+                    "iris-batch": nightly_job(work, NIGHTS[night]),
                 }
-                for program in sorted(commands, reverse=bool(run % 2)):  # They take turns.
+                programs = list(commands)
+                if run % 2:  # The programs take turns at going first.
+                    programs.reverse()
+                for program in programs:
                     samples[night, program].append(measure(commands[program], env)[0])
                     github.requests.clear()
                 check_clones(github, work)

@@ -62,7 +62,8 @@ def largest_organization(runs, folder, size=100_000):
             samples[name].append(cost)
             if name == "redo" and count_pending(baseline, folder / "old") != size:
                 raise SystemExit("redo did not mark every repository")
-            if "diff" in command and stdout.count('"change":"changed"') != size:
+            prints_changes = name not in ("redo", "ack -")
+            if prints_changes and stdout.count('"change":"changed"') != size:
                 raise SystemExit("diff did not find every change")
         if count_pending(baseline, new):
             raise SystemExit("ack did not record every change")

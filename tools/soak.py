@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.support.acme import create_git_repos
 from tests.support.chaos import run_cycle
-from tests.support.foreach_chaos import run_month
+from tests.support.foreach_chaos import run_random_nights
 
 KEYS = ("complete", "digested", "failed", "paused_seconds")
 
@@ -41,7 +41,7 @@ def soak_foreach(seeds):
     for seed in seeds:
         print(f"foreach, seed {seed}: ", end="", flush=True)
         with tempfile.TemporaryDirectory() as folder:
-            counts = run_month(Path(folder), seed, size=24, nights=15)
+            counts = run_random_nights(Path(folder), seed, size=24, bad_nights=15)
         print(dict(counts))
         totals.update(counts)
     print(

@@ -140,7 +140,8 @@ def baseline_lines(baseline: Baseline) -> Iterator[str]:
         "started_at": record_time(baseline.started_at),
         "sha256": _checksum(baseline, rows),
     }
-    # Repositories with no digest go in the first line, since 0.3.0 refuses any such later line.
+    # Repositories with no digest go in the first line, since 0.3.0 requires one in every
+    # later line.
     if only_tried := _only_tried(baseline):
         head["only_tried"] = only_tried
     if work_checksum := _work_checksum(baseline):

@@ -145,7 +145,7 @@ def _prepare(
         access, tokens = cleanup.enter_context(login)
         if folder:
             remote = Remote(git, access, tokens, waits.WAITS, folder)
-            clones = Clones(git, remote, mirrors, count=sum(job.fetches for job in jobs))
+            clones = Clones(git, remote, mirrors, fetch_count=sum(job.fetches for job in jobs))
     handler = Handler(
         options=options,
         environment=_environment_for_command() if options.command and jobs else {},

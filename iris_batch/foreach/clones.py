@@ -36,12 +36,11 @@ class _DamagedMirror(Exception):
 
 
 class Clones:
-    def __init__(self, git: Git, remote: Remote, mirrors: Mirrors | None, count: int) -> None:
-        """`count` is how many repositories the run will fetch."""
+    def __init__(self, git: Git, remote: Remote, mirrors: Mirrors | None, fetch_count: int) -> None:
         # Protocol 0 saves one of a clone's five round trips, but lists every pull request's ref.
-        # That pays for a whole organization, which is mostly small repositories, and not for the
+        # So it suits a whole organization, which is mostly small repositories, but not the
         # few busy ones of a usual night.
-        self._clone_protocol = 0 if count >= MANY_CLONES else 2
+        self._clone_protocol = 0 if fetch_count >= MANY_CLONES else 2
         self._git = git
         self._remote = remote
         self._mirrors = mirrors

@@ -24,7 +24,7 @@ class JobQueue:
         budget: float,
         failed_unknown: Iterable[Change] = (),
     ) -> None:
-        """`failed_unknown` failed in an earlier run, and are `unknown` tonight.
+        """`failed_unknown` are the changes that failed in an earlier run and are `unknown` now.
 
         They may be removals or renames that will be tried again, so they hold their names.
         """
@@ -76,8 +76,8 @@ class JobQueue:
     def job_ended(self, outcome: Outcome) -> None:
         job = self.running.pop(outcome.job.github_id)
         self._count_clone(outcome)
-        # A job that starts after progress is not blamed for a signal. A change that needed no work
-        # is no progress, and nor is a removal or a rename that failed.
+        # If a signal ends the run, the jobs that started before any progress count as failed.
+        # A change that needed no work is not progress, and neither is a failed removal or rename.
         has_worked = job.fetches or outcome.has_run_command
         if has_worked and (job.change.kind in TO_CLONE or outcome.ending is Ending.DONE):
             self._has_made_progress = True

@@ -50,15 +50,16 @@ class Run:
         self._schedule = SaveSchedule(recorder.size, clock.now())
         # Not a SimpleQueue: its `get` waits forever if a signal handler runs past the timeout.
         self._outcomes: queue.Queue[Outcome] = queue.Queue()
-        self._to_handle: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # None ends a thread.
-        self._threads = 0
+        # The threads wait on this one, with no timeout. A None ends one of them.
+        self._to_handle: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._thread_count = 0
         self._error: Exception | None = None
 
     def run(self) -> Exception | None:
         """Returns the error that ended the run early, once every job has ended and is saved."""
         while self._step():
             self._listener.tick()
-        for _ in range(self._threads):
+        for _ in range(self._thread_count):
             self._to_handle.put(None)
         self._save(self._recorder.save)
         return self._error
@@ -88,13 +89,13 @@ class Run:
             self._outcomes.put(Outcome(job, Ending.SKIPPED))
             return
         # Threads are reused, since a new one for each job slows down a run of quick commands.
-        if self._threads < len(self._jobs.running):
+        if self._thread_count < len(self._jobs.running):
             try:
                 threading.Thread(target=self._handle_jobs, daemon=True).start()
             except RuntimeError as error:  # The machine refuses another thread.
                 self._outcomes.put(Outcome(job, Ending.INTERRUPTED, error=error))
                 return
-            self._threads += 1
+            self._thread_count += 1
         self._to_handle.put(job)
 
     def _handle_jobs(self) -> None:

@@ -161,9 +161,9 @@ class Recorder:
     def _is_anything_pending(self) -> bool:
         if not self._unacknowledged:
             return False
-        if not self._unacknowledged <= self._taken_over:
+        if not self._unacknowledged.issubset(self._taken_over):
             return True
-        # Of those that another command has taken over, the forgotten ones are still pending.
+        # Another command has acknowledged or forgotten all the rest. A forgotten one is pending.
         return any(change.kind != "unknown" for change in self._compare(self._baseline).changes)
 
 

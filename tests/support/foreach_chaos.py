@@ -33,7 +33,7 @@ ENDINGS = [None, None, signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SI
 CLONE_FAULTS = [Reply(502), Reply(503), DROP, THROTTLED, STALL]
 
 
-class Month:
+class RandomNights:
     def __init__(self, acme, folder, seed, size):
         self.acme, self.nightly = acme, Nightly(acme, folder)
         self.rng, self.numbers = random.Random(seed), itertools.count()
@@ -149,12 +149,12 @@ class Month:
                 assert repos.formula(self.nightly.mirror(name)) == digest
 
 
-def run_month(folder, seed, size, nights):
-    """Returns the counts of nights, kills and analyses."""
+def run_random_nights(folder, seed, size, bad_nights):
+    """Runs the bad nights and then a good one. Returns the counts of nights, kills and analyses."""
     with Acme({}) as acme:
-        month = Month(acme, folder, seed, size)
-        for _ in range(nights):
-            month.bad_night()
-        month.good_night()
-        month.check_truth()
-    return month.totals
+        nights = RandomNights(acme, folder, seed, size)
+        for _ in range(bad_nights):
+            nights.bad_night()
+        nights.good_night()
+        nights.check_truth()
+    return nights.totals

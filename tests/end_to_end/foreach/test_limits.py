@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.support.foreach_chaos import run_month
+from tests.support.foreach_chaos import run_random_nights
 from tests.support.harness import linux_only, wait_for
 from tests.support.nightly import HANG, NAME, only_for
 
@@ -147,4 +147,4 @@ def test_after_a_power_cut_the_next_run_deletes_the_folders_and_no_others(acme, 
 
 
 def test_a_few_random_nights_of_the_soak_end_with_the_truth(tmp_path):
-    assert run_month(tmp_path, seed=2, size=5, nights=3)["analyses"] >= 5
+    assert run_random_nights(tmp_path, seed=2, size=5, bad_nights=3)["analyses"] >= 5

@@ -11,6 +11,7 @@ from iris_batch import urls
 from iris_batch.cli import console
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
+from iris_batch.git.default_store import default_store
 from iris_batch.github.app_key import AppKey
 from iris_batch.github.app_token import AppToken
 from iris_batch.github.login import Login, find_login
@@ -73,7 +74,9 @@ def prepare_clients(settings: Settings, *servers: str) -> Certificates:
     for url in filter(urls.is_web, servers):
         proxy_for(urls.origin(url))
     uses_tls = any(url.startswith("https:") for url in servers)
-    certificates = choose_certificates(settings.ca_bundle, os.environ, uses_tls=uses_tls)
+    certificates = choose_certificates(
+        settings.ca_bundle, os.environ, default_store, uses_tls=uses_tls
+    )
     if uses_tls:
         tls_context(certificates)  # Built once here, for the workers to inherit.
         if certificates.git_needs_copy:

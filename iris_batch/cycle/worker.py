@@ -15,10 +15,10 @@ from multiprocessing.process import BaseProcess
 from iris_batch import secrets
 from iris_batch.clock import time_limit
 from iris_batch.errors import ENDING_SIGNALS, CutShort, IrisError, explain, traceback_of
+from iris_batch.git.errors import ReadError
 from iris_batch.model import Failure, Heads, Reader, Repository, timed_out
 from iris_batch.network.access import Access
 from iris_batch.readers import git, http
-from iris_batch.readers.errors import ReadError
 from iris_batch.text import clean
 
 _READERS = {"git": git.read_heads, "http": http.read_heads}

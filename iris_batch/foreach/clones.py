@@ -17,8 +17,7 @@ from iris_batch.foreach.jobs import Cloned, Job, JobFailed
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.mirrors import Mirrors, has_empty_object, remove_stale_files
 from iris_batch.foreach.remote import GitFailed, Remote
-from iris_batch.readers.errors import ReadError
-from iris_batch.readers.git import refuse_if_not_git
+from iris_batch.git.errors import ReadError, refuse_if_not_git
 from iris_batch.reasons import advice
 
 MANY_CLONES = 100

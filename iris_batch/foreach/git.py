@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.processes import Processes, Program
-from iris_batch.git_environment import git_environment
+from iris_batch.git.environment import git_environment
+from iris_batch.git.stderr import drop_old_lines
 
-_STDERR_LIMIT = 65536
 _CONFIG = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -31,15 +31,14 @@ class GitResult(NamedTuple):
 
 
 class _Collector:
-    def __init__(self, limit: int | None = None) -> None:
+    def __init__(self, *, keeps_only_the_end: bool = False) -> None:
         self.data = bytearray()
-        self._limit = limit
+        self._keeps_only_the_end = keeps_only_the_end
 
     def write(self, data: bytes) -> None:
         self.data += data
-        if self._limit and len(self.data) > self._limit:
-            # Whole lines are dropped, so that "remote:" stays with its text.
-            self.data = self.data[-self._limit :].partition(b"\n")[2]
+        if self._keeps_only_the_end:
+            drop_old_lines(self.data)
 
     def is_ready(self) -> bool:
         return True
@@ -59,7 +58,7 @@ class Git:
             environment={**self._environment, **(variables or {})},
             directory="/",
         )
-        stdout, stderr = _Collector(), _Collector(_STDERR_LIMIT)
+        stdout, stderr = _Collector(), _Collector(keeps_only_the_end=True)
         status = self._processes.run(program, stdout, stderr, limit)
         return GitResult(status, bytes(stdout.data), stderr.data.decode(errors="replace"))
 

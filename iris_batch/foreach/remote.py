@@ -4,18 +4,17 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from iris_batch import urls
 from iris_batch.foreach.git import Git, GitResult
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.tokens import Token, Tokens
+from iris_batch.git.errors import ReadError, git_error
+from iris_batch.git.login import login_by_header
+from iris_batch.git.network import with_proxy_and_certificates
+from iris_batch.git.redirects import following_redirects, redirect_target
 from iris_batch.model import Failure
 from iris_batch.network import tls_history
 from iris_batch.network.access import Access
 from iris_batch.network.root_certificate import RootSearch
-from iris_batch.readers.errors import ReadError, git_error
-from iris_batch.readers.git import following_redirects, redirect_target
-from iris_batch.readers.git_network import with_proxy_and_certificates
-from iris_batch.secrets import git_headers
 from iris_batch.waits import Waits, backoff, new_token_retry_time
 
 _TRIES = 3
@@ -80,7 +79,7 @@ class Remote:
 
         def run_at(url: str) -> GitResult:
             def run_git(variables: dict[str, str]) -> GitResult:
-                variables |= _login_variables(url, access)
+                variables |= login_by_header(url, access)
                 if trace:
                     variables["GIT_TRACE_PACKET"] = "1"
                 result = self._git.run(arguments_for(url), limit, variables)
@@ -112,15 +111,3 @@ class Remote:
         if failure.reason == "auth" and self._tokens.replace_rejected(token):
             return 0
         return None
-
-
-def _login_variables(url: str, access: Access) -> dict[str, str]:
-    """Makes any version of git send the token unasked, and to this server alone."""
-    settings = [
-        f"http.{urls.origin(url)}/.extraHeader={name}: {value}"
-        for name, value in git_headers(access.token_for(url)).items()
-    ]
-    if not settings:
-        return {}
-    settings.append("http.followRedirects=false")  # git would send the header on to the new host.
-    return {"GIT_CONFIG_PARAMETERS": " ".join(f"'{setting}'" for setting in settings)}

@@ -8,14 +8,13 @@ import functools
 import os
 import re
 import ssl
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import requests
 
 from iris_batch.errors import UsageError, explain_resource_limit
-from iris_batch.network.git_store import default_store
 
 _FALLBACK_FILE = requests.utils.DEFAULT_CA_BUNDLE_PATH  # For when git does not name its store.
 
@@ -44,7 +43,11 @@ class Certificates:
 
 
 def choose_certificates(
-    ca_bundle: str | None, environ: Mapping[str, str], *, uses_tls: bool
+    ca_bundle: str | None,
+    environ: Mapping[str, str],
+    git_store: Callable[[], list[Path]],
+    *,
+    uses_tls: bool,
 ) -> Certificates:
     """Takes the `ca_bundle` setting, or else CURL_CA_BUNDLE, or else git's store."""
     if ca_bundle:
@@ -53,7 +56,7 @@ def choose_certificates(
         return from_curl
     if not uses_tls:  # Asking git for its store takes time.
         return Certificates()
-    return _from_git_store(environ.get("SSL_CERT_DIR", ""))
+    return _from_git_store(git_store(), environ.get("SSL_CERT_DIR", ""))
 
 
 @functools.cache
@@ -112,9 +115,9 @@ def _from_curl_variable(path: str) -> Certificates | None:
     return Certificates(pems=pems, git_needs_copy=True) if pems else None
 
 
-def _from_git_store(ssl_cert_dir: str) -> Certificates:
+def _from_git_store(files: list[Path], ssl_cert_dir: str) -> Certificates:
     """Takes git's own store, and adds what the directories in SSL_CERT_DIR hold beyond it."""
-    own = _read_files(default_store())
+    own = _read_files(files)
     known = set(map(_without_spaces, own))
     listed = [pem for place in ssl_cert_dir.split(os.pathsep) for pem in _read_place(place.strip())]
     added = _usable(pem for pem in listed if _without_spaces(pem) not in known)

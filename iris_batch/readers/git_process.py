@@ -8,9 +8,9 @@ import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from iris_batch.readers.errors import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
+from iris_batch.git.errors import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
+from iris_batch.git.stderr import drop_old_lines
 
-_STDERR_LIMIT = 65536
 _MEMORY_LIMIT = 16 * REF_LIST_LIMIT
 
 
@@ -64,8 +64,5 @@ def _collect(git: "subprocess.Popen[bytes]") -> tuple[bytes, str]:
                     selector.unregister(key.fileobj)
             if len(stdout) > REF_LIST_LIMIT:
                 raise ReadError(TOO_MANY_REFS)
-            if len(stderr) > _STDERR_LIMIT:
-                # Whole lines are dropped, so that "remote:" stays with its text.
-                _, _, kept = stderr[-_STDERR_LIMIT:].partition(b"\n")
-                stderr[:] = kept
+            drop_old_lines(stderr)
     return bytes(stdout), stderr.decode(errors="replace")

@@ -7,12 +7,12 @@ import requests
 
 from iris_batch import urls
 from iris_batch.digest import digest
+from iris_batch.git.errors import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, reply_error
 from iris_batch.model import Heads, Reply, Repository
 from iris_batch.network.access import Access
 from iris_batch.network.certificates import Certificates
 from iris_batch.network.session import Session
 from iris_batch.readers import git
-from iris_batch.readers.errors import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, reply_error
 from iris_batch.readers.pktline import LS_REFS, NotUnderstood, head_lines
 from iris_batch.secrets import git_headers
 from iris_batch.text import clean

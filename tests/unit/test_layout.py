@@ -16,6 +16,7 @@ LEVELS = {
     "github": 2,
     "readers": 2,
     "snapshot": 2,
+    "git": 1,
     "settings": 1,
 }
 
@@ -54,6 +55,6 @@ def test_the_parts_form_no_circle():
     assert list(graphlib.TopologicalSorter(imports()).static_order())[-1] == "__main__"
 
 
-def test_foreach_does_not_reach_into_the_cycle():
+def test_foreach_reaches_neither_into_the_cycle_nor_into_its_readers():
     graph = imports()
-    assert "changes" in graph["foreach"] and "cycle" not in graph["foreach"]
+    assert "git" in graph["foreach"] and not graph["foreach"] & {"cycle", "readers"}

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from iris_batch.git.errors import TOO_MANY_REFS
 from iris_batch.model import Failure, timed_out
-from iris_batch.readers.errors import TOO_MANY_REFS
 from iris_batch.reasons import REASONS, Category
 from tests.support.reads import DOWN, MISSING, THROTTLED, new_scheduler
 from tests.support.simulation import HANG, broken, first_of, flapping, number, outage, simulate

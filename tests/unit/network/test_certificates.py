@@ -8,7 +8,6 @@ import pytest
 import trustme
 
 from iris_batch.errors import UsageError
-from iris_batch.network import certificates
 from iris_batch.network.certificate_copies import remove_leftover_copies, temporary_copy
 from iris_batch.network.certificates import choose_certificates, tls_context
 
@@ -28,14 +27,15 @@ def trusted(chosen):
 
 
 @pytest.fixture
-def choose(tmp_path, monkeypatch):
+def choose(tmp_path):
     """git's own store holds one certificate, which is called `system`."""
     (tmp_path / "store").write_text(pem("system"))
-    monkeypatch.setattr(certificates, "default_store", lambda: [tmp_path / "store"])
 
     def under(ca_bundle=None, **variables):
         environ = {name: str(value) for name, value in variables.items()}
-        return choose_certificates(ca_bundle and str(ca_bundle), environ, uses_tls=True)
+        return choose_certificates(
+            ca_bundle and str(ca_bundle), environ, lambda: [tmp_path / "store"], uses_tls=True
+        )
 
     return under
 

@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from iris_batch.git_environment import git_environment
+from iris_batch.git.environment import git_environment
 
 _SECONDS = 5
 

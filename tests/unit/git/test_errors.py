@@ -1,6 +1,6 @@
 import pytest
 
-from iris_batch.readers.errors import git_error
+from iris_batch.git.errors import git_error
 from iris_batch.reasons import advice
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from iris_batch import urls
+from iris_batch.git.errors import ReadError
 from iris_batch.network.access import Access
 from iris_batch.network.certificate_copies import CopyError, temporary_copy
 from iris_batch.network.certificates import git_variables
 from iris_batch.network.proxy import proxy_for
-from iris_batch.readers.errors import ReadError
 from iris_batch.reasons import UNTRUSTED_CERTIFICATE
 
 _TRIES_WITH_COPY = 3

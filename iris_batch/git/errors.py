@@ -52,6 +52,15 @@ def git_error(stderr: str, returncode: int) -> ReadError:
     return ReadError(_failure(reason, detail))
 
 
+def refuse_if_not_git(has_refs: bool, packet_trace: str) -> None:
+    if not has_refs and " packet: " not in packet_trace:
+        raise ReadError(Failure("server", "the reply is not git's; a proxy may have answered"))
+
+
+def unusable_reply(detail: str) -> ReadError:
+    return ReadError(Failure("server", detail, is_about_repository=True))
+
+
 def _status_error(status: int, message: str, wait: float | None = None) -> ReadError:
     reason = reasons.reason_for_status(status)
     if _THROTTLED.search(message) or (status == 403 and wait is not None):

@@ -28,3 +28,16 @@ def git_environment() -> dict[str, str]:
     if helpers and any(map(os.path.exists, programs)):
         env["GIT_EXEC_PATH"] = os.path.abspath(helpers)
     return env | _FIXED
+
+
+def config_parameters(*settings: str) -> str:
+    """Returns a value for GIT_CONFIG_PARAMETERS, which acts like `-c` but shows in no argument."""
+    return " ".join("'" + setting.replace("'", r"'\''") + "'" for setting in settings)
+
+
+def give_up_if_slower(bytes_per_second: int, seconds: int) -> dict[str, str]:
+    """Returns the variables under which git ends a transfer that stays this slow for so long."""
+    return {
+        "GIT_HTTP_LOW_SPEED_LIMIT": str(bytes_per_second),
+        "GIT_HTTP_LOW_SPEED_TIME": str(seconds),
+    }

@@ -14,8 +14,8 @@ WAIT = """
 touch "$START_DIR/$REPOSITORY.started"
 until [ -e "$START_DIR/go" ]; do sleep 0.02; done
 """
-# It leaves a child in its process group too.
-HANG = 'sleep 600 & touch "$START_DIR/$REPOSITORY.started"; sleep 600'
+# It has a child in its process group, and starts no process after it has said that it is ready.
+HANG = 'sleep 600 & : > "$START_DIR/$REPOSITORY.started"; wait'
 
 
 def only_for(name, script):

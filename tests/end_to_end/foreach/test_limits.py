@@ -71,7 +71,7 @@ def test_a_spent_budget_is_no_failure(acme, nightly):
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_work_so_far_and_the_running_one_keeps_its_place(acme, nightly, number):
     acme.fill(3)
-    script = only_for("r1", f"trap 'echo cleaned up; exit 0' TERM; sleep 600 & {HANG} & wait")
+    script = only_for("r1", f"trap 'echo cleaned up; exit 0' TERM; {HANG}")
     setup = {"QUICK_SETUP": "set_waits(before_killing=30)"}
     run = nightly.snapshot().start("--clone", script=script, env=setup)
     nightly.wait_until_started("r1")

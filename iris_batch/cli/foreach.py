@@ -23,6 +23,7 @@ from iris_batch.foreach.job_queue import MOST_CLONE_FAILURES, JobQueue
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.mirrors import Mirrors
+from iris_batch.foreach.own_files import refuse_relative_programs
 from iris_batch.foreach.plan import needs_login, plan_jobs, refuse_other_servers
 from iris_batch.foreach.processes import watched_processes
 from iris_batch.foreach.recorder import Recorder
@@ -89,8 +90,11 @@ def _options(arguments: Namespace) -> Options:
             "there is no command to run: end the line with -- COMMAND. "
             "See iris-batch foreach --help."
         )
+    command = find_command(words) if words else None
+    if arguments.clone or arguments.mirrors is not None:
+        refuse_relative_programs(words, is_working_copy=arguments.clone)
     return Options(
-        command=find_command(words) if words else None,
+        command=command,
         clone=arguments.clone,
         mirrors=None if arguments.mirrors is None else os.path.realpath(arguments.mirrors),
         jobs=arguments.jobs,

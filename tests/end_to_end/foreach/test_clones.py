@@ -2,6 +2,7 @@
 
 import random
 import re
+import shlex
 from dataclasses import replace
 
 import pytest
@@ -185,3 +186,16 @@ def test_in_a_large_run_a_clone_takes_two_requests_and_gives_the_same_result(acm
     result = nightly.night("--clone", script=script, env={"QUICK_SETUP": setup})
     assert result.stdout == "topic\nv1\n" and len(acme.reads("api")) == 2
     assert nightly.snapshot().failures() == {"headless": (1, "no default branch")}
+
+
+def test_a_repositorys_script_never_runs_in_place_of_the_users(acme, nightly):
+    nightly.add("api")
+    acme.push("api", files={"analyze.sh": b"echo theirs\n"})
+    (nightly.folder / "analyze.sh").write_text("echo mine\n")
+    refused = nightly.night("--clone", "--", "sh", "analyze.sh")
+    assert (refused.status, acme.requests, nightly.baseline.exists()) == (2, [], False)
+
+    mine, theirs = re.search(r"absolute path: (.*)\. To .* shell: (.*)", refused.stderr).groups()
+    assert nightly.run("--clone", "--", "sh", mine).stdout == "mine\n"
+    nightly.baseline.unlink()
+    assert nightly.run("--clone", "--", *shlex.split(theirs)).stdout == "theirs\n"

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
+from iris_batch.background import start_call
+
 TICK_SECONDS = 0.05  # No wait is longer, so that a limit or a signal is noticed soon.
 
 Result = TypeVar("Result")
@@ -40,14 +42,7 @@ class Limit:
     def call(self, function: Callable[[], Result]) -> Result:
         """Calls a function that cannot be interrupted, in a thread that can be left behind."""
         future: Future[Result] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(function())
-            except Exception as error:
-                future.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
+        start_call(function, future)
         while not wait([future], TICK_SECONDS).done:
             self.check()
         return future.result()

@@ -1,6 +1,5 @@
 """Sends requests to GitHub's API, with limits on their time and on the size of the reply."""
 
-import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import TypeVar
 
 import requests
 
+from iris_batch.background import start_call
 from iris_batch.errors import explain_resource_limit
 from iris_batch.github.errors import ApiError, TemporaryError, TimedOut
 from iris_batch.model import Reply, timed_out
@@ -49,7 +49,7 @@ class Api:
         self._idle_session = None
         # requests times each read of the socket alone, so a server that sends a byte now and then
         # needs a limit from outside. A daemon thread can be left behind when that limit passes.
-        threading.Thread(target=_send, args=(session, request, timeout + 1), daemon=True).start()
+        start_call(lambda: _send(session, request, timeout + 1), request.reply)
         if not wait([request.reply], timeout).done:
             raise TimedOut(timed_out(timeout).detail)
         result = interpret(request.reply.result())
@@ -57,10 +57,10 @@ class Api:
         return result
 
 
-def _send(session: Session, request: Request, timeout: float) -> None:
+def _send(session: Session, request: Request, timeout: float) -> Reply:
     headers = {"Authorization": f"Bearer {request.bearer}", **request.headers}
     try:
-        reply = session.fetch(
+        return session.fetch(
             request.method,
             request.url,
             _REPLY_LIMIT,
@@ -69,11 +69,7 @@ def _send(session: Session, request: Request, timeout: float) -> None:
             timeout=timeout,
         )
     except (requests.RequestException, ValueError) as error:
-        request.reply.set_exception(_unreachable(request.url, error))
-    except Exception as error:
-        request.reply.set_exception(error)
-    else:
-        request.reply.set_result(reply)
+        raise _unreachable(request.url, error) from None
 
 
 def _unreachable(url: str, error: Exception) -> ApiError:

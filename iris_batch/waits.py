@@ -23,6 +23,8 @@ class Waits:
     hung_worker: float = 5
     # If the cycle did not look at its clock for this long, the process was suspended.
     suspension: float = 1
+    # For the processes that a command leaves running, such as a `gzip` that writes its result.
+    after_command: float = 5
     # Between SIGTERM and SIGKILL for a command. Actions kills `foreach` 10 s after a cancel.
     before_killing: float = 2
     # `foreach` replaces an App's token at this age, so that each job gets most of its hour.

@@ -155,6 +155,7 @@ def _prepare(
         environment=_environment_for_command() if options.command and jobs else {},
         processes=processes,
         output=relay,
+        say=relay.notify,
         stop=stop,
         temporary_folder=folder,
         mirrors=mirrors,

@@ -10,9 +10,9 @@ from typing import IO
 from iris_batch.cli import console, output_file
 from iris_batch.cli.outlet import Outlet, outlet
 from iris_batch.errors import explain_resource_limit
+from iris_batch.foreach.child import Sink
 from iris_batch.foreach.jobs import JobFailed
 from iris_batch.foreach.limits import TICK_SECONDS, RunStopped
-from iris_batch.foreach.processes import Sink
 from iris_batch.model import Notice
 
 _PIECE_SIZE = 2**16

@@ -71,6 +71,7 @@ class Command:
             executable=self.executable,
             environment=environment,
             directory=directory,
+            may_leave_work=True,
         )
 
 

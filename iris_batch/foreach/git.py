@@ -59,7 +59,7 @@ class Git:
             directory="/",
         )
         stdout, stderr = _Collector(), _Collector(keeps_only_the_end=True)
-        status = self._processes.run(program, stdout, stderr, limit)
+        status = self._processes.run(program, stdout, stderr, limit).status
         return GitResult(status, bytes(stdout.data), stderr.data.decode(errors="replace"))
 
     def set_origin(self, git_dir: str, url: str, limit: Limit) -> GitResult:

@@ -9,12 +9,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from iris_batch import waits
 from iris_batch.errors import UsageError
+from iris_batch.foreach.child import Sink
 from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.jobs import Cloned, Ending, Job, JobFailed, Options, Outcome
 from iris_batch.foreach.limits import Limit, RunStopped, TimeIsUp
 from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.foreach.processes import Processes, Sink
+from iris_batch.foreach.processes import Processes
+from iris_batch.model import Notice, Say
 
 if TYPE_CHECKING:  # They load requests, which a run without a login does not need.
     from iris_batch.foreach.clones import Clones
@@ -40,6 +43,7 @@ class Handler:
     environment: Mapping[str, str]
     processes: Processes
     output: Output
+    say: Say
     stop: threading.Event
     temporary_folder: str | None  # None if the run makes no clones.
     mirrors: Mirrors | None
@@ -121,7 +125,13 @@ class Handler:
             program = command.program(
                 job.words, self.environment, directory=directory, is_mirror=is_mirror, token=token
             )
-            status = self.processes.run(program, *sinks, limit)
+            status, has_left_processes = self.processes.run(program, *sinks, limit)
+        if has_left_processes:
+            text = (
+                f"{job.change.name}: the command left processes running, which were ended after "
+                f"{waits.WAITS.after_command:g} s. If they write its result, make it wait for them."
+            )
+            self.say(Notice(text, is_warning=True))
         if status:
             raise JobFailed(_describe(status))
 

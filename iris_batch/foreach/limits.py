@@ -1,8 +1,10 @@
 """Ends the work on one repository at its time limit, or when the whole run stops."""
 
+import contextlib
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
@@ -23,11 +25,25 @@ class RunStopped(Exception):
 
 class Limit:
     def __init__(self, seconds: float, stop: threading.Event) -> None:
+        self.seconds_given_back = 0.0
         self._end = time.monotonic() + seconds
         self._stop = stop
 
     def seconds_left(self) -> float:
-        return self._end - time.monotonic()
+        return self._end + self.seconds_given_back - time.monotonic()
+
+    def separate(self, seconds: float = math.inf) -> "Limit":
+        """Returns a new limit that also ends when the run stops."""
+        return Limit(seconds, self._stop)
+
+    @contextlib.contextmanager
+    def paused(self, seconds: float = math.inf) -> Iterator["Limit"]:
+        """Gives the block's time back, and yields a separate limit for the block."""
+        began = time.monotonic()
+        try:
+            yield self.separate(seconds)
+        finally:
+            self.seconds_given_back += time.monotonic() - began
 
     def check(self) -> None:
         if self._stop.is_set():

@@ -23,6 +23,7 @@ if __name__ == "__main__":
         longest_between_probes=0.05,
         before_explaining=600,
         new_token_retries=(0.05, 0.1),
+        after_command=0.2,
         before_killing=0.2,
     )
     if method := os.environ.get("QUICK_START_METHOD"):

@@ -1,5 +1,6 @@
 """Time limits, the budget, signals and kills."""
 
+import gzip
 import signal
 
 import pytest
@@ -22,10 +23,34 @@ def test_the_time_limit_ends_a_group_that_ignores_sigterm(acme, nightly):
     assert nightly.failures() == {"r0": (1, "timed out")}
 
 
-def test_what_a_command_leaves_running_is_ended_and_not_waited_for(acme, nightly):
+@pytest.mark.parametrize("status", [0, 3])
+def test_what_a_command_leaves_running_is_ended_with_a_warning(acme, nightly, status):
     acme.fill(1)
-    result = nightly.night("--time-limit=0", script=f"sleep 600 & {NAME}")
-    assert (result.status, result.stdout) == (0, "r0\n")
+    result = nightly.night("--time-limit=0", "--quiet", script=f"sleep 600 & {NAME}; exit {status}")
+    assert result.stdout == "r0\n" and "warning: r0: the command left processes" in result.stderr
+    assert nightly.failures() == ({"r0": (1, "status 3")} if status else {})
+
+
+# It begins only once the command's own process is gone.
+AFTERWARDS = "while kill -0 $$ 2> /dev/null; do sleep 0.02; done"
+PATIENT = {"QUICK_SETUP": "set_waits(after_command=60)"}
+
+
+@pytest.mark.parametrize("redirection", ["", "2> /dev/null"])
+def test_a_process_that_writes_the_result_after_the_command_may_finish(acme, nightly, redirection):
+    acme.fill(1)
+    script = f"exec > >(exec > result.gz {redirection}; {AFTERWARDS}; gzip); seq 1000"
+    result = nightly.night("--quiet", "--", "bash", "-c", script, env=PATIENT)
+    assert (result.status, result.stderr) == (0, "")
+    assert len(gzip.decompress((nightly.folder / "result.gz").read_bytes()).split()) == 1000
+
+
+def test_a_signal_while_such_a_process_works_leaves_the_repository_pending(acme, nightly):
+    acme.fill(1)
+    run = nightly.snapshot().start(script=f"({AFTERWARDS}; {HANG}) &", env=PATIENT)
+    nightly.wait_until_started("r0")
+    run.process.terminate()
+    assert (nightly.finish(run).status, list(nightly.pending())) == (143, ["r0"])
 
 
 @linux_only

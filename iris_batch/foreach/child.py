@@ -1,0 +1,122 @@
+"""Follows a running program: passes its output on, and ends its session after it."""
+
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from typing import NamedTuple, Protocol
+
+from iris_batch import waits
+from iris_batch.foreach.limits import TICK_SECONDS, Limit
+from iris_batch.foreach.sessions import is_session_alive, signal_group, signal_session
+
+_PIPE_SIZE = 2**20  # The most that a pipe holds, so one read empties it.
+_FIRST_DELAY = 0.00005
+_SECONDS_TO_DIE = 0.25
+
+
+class Sink(Protocol):
+    """Takes what a program writes to stdout or to stderr."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def is_ready(self) -> bool:
+        """Returns whether it can take more. It waits a moment before it returns False."""
+
+
+class Exit(NamedTuple):
+    status: int
+    has_left_processes: bool  # They did not end by themselves in time, and were ended.
+
+
+class Child:
+    def __init__(self, process: "subprocess.Popen[bytes]", pipes: dict[int, Sink]) -> None:
+        self._process = process
+        self._open_pipes = pipes
+        self._delay = _FIRST_DELAY
+        self._has_session_ended = False
+
+    def follow(self, limit: Limit, may_leave_work: bool) -> Exit:
+        """Passes the output on until the program ends, and then ends its session."""
+        has_left_processes = False
+        try:
+            # A process in the background may keep the pipes open, so their end is not waited for.
+            while self._process.poll() is None:
+                limit.check()
+                self._pass_output_on()
+            if may_leave_work:
+                has_left_processes = not self._wait_for_others(limit.separate())
+            if has_left_processes:
+                self._ask_to_end()
+        except Exception:
+            self._ask_to_end()
+            raise
+        finally:
+            if self._has_session_ended:  # This saves a second search of all processes.
+                signal_group(self._process.pid, signal.SIGKILL)
+            else:
+                signal_session(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            self._pass_last_output_on()
+        return Exit(self._process.returncode, has_left_processes)
+
+    def _wait_for_others(self, limit: Limit) -> bool:
+        """Returns whether the rest of the session has ended by itself."""
+        for pipe in self._open_pipes if sys.platform == "linux" else ():
+            # With more room, a `tee` can finish its file although our own reader is slow.
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+        end = time.monotonic() + waits.WAITS.after_command
+        while self._is_anything_running() and time.monotonic() < end:
+            limit.check()
+            self._pass_output_on()
+        return not self._is_session_alive()
+
+    def _ask_to_end(self) -> None:
+        """Gives the session a moment to clean up."""
+        signal_session(self._process.pid, signal.SIGTERM)
+        end = time.monotonic() + waits.WAITS.before_killing
+        while self._is_anything_running() and time.monotonic() < end:
+            self._pass_output_on()
+
+    def _is_anything_running(self) -> bool:
+        return self._process.poll() is None or bool(self._open_pipes) or self._is_session_alive()
+
+    def _is_session_alive(self) -> bool:
+        if not self._has_session_ended:
+            self._has_session_ended = not is_session_alive(self._process.pid)
+        return not self._has_session_ended
+
+    def _pass_output_on(self) -> None:
+        if not self._open_pipes:
+            # Its exit usually follows at once, but it may also have closed its output early.
+            time.sleep(self._delay)
+            self._delay = min(2 * self._delay, TICK_SECONDS)
+        elif all(sink.is_ready() for sink in self._open_pipes.values()):
+            for pipe in _wait_for_pipes(list(self._open_pipes), select.POLLIN, TICK_SECONDS):
+                self._read(pipe)
+
+    def _pass_last_output_on(self) -> None:
+        for pipe in list(self._open_pipes):
+            # The wait has a limit, since a process that has left the session can hold a pipe.
+            _wait_for_pipes([pipe], select.POLLHUP, _SECONDS_TO_DIE)
+            if _wait_for_pipes([pipe], select.POLLIN, 0):
+                self._read(pipe)
+
+    def _read(self, pipe: int) -> None:
+        if data := os.read(pipe, _PIPE_SIZE):
+            self._open_pipes[pipe].write(data)
+        else:
+            del self._open_pipes[pipe]
+
+
+def _wait_for_pipes(pipes: list[int], event: int, seconds: float) -> list[int]:
+    """Returns the pipes that have had the event, or that every writer has closed."""
+    poll = select.poll()
+    for pipe in pipes:
+        poll.register(pipe, event)
+    return [pipe for pipe, _ in poll.poll(seconds * 1000)]

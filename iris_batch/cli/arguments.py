@@ -76,6 +76,8 @@ def parse_arguments(parser: ArgumentParser, argv: Sequence[str], arguments: Name
     end = argv.index("--") if "--" in argv else len(argv)
     arguments.user_command = argv[end + 1 :]
     if unknown := parser.parse_known_args(argv[:end], arguments)[1]:
+        if unknown[0].startswith("-"):
+            raise UsageError(f"foreach has no option {unknown[0]}. See iris-batch foreach --help.")
         raise UsageError(
             f"unrecognized arguments: {' '.join(unknown)}. Put -- before the command to run. "
             "See iris-batch foreach --help."

@@ -16,7 +16,7 @@ from iris_batch.cli.relay import Relay
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
 from iris_batch.foreach import locks
-from iris_batch.foreach.command import find_command, inherited_environment
+from iris_batch.foreach.command import callers_environment, find_command, inherited_environment
 from iris_batch.foreach.git import Git
 from iris_batch.foreach.handler import Handler
 from iris_batch.foreach.job_queue import MOST_CLONE_FAILURES, JobQueue
@@ -176,8 +176,9 @@ def _settings(arguments: Namespace, options: Options) -> Settings | None:
 
 
 def _environment_for_command() -> dict[str, str]:
-    environment = inherited_environment(os.environ)
-    if others := sorted(os.environ.keys() - environment.keys() - set(secrets.LOGIN_VARIABLES)):
+    given = callers_environment()
+    environment = inherited_environment(given)
+    if others := sorted(given.keys() - environment.keys() - set(secrets.LOGIN_VARIABLES)):
         console.say(f"the command does not get {', '.join(others)}, to keep a GitHub login from it")
     return environment
 

@@ -1,9 +1,11 @@
 """Finds the user's command before the run, and builds its environment."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from iris_batch import secrets
 from iris_batch.changes.todo import TodoWords
@@ -87,6 +89,18 @@ def find_command(words: Sequence[str]) -> Command:
         raise UsageError(f"cannot run {name}: {problem}.")
     first_word = executable if "/" in name else name
     return Command([first_word, *words[1:]], executable, start)
+
+
+def callers_environment() -> dict[str, str]:
+    """Returns our variables without the LC_CTYPE that Python sets if the caller has no locale."""
+    environment = dict(os.environ)
+    with contextlib.suppress(OSError):  # Only Linux keeps the variables as they were at the start.
+        at_start = Path("/proc/self/environ").read_bytes().split(b"\0")
+        environment.pop("LC_CTYPE", None)
+        for name, _, value in (variable.partition(b"=") for variable in at_start):
+            if name == b"LC_CTYPE":
+                environment["LC_CTYPE"] = os.fsdecode(value)
+    return environment
 
 
 def inherited_environment(environ: Mapping[str, str]) -> dict[str, str]:

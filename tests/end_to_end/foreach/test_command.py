@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.harness import BASELINE_VALIDATOR
+from tests.support.harness import BASELINE_VALIDATOR, linux_only
 from tests.support.nightly import NAME, only_for, python
 from tests.support.snapshots import failure, on_day, write_snapshot
 from tests.support.standin.github import TOKEN
@@ -63,6 +63,14 @@ def test_it_gets_the_four_values_and_every_variable_but_a_github_login(acme, nig
     assert result.last.items() >= expected.items()
     assert not result.last.keys() & {*logins, "GH_TOKEN", "PYTHONWARNINGS"}
     assert "does not get ANOTHER, A_COPY" in result.stderr
+
+
+@linux_only
+@pytest.mark.parametrize("locale", [None, "C", "C.UTF-8"])
+def test_it_gets_the_callers_locale_and_not_the_one_that_python_chose(acme, nightly, locale):
+    acme.fill(1)
+    result = nightly.night(script='echo "${LC_CTYPE-None}"', env={"LC_CTYPE": locale})
+    assert result.stdout == f"{locale}\n" and "does not get" not in result.stderr
 
 
 def test_pass_token_gives_it_the_token_from_any_source(acme, nightly):
@@ -186,6 +194,8 @@ def test_a_command_that_vanishes_ends_the_run_and_blames_no_repository(acme, nig
         ("", "-- COMMAND"),
         ("--clone --mirrors m", "-- COMMAND"),
         ("true", "Put --"),
+        ("ls -l", "Put --"),
+        ("--include api -- true", "no option --include"),
         ("-- no-such-command", "PATH"),
         ("-- new", "./new"),
         ("--jobs 0 -- true", "1 to 128"),

@@ -21,6 +21,11 @@ def record_time(time: datetime | None) -> str | None:
     return time.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
+def exact_time(time: datetime) -> str:
+    """Formats a time with microseconds, so that two events in one second keep their order."""
+    return f"{time:%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
 def readable_time(time: datetime | None) -> str:
     """Formats a time for people. The caller says that it is in UTC."""
     return f"{time:%Y-%m-%d %H:%M}" if time else "-"

@@ -101,7 +101,7 @@ def read_baseline(path: str) -> Baseline:
         # So its organization and its time are dropped.
         return Baseline(source=source, is_snapshot=baseline.is_snapshot)
     is_any_running = any(state.running for state in baseline.work.values())
-    if is_any_running and not file_lock.is_locked(foreach_lock_path(path)):
+    if is_any_running and not is_foreach_running(path):
         return after_kill(baseline)
     return baseline
 
@@ -109,6 +109,10 @@ def read_baseline(path: str) -> Baseline:
 def foreach_lock_path(path: str) -> str:
     """Returns the file that `foreach` keeps locked while it works on this baseline."""
     return hidden_beside(path, "lock")
+
+
+def is_foreach_running(path: str) -> bool:
+    return file_lock.is_locked(foreach_lock_path(path))
 
 
 def after_kill(baseline: Baseline) -> Baseline:

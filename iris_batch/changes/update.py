@@ -16,7 +16,7 @@ from iris_batch.changes.work_state import NO_WORK, WorkState
 from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import Entry
 from iris_batch.snapshot.lines import is_packed
-from iris_batch.times import parse_time
+from iris_batch.times import exact_time, parse_time
 
 DAMAGED_ENDING = ".damaged"
 
@@ -135,7 +135,7 @@ def mark_for_redo(baseline: Baseline, github_ids: Set[str], now: datetime) -> Ba
 
     @functools.cache  # Repositories that shared a state go on sharing one.
     def marked(state: WorkState) -> WorkState:
-        return state._replace(marked_at=f"{now:%Y-%m-%dT%H:%M:%S.%fZ}")
+        return state._replace(marked_at=exact_time(now))
 
     marks = {key: marked(baseline.work.get(key, NO_WORK)) for key in github_ids}
     return replace(baseline, work=baseline.work | marks)
@@ -153,7 +153,8 @@ def due_for_redo(baseline: Baseline, seconds: float, now: datetime) -> set[str]:
             return True
         return (now - handled_at).total_seconds() >= seconds
 
-    return {key for key in baseline.entries if is_due(baseline.work.get(key, NO_WORK))}
+    handled = (key for key, entry in baseline.entries.items() if entry.digest)
+    return {key for key in handled if is_due(baseline.work.get(key, NO_WORK))}
 
 
 def _record_up_to_date(baseline: Baseline, github_id: str, entry: Entry, time: str | None) -> None:

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from datetime import UTC, datetime
 
+from iris_batch.changes.baseline import is_foreach_running
 from iris_batch.changes.selection import Selection, expand_stdin, select
 from iris_batch.changes.update import due_for_redo, mark_for_redo, updating
 from iris_batch.cli import console
@@ -27,12 +28,14 @@ def run(arguments: Namespace) -> int:
             selection = select(words, baseline.entries)
         else:
             raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
-        # One that was never acknowledged is pending anyway.
-        recorded = {key for key in selection.github_ids if baseline.entries[key].digest}
-        if recorded:
-            update.write(mark_for_redo(baseline, recorded, now))
+        to_mark = selection.github_ids
+        # One that was never acknowledged is pending anyway, unless a run is about to record it.
+        if not is_foreach_running(arguments.baseline):
+            to_mark = {key for key in to_mark if baseline.entries[key].digest}
+        if to_mark:
+            update.write(mark_for_redo(baseline, to_mark, now))
     for problem in selection.problems:
         console.error(problem)
     why_none = "" if baseline.exists else f", as there is no baseline at {arguments.baseline}"
-    console.say(f"marked {count_of(len(recorded), 'repository', 'repositories')}{why_none}")
+    console.say(f"marked {count_of(len(to_mark), 'repository', 'repositories')}{why_none}")
     return 1 if selection.problems else 0

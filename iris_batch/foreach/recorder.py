@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 from iris_batch.changes.baseline import Baseline, after_kill, read_baseline
 from iris_batch.changes.comparison import Comparison, compare_with_baseline, limit_removals
@@ -12,10 +14,16 @@ from iris_batch.changes.work_state import NO_WORK
 from iris_batch.foreach.jobs import Ending, Job, Outcome
 from iris_batch.snapshot.file import Entry, Snapshot
 from iris_batch.snapshot.lines import LINE_LIMIT
+from iris_batch.times import exact_time
 
 
 class _Busy(Exception):
     pass
+
+
+class _Start(NamedTuple):
+    job: Job
+    time: datetime
 
 
 class Recorder:
@@ -33,7 +41,8 @@ class Recorder:
         self._time: str | None = None
         self._unacknowledged: set[str] = set()  # The pending changes that this run has yet to save.
         self._taken_over: set[str] = set()  # Acknowledged or forgotten by another command.
-        self._unsaved: list[Job | Outcome] = []  # A Job here means that it has started.
+        self._unsaved: list[_Start | Outcome] = []
+        self._newest_mark = ""  # Of those that `redo` has made during this run.
         self._has_saved = False
 
     def compare(self, on_wait: Callable[[], None]) -> Comparison:
@@ -58,7 +67,7 @@ class Recorder:
         return job.github_id in self._taken_over
 
     def jobs_started(self, jobs: Sequence[Job]) -> None:
-        self._unsaved += [job for job in jobs if not job.is_restore]
+        self._unsaved += [_Start(job, datetime.now(UTC)) for job in jobs if not job.is_restore]
 
     def job_ended(self, outcome: Outcome) -> None:
         if not outcome.job.is_restore:
@@ -84,7 +93,7 @@ class Recorder:
             if not self._has_saved:
                 self._record_unchanged()
             for event in self._unsaved:
-                if isinstance(event, Job):
+                if isinstance(event, _Start):
                     self._record_start(event)
                 else:
                     self._record_end(event)
@@ -108,6 +117,7 @@ class Recorder:
                 for github_id in self._unacknowledged
                 if _was_acknowledged_or_forgotten(github_id, self._baseline, stored)
             }
+            self._newest_mark = max(_marks(stored) - _marks(self._baseline), default="")
             self._baseline, self._first_line = stored, first_line
         return self._baseline
 
@@ -116,13 +126,17 @@ class Recorder:
         if not is_too_old(self._new, comparison.old):
             self._baseline = acknowledge(comparison, set())
 
-    def _record_start(self, job: Job) -> None:
+    def _record_start(self, start: _Start) -> None:
+        job = start.job
         if self.is_taken_over(job):
             return
         entries, work, change = self._baseline.entries, self._baseline.work, job.change
+        state = work.get(job.github_id, NO_WORK)
+        # `redo --all` could not mark a job that had started but was not in the file yet.
+        if job.github_id not in entries and self._newest_mark > exact_time(start.time):
+            state = state._replace(marked_at=self._newest_mark)
         if change.kind == "added":  # If it disappears now, its results must be removed too.
             entries[job.github_id] = Entry(name=change.name, remote_url=change.after.remote_url)
-        state = work.get(job.github_id, NO_WORK)
         work[job.github_id] = state._replace(running=True, tried_at=self._time)
 
     def _record_end(self, outcome: Outcome) -> None:
@@ -174,6 +188,10 @@ def _first_line(path: str) -> bytes | None:
             return file.readline(LINE_LIMIT)
     except OSError:
         return None
+
+
+def _marks(baseline: Baseline) -> set[str]:
+    return {state.marked_at for state in baseline.work.values() if state.marked_at}
 
 
 def _was_acknowledged_or_forgotten(github_id: str, earlier: Baseline, later: Baseline) -> bool:

@@ -80,6 +80,32 @@ def test_a_mark_made_meanwhile_survives_the_success(acme, nightly, running, was_
     assert (name, record["redo"], record["previous_digest"]) == ("api", True, acme.right()["api"])
 
 
+@pytest.mark.parametrize("is_start_saved", [True, False])
+def test_redo_all_during_the_first_analysis_keeps_it_pending(acme, nightly, is_start_saved):
+    only_the_first_save = """if True:
+        from iris_batch.foreach.save_schedule import SaveSchedule
+        SaveSchedule.is_due = lambda *_: not os.path.exists("baseline")
+    """
+    env = {} if is_start_saved else {"QUICK_SETUP": only_the_first_save}
+    acme.fill(3)
+    run = nightly.snapshot().start(script=only_for("r1", WAIT), env=env)
+    nightly.wait_until_started("r1")
+    assert nightly.iris("redo", "--all").status == 0
+    finish(nightly, run)
+    assert list(nightly.pending()) == ["r0", "r1"]
+
+
+def test_redo_by_age_leaves_a_mark_and_a_first_analysis_alone(nightly, running):
+    def mark_all_and_forget_api():
+        nightly.iris("redo", "--all")
+        nightly.iris("forget", "api")
+
+    run = running(before=mark_all_and_forget_api)
+    assert "marked 0" in nightly.iris("redo", "--older-than=0").stderr
+    finish(nightly, run)
+    assert nightly.pending() == {}
+
+
 def test_what_is_forgotten_meanwhile_stays_forgotten(nightly, running):
     run = running()
     assert nightly.iris("forget", "api").status == 0

@@ -11,6 +11,7 @@ from typing import Any
 
 from iris_batch import file_lock
 from iris_batch.changes.replacement import hidden_beside
+from iris_batch.changes.timing import NO_TIMING, Timing, timing_in, timing_keys
 from iris_batch.changes.work_state import KILLED, NO_WORK, WorkState, work_keys, work_state_in
 from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import Entry, Snapshot, add_entry, add_once, parse_snapshot
@@ -77,8 +78,22 @@ class Baseline:
     # By GitHub id: the last time at which the entry is known to have been up to date.
     read_at: dict[str, str | None] = field(default_factory=dict)
     work: dict[str, WorkState] = field(default_factory=dict)  # A missing id means NO_WORK.
+    timings: dict[str, Timing] = field(default_factory=dict)  # A missing id means NO_TIMING.
     exists: bool = True
     is_snapshot: bool = False  # The file is a snapshot, which must never be overwritten.
+
+    def copy(self) -> "Baseline":
+        """Returns a baseline that can be changed in place without changing this one."""
+        return replace(
+            self,
+            entries=dict(self.entries),
+            read_at=dict(self.read_at),
+            work=dict(self.work),
+            timings=dict(self.timings),
+        )
+
+    def timing_of(self, github_id: str) -> Timing:
+        return self.timings.get(github_id, NO_TIMING)
 
 
 def read_baseline(path: str) -> Baseline:
@@ -147,14 +162,20 @@ def baseline_lines(baseline: Baseline) -> Iterator[str]:
     # Repositories with no digest go in the first line, since 0.3.0 requires one in every
     # later line.
     if only_tried := _only_tried(baseline):
-        head["only_tried"] = only_tried
+        head["only_tried"] = [_with_timing(record, baseline) for record in only_tried]
     if work_checksum := _work_checksum(baseline):
         head["work_sha256"] = work_checksum
     yield json_line(head)
     for row in rows:
         record = {"type": "known", **dict(zip(_V1_COLUMNS, row, strict=True))}
         record.update(work_keys(baseline.work.get(record["github_id"], NO_WORK)))
-        yield json_line(record)
+        yield json_line(_with_timing(record, baseline))
+
+
+def _with_timing(record: Record, baseline: Baseline) -> Record:
+    if timing := baseline.timings.get(record["github_id"]):
+        record.update(timing_keys(timing))
+    return record
 
 
 def _is_missing(path: str) -> bool:
@@ -223,6 +244,8 @@ def _add_work_state(baseline: Baseline, record: Record) -> None:
     state = work_state_in(record)
     if state != NO_WORK:
         baseline.work[record["github_id"]] = state
+    if not record.keys().isdisjoint(Timing._fields):
+        baseline.timings[record["github_id"]] = timing_in(record)
 
 
 def _only_tried(baseline: Baseline) -> list[Record]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Comparison
-from iris_batch.changes.todo import in_todo_order, todo_words, url_word
+from iris_batch.changes.order import in_todo_order
+from iris_batch.changes.todo import todo_words, url_word
 from iris_batch.text import json_line
 from iris_batch.times import record_time
 

@@ -2,7 +2,7 @@
 
 from iris_batch.changes import wording
 from iris_batch.changes.comparison import Change, Comparison
-from iris_batch.changes.todo import longest_wait_first
+from iris_batch.changes.order import longest_wait_first
 from iris_batch.snapshot import report as snapshot_report
 from iris_batch.snapshot.sizes import size, total_size
 from iris_batch.text import count_of, markdown

@@ -84,13 +84,7 @@ def acknowledge(comparison: Comparison, github_ids: Set[str]) -> Baseline:
     old, new = comparison.old, comparison.new
     refuse_if_too_old(new, old)
     time = time_to_record(new, old)
-    baseline = replace(
-        old,
-        organization=new.organization or old.organization,
-        entries=dict(old.entries),
-        read_at=dict(old.read_at),
-        work=dict(old.work),
-    )
+    baseline = replace(old.copy(), organization=new.organization or old.organization)
     unchanged = new.digested()
     is_anything_left = False
     for change in comparison.changes:
@@ -120,11 +114,13 @@ def record_handled(
     if kind == "renamed":  # Its content was not handled again, so it is as old as before.
         time = baseline.work.get(github_id, NO_WORK).handled_at
     baseline.work[github_id] = _handled_at(time)
+    if timing := baseline.timings.get(github_id):
+        baseline.timings[github_id] = timing._replace(attempted_at=None)
 
 
 def forget(baseline: Baseline, github_ids: Set[str]) -> Baseline:
     """Returns the baseline without these repositories."""
-    after = replace(baseline, entries=dict(baseline.entries), work=dict(baseline.work))
+    after = baseline.copy()
     for github_id in github_ids:
         _drop(after, github_id)
     return after
@@ -169,6 +165,7 @@ def _record_up_to_date(baseline: Baseline, github_id: str, entry: Entry, time: s
 def _drop(baseline: Baseline, github_id: str) -> None:
     baseline.entries.pop(github_id, None)
     baseline.work.pop(github_id, None)
+    baseline.timings.pop(github_id, None)
 
 
 @functools.lru_cache(1024)

@@ -54,7 +54,7 @@ class RunMessages:
         if outcome.ending is Ending.FAILED:
             self.failed.append(job.change.name)
         if job.is_restore:
-            self._restored += _is_restored(outcome)
+            self._restored += outcome.has_restored
         elif outcome.ending is not Ending.INTERRUPTED:
             self._pending -= 1
             self._done += outcome.ending is Ending.DONE
@@ -68,15 +68,11 @@ def _result(outcome: Outcome) -> str:
         return f"interrupted after {time}"
     if outcome.ending is Ending.SKIPPED:
         return "skipped, since another command has acknowledged or forgotten it"
-    if job.is_restore and not _is_restored(outcome):
+    if job.is_restore and not outcome.has_restored:
         return f"discarded after {time}, since it has changed; the next snapshot will list it"
     if outcome.has_run_command or (outcome.cloned and outcome.cloned.branches):
         return f"done in {time}"
     return f"done in {time}, with nothing to clone and no command run"
-
-
-def _is_restored(outcome: Outcome) -> bool:
-    return outcome.cloned is not None and outcome.cloned.digest == outcome.job.change.before.digest
 
 
 def _names(names: list[str]) -> str:

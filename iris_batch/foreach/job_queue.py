@@ -12,8 +12,9 @@ MOST_CLONE_FAILURES = 16  # In a row. Then the fault is hardly the repositories'
 class JobQueue:
     """Starts the jobs in their order, in three phases: removals, renames, and the rest.
 
-    A removal or a rename gives up a name. While it is running or has failed, it holds that name,
-    and a job that takes the name over waits. Otherwise a retry would destroy that job's results.
+    A removal or a rename gives up a name. While it is running, is waiting or has failed, it holds
+    that name, and a job that takes the name over waits. Otherwise it would destroy that job's
+    results. One that has failed in an earlier run belongs to the rest.
     """
 
     def __init__(
@@ -40,11 +41,11 @@ class JobQueue:
         self._holders: defaultdict[str, set[str]] = defaultdict(set)  # GitHub ids, by name.
 
         renames = [job.change for job in jobs if job.change.kind == "renamed"]
-        renames_by_old_name = {change.before.name.lower(): change for change in renames}
-        for change in renames:
-            # Renames that swap their names would wait for each other forever.
-            if change.work.failures and not _is_in_circle(change, renames_by_old_name):
-                self._hold_name(change)
+        self._renames = _by_old_name(renames)
+        failed_renames = _by_old_name(change for change in renames if change.work.failures)
+        for job in jobs:
+            if job.change.work.failures:
+                self._hold_name_unless_in_circle(job.change, failed_renames)
         for change in failed_unknown:
             self._hold_name(change)
 
@@ -58,13 +59,14 @@ class JobQueue:
             return []
         started = []
         while self._queued and len(self.running) < self._size:
-            if self.running and _phase(self._queued[0]) != self._phase:
+            if not self._can_join_running_jobs(self._queued[0]):
                 break
             job = self._queued.popleft()
             if self._must_wait(job):
                 self.waiting.append(job)
+                self._hold_name_unless_in_circle(job.change, self._renames)
                 continue
-            self._phase = _phase(job)
+            self._phase = max(self._phase, _phase(job))
             self.running[job.github_id] = job
             if job.change.kind not in TO_CLONE:
                 self._hold_name(job.change)
@@ -95,8 +97,20 @@ class JobQueue:
             return
         if outcome.cloned:
             self._clone_failures = 0
-        elif outcome.ending is Ending.FAILED and not outcome.job.change.work.failures:
+        elif outcome.ending is Ending.FAILED and not outcome.job.has_failed_before:
             self._clone_failures += 1
+
+    def _can_join_running_jobs(self, job: Job) -> bool:
+        if job.github_id in self.running:  # Its rename and its missing mirror are two jobs.
+            return False
+        return not self.running or _phase(job) <= self._phase
+
+    def _hold_name_unless_in_circle(self, change: Change, renames: dict[str, Change]) -> None:
+        # Renames that swap their names would wait for each other for ever.
+        if change.kind == "removed" or (
+            change.kind == "renamed" and not _is_in_circle(change, renames)
+        ):
+            self._hold_name(change)
 
     def _hold_name(self, change: Change) -> None:
         self._holders[change.before.name.lower()].add(change.github_id)
@@ -109,7 +123,13 @@ class JobQueue:
 
 
 def _phase(job: Job) -> int:
+    if job.change.work.failures:
+        return 2
     return {"removed": 0, "renamed": 1}.get(job.change.kind, 2)
+
+
+def _by_old_name(renames: Iterable[Change]) -> dict[str, Change]:
+    return {change.before.name.lower(): change for change in renames}
 
 
 def _is_in_circle(rename: Change, renames_by_old_name: dict[str, Change]) -> bool:

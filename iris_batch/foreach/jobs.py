@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from iris_batch.changes.comparison import TO_CLONE, Change
+from iris_batch.changes.timing import NO_TIMING, Timing
 from iris_batch.changes.todo import TodoWords
 from iris_batch.digest import NO_BRANCH
 from iris_batch.foreach.command import Command
@@ -31,12 +32,19 @@ class Job(NamedTuple):
 
     change: Change
     words: TodoWords
+    timing: Timing = NO_TIMING  # As it was before this run.
     fetches: bool = False  # It gets a clone, or its mirror is brought up to date.
     is_restore: bool = False  # Nothing is pending. Only its mirror is missing.
 
     @property
     def github_id(self) -> str:
         return self.change.github_id
+
+    @property
+    def has_failed_before(self) -> bool:
+        if self.is_restore:
+            return self.timing.restore_attempted_at is not None
+        return self.change.work.failures > 0
 
     @property
     def has_content(self) -> bool:
@@ -76,3 +84,8 @@ class Outcome:
     cloned: Cloned | None = None
     has_run_command: bool = False
     error: Exception | None = None  # It ends the whole run.
+
+    @property
+    def has_restored(self) -> bool:
+        """Returns whether a missing mirror is back. One with another digest is discarded."""
+        return self.cloned is not None and self.cloned.digest == self.job.change.before.digest

@@ -1,8 +1,16 @@
 """Turns a comparison into the jobs of a run, and refuses what can never work."""
 
+from datetime import datetime
+
 from iris_batch import urls
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
-from iris_batch.changes.todo import in_todo_order, todo_words
+from iris_batch.changes.order import (
+    in_foreach_order,
+    insert_less_urgent,
+    past_time,
+    time_of_failure,
+)
+from iris_batch.changes.todo import todo_words
 from iris_batch.changes.work_state import NO_WORK
 from iris_batch.digest import NO_BRANCH
 from iris_batch.errors import UsageError
@@ -12,10 +20,11 @@ from iris_batch.snapshot.file import Snapshot
 
 
 def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None) -> list[Job]:
-    """Returns the todo list, followed by the mirrors that are missing."""
+    """Returns the pending changes and the missing mirrors, in the order to work in."""
     jobs = []
-    for change in in_todo_order(comparison):
-        job = Job(change, todo_words(change, comparison))
+    for change in in_foreach_order(comparison):
+        timing = comparison.old.timing_of(change.github_id)
+        job = Job(change, todo_words(change, comparison), timing)
         # A repository that has lost all its branches needs no clone, but its mirror must follow.
         has_mirror = mirrors and change.kind in TO_CLONE and mirrors.exists(change.github_id)
         if (options.uses_clones and job.has_content) or has_mirror:
@@ -23,7 +32,12 @@ def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None)
         jobs.append(job)
     if mirrors:
         mirrors.refuse_shared_folders({**comparison.old.entries, **comparison.new.entries})
-        jobs += _restore_jobs(comparison, mirrors)
+        jobs = insert_less_urgent(
+            jobs,
+            _restore_jobs(comparison, mirrors),
+            failed_at=lambda job: time_of_failure(job.change, comparison),
+            waiting_since=_time_of_last_restore,
+        )
     return jobs
 
 
@@ -55,5 +69,10 @@ def _restore_jobs(comparison: Comparison, mirrors: Mirrors) -> list[Job]:
         change = Change(github_id, "changed", before, after, NO_WORK)
         words = todo_words(change, comparison)
         if before.digest != NO_BRANCH and not mirrors.has_branches(github_id):
-            jobs.append(Job(change, words, fetches=True, is_restore=True))
-    return sorted(jobs, key=lambda job: job.change.name)
+            timing = comparison.old.timing_of(github_id)
+            jobs.append(Job(change, words, timing, fetches=True, is_restore=True))
+    return sorted(jobs, key=lambda job: (_time_of_last_restore(job), job.change.name))
+
+
+def _time_of_last_restore(job: Job) -> datetime:
+    return past_time(job.timing.restore_attempted_at)

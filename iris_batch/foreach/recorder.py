@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from iris_batch.changes.baseline import Baseline, after_kill, read_baseline
 from iris_batch.changes.comparison import Comparison, compare_with_baseline, limit_removals
@@ -67,11 +67,10 @@ class Recorder:
         return job.github_id in self._taken_over
 
     def jobs_started(self, jobs: Sequence[Job]) -> None:
-        self._unsaved += [_Start(job, datetime.now(UTC)) for job in jobs if not job.is_restore]
+        self._unsaved += [_Start(job, datetime.now(UTC)) for job in jobs]
 
     def job_ended(self, outcome: Outcome) -> None:
-        if not outcome.job.is_restore:
-            self._unsaved.append(outcome)
+        self._unsaved.append(outcome)
 
     def drop_unsaved_successes(self) -> None:
         self._unsaved = [
@@ -128,6 +127,9 @@ class Recorder:
 
     def _record_start(self, start: _Start) -> None:
         job = start.job
+        if job.is_restore:
+            self._set_timing(job, restore_attempted_at=exact_time(start.time))
+            return
         if self.is_taken_over(job):
             return
         entries, work, change = self._baseline.entries, self._baseline.work, job.change
@@ -138,9 +140,13 @@ class Recorder:
         if change.kind == "added":  # If it disappears now, its results must be removed too.
             entries[job.github_id] = Entry(name=change.name, remote_url=change.after.remote_url)
         work[job.github_id] = state._replace(running=True, tried_at=self._time)
+        self._set_timing(job, attempted_at=exact_time(start.time))
 
     def _record_end(self, outcome: Outcome) -> None:
         job, work = outcome.job, self._baseline.work
+        if job.is_restore:
+            self._record_end_of_restore(outcome)
+            return
         if self.is_taken_over(job):
             return
         state = work.get(job.github_id, NO_WORK)
@@ -150,6 +156,18 @@ class Recorder:
             work[job.github_id] = state.failed(outcome.failure.how)._replace(tried_at=self._time)
         else:  # It keeps its place in the queue.
             work[job.github_id] = state._replace(running=False, tried_at=job.change.work.tried_at)
+            self._set_timing(job, attempted_at=job.timing.attempted_at)
+
+    def _record_end_of_restore(self, outcome: Outcome) -> None:
+        job = outcome.job
+        if outcome.has_restored:
+            self._set_timing(job, restore_attempted_at=None)
+        elif outcome.ending is Ending.INTERRUPTED:
+            self._set_timing(job, restore_attempted_at=job.timing.restore_attempted_at)
+
+    def _set_timing(self, job: Job, **values: Any) -> None:
+        timing = self._baseline.timing_of(job.github_id)
+        self._baseline.timings[job.github_id] = timing._replace(**values)
 
     def _record_success(self, outcome: Outcome) -> None:
         change, cloned, work = outcome.job.change, outcome.cloned, self._baseline.work

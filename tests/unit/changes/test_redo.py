@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from iris_batch.changes.update import updating
+from iris_batch.changes.update import mark_for_redo, updating
 from iris_batch.times import record_time
 from tests.support.harness import BASELINE_VALIDATOR, VALIDATOR
 from tests.support.snapshots import changes, failure, on_day, repository_record, whole
@@ -117,6 +117,17 @@ def test_the_todo_list_ends_with_what_failed_and_then_what_is_only_marked(
     todo = [line.split("\t")[2] for line in pending(new, "--format=todo").stdout.splitlines()]
     assert todo == ["pushed", "long-ago", "once", "twice", "marked"]
     assert {record["since"] for record in pending(new).records} == {"2026-11-01T03:00:00Z"}
+
+
+@pytest.mark.parametrize(("day", "first"), [(2, "a"), (4, "b")])
+def test_a_marked_repository_goes_before_a_change_that_has_failed_since_the_mark(
+    night, pending, fail, file, day, first
+):
+    night(on_day(1, A, B))
+    with updating(str(file)) as update:
+        update.write(mark_for_redo(update.before, {"R_b"}, datetime(2026, 11, 3, tzinfo=UTC)))
+    fail("a", "timed out", day=day)
+    assert pending(on_day(5, PUSHED_A, B), "--format=todo").stdout.split("\t")[2] == first
 
 
 def test_any_acknowledgement_clears_the_failures(night, pending, ack, fail):

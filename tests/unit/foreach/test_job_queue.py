@@ -45,7 +45,7 @@ def test_a_failed_rename_holds_up_the_chain_that_follows_its_names():
     jobs = [job("renamed", "a", was="b"), job("renamed", "B", was="c", failures=1)]
     jobs += [job("added", "c"), job("added", "d")]
     assert rounds(jobs, size=4, failing=["a"]) == ["a", "d"]
-    assert rounds(jobs, size=4) == ["a", "B", "c d"]
+    assert rounds(jobs, size=4) == ["a", "B d", "c"]
 
 
 def test_a_rename_that_failed_last_night_goes_before_the_one_that_takes_its_name():
@@ -54,9 +54,17 @@ def test_a_rename_that_failed_last_night_goes_before_the_one_that_takes_its_name
     assert rounds(jobs, failing=["c"]) == ["c"]
 
 
+def test_a_removal_that_is_put_off_still_goes_before_the_chain_that_takes_its_name():
+    jobs = [job("renamed", "a", was="b"), job("added", "b"), job("added", "other")]
+    jobs += [job("removed", "a", failures=1)]
+    assert rounds(jobs, size=4) == ["other a", "a", "b"]
+
+
 def test_two_that_swap_names_do_not_wait_for_each_other_forever():
     jobs = [job("renamed", "a", was="b", failures=1), job("renamed", "b", was="a", failures=1)]
     assert rounds(jobs, size=2) == ["a", "b"]
+    jobs[0] = job("renamed", "a", was="b")
+    assert rounds(jobs, size=2) == ["b", "a"]
 
 
 def test_only_sixteen_first_failures_in_a_row_stop_the_clones():

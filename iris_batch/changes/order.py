@@ -1,0 +1,91 @@
+"""Puts pending work in an order in which whatever always fails keeps nothing else from its turn."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
+from iris_batch.changes.stored_times import refuse_if_too_old
+from iris_batch.times import parse_time
+
+Item = TypeVar("Item")
+
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+
+
+def in_todo_order(comparison: Comparison) -> list[Change]:
+    """Returns the changes that can be acted on.
+
+    Removals and renames come first, since they free names that other repositories may take over.
+    """
+    first = [*comparison.of("removed"), *comparison.of("renamed")]
+    return first + _by_waiting_time(comparison.of(*TO_CLONE), comparison)
+
+
+def in_foreach_order(comparison: Comparison) -> list[Change]:
+    """Also puts off a removal or a rename that has failed, as `foreach` guards its name."""
+    freeing_names = [*comparison.of("removed"), *comparison.of("renamed")]
+    first = [change for change in freeing_names if not change.work.failures]
+    failed = [change for change in freeing_names if change.work.failures]
+    return first + _by_waiting_time(failed + comparison.of(*TO_CLONE), comparison)
+
+
+def longest_wait_first(changes: list[Change], comparison: Comparison) -> list[Change]:
+    """Sorts by `since`. A repository that was never recorded has waited longest."""
+    return sorted(changes, key=lambda change: parse_time(comparison.since(change)) or _EARLIEST)
+
+
+def insert_less_urgent(
+    urgent: Sequence[Item],
+    less_urgent: Sequence[Item],
+    failed_at: Callable[[Item], datetime],
+    waiting_since: Callable[[Item], datetime],
+) -> list[Item]:
+    """Puts each less urgent item behind every urgent one that has not failed during its wait."""
+    if not less_urgent:
+        return list(urgent)
+    # For each place, the earliest failure from there to the end. This list is sorted.
+    earliest_failures = list(itertools.accumulate(map(failed_at, reversed(urgent)), min))
+    earliest_failures.reverse()
+    places = [(float(index), item) for index, item in enumerate(urgent)]
+    for item in less_urgent:
+        urgent_ones_before = bisect.bisect_right(earliest_failures, waiting_since(item))
+        places.append((urgent_ones_before - 0.5, item))
+    return [item for _, item in sorted(places, key=lambda place: place[0])]
+
+
+def time_of_failure(change: Change, comparison: Comparison) -> datetime:
+    """Returns when its last try began. One that has not failed gets the earliest time."""
+    if not change.work.failures:
+        return _EARLIEST
+    attempted_at = comparison.old.timing_of(change.github_id).attempted_at
+    return past_time(attempted_at or change.work.tried_at)
+
+
+def past_time(text: str | None) -> datetime:
+    """Returns the earliest time for None, and for a time in the future from a wrong clock."""
+    time = parse_time(text) if text else None
+    return time if time and time <= datetime.now(UTC) else _EARLIEST
+
+
+def _by_waiting_time(changes: list[Change], comparison: Comparison) -> list[Change]:
+    refuse_if_too_old(comparison.new, comparison.old)
+
+    def place_in_queue(change: Change) -> tuple[datetime, int]:
+        # One that failed goes to the back, or a few that always fail would use up every budget.
+        work = change.work
+        waiting_since = work.tried_at if work.failures else comparison.since(change)
+        return parse_time(waiting_since) or _EARLIEST, work.failures
+
+    def failed_at(change: Change) -> datetime:
+        return time_of_failure(change, comparison)
+
+    in_order = sorted(changes, key=place_in_queue)
+    return insert_less_urgent(
+        [change for change in in_order if not change.is_only_marked],
+        [change for change in in_order if change.is_only_marked],
+        failed_at,
+        waiting_since=lambda change: max(past_time(change.work.marked_at), failed_at(change)),
+    )

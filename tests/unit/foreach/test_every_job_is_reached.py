@@ -1,0 +1,138 @@
+"""With time for one job in each run, every healthy job is reached, whatever else always fails.
+
+The plan, the queue, the loop and the baseline are real. The clock and the work are made up.
+"""
+
+import random
+import threading
+from datetime import UTC, datetime
+
+import pytest
+
+from iris_batch.changes.update import mark_for_redo, updating
+from iris_batch.foreach.job_queue import JobQueue
+from iris_batch.foreach.jobs import Cloned, Ending, JobFailed, Outcome
+from iris_batch.foreach.loop import Run
+from iris_batch.foreach.mirrors import Mirrors
+from iris_batch.foreach.plan import plan_jobs
+from iris_batch.foreach.recorder import Recorder
+from iris_batch.snapshot.file import read_snapshot
+from tests.support.snapshots import repository_record, whole, write_snapshot
+from tests.unit.foreach.test_random_nights import OPTIONS
+
+EVENTS = ["push", "remove", "rename", "mark", "lose its mirror", "rename and lose its mirror"]
+
+
+class MadeUpMirrors(Mirrors):
+    def __init__(self, folder):
+        super().__init__(str(folder), str(folder), None)
+        self.missing = set()
+
+    def has_branches(self, github_id):
+        return github_id not in self.missing
+
+
+class Nights:
+    """Is the clock, the listener and the work of each run."""
+
+    def __init__(self, rng, folder, takes_new_snapshots):
+        self.rng, self.folder, self.takes_new_snapshots = rng, folder, takes_new_snapshots
+        self.baseline, self.mirrors = str(folder / "baseline"), MadeUpMirrors(folder)
+        self.repositories = {f"R_{number}": (f"r{number}", 1) for number in range(10)}
+        self.day, self.failing, self.done = 0, set(), []
+        self.run(budget=100)
+
+    def change(self, github_id, event):
+        name, commit = self.repositories[github_id]
+        if event == "push":
+            self.repositories[github_id] = (name, commit + 1)
+        if event == "mark":
+            with updating(self.baseline) as update:
+                update.write(mark_for_redo(update.before, {github_id}, datetime.now(UTC)))
+        if "mirror" in event:
+            self.mirrors.missing.add(github_id)
+        if event == "remove":
+            del self.repositories[github_id]
+        if "rename" in event:
+            self.repositories[github_id] = (f"new-{name}", commit)
+        if name not in dict(self.repositories.values()) and self.rng.random() < 0.5:
+            self.repositories[f"{github_id}-successor"] = (name, 1)
+
+    def plan(self):
+        self.day += self.takes_new_snapshots
+        records = [
+            repository_record(name, github_id=github_id, commit=commit)
+            for github_id, (name, commit) in self.repositories.items()
+        ]
+        started_at = f"{1900 + self.day}-01-01T03:00:00Z"
+        new = write_snapshot(self.folder / "new", *whole(*records, started_at=started_at))
+        recorder = Recorder(self.baseline, read_snapshot(new), max_removals=20)
+        comparison = recorder.compare(on_wait=lambda: None)
+        return recorder, plan_jobs(comparison, OPTIONS, self.mirrors)
+
+    def run(self, budget=1):
+        self.time = 0
+        recorder, jobs = self.plan()
+        run = Run(
+            jobs=JobQueue(jobs, size=1, budget=budget),
+            handle=self.handle,
+            recorder=recorder,
+            listener=self,
+            clock=self,
+            stop=threading.Event(),
+            has_signal_come=lambda: False,
+        )
+        assert run.run() is None
+
+    def handle(self, job):
+        self.time += 1
+        if key(job) in self.failing:
+            return Outcome(job, Ending.FAILED, failure=JobFailed("timed out"))
+        self.done.append(key(job))
+        if not job.fetches:
+            return Outcome(job, Ending.DONE, has_run_command=True)
+        self.mirrors.missing.discard(job.github_id)
+        return Outcome(job, Ending.DONE, cloned=Cloned("", job.change.after.digest, 1, True))
+
+    def now(self):
+        return self.time
+
+    def job_ended(self, outcome):
+        pass
+
+    def tick(self):
+        pass
+
+    def before_save(self):
+        pass
+
+
+def key(job):
+    return job.github_id, job.is_restore
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_healthy_job_is_reached_unless_it_waits_for_a_name(tmp_path, seed):
+    rng = random.Random(seed)
+    nights = Nights(rng, tmp_path, takes_new_snapshots=seed % 2)
+    for github_id in list(nights.repositories):
+        nights.change(github_id, rng.choice(EVENTS))
+    _, jobs = nights.plan()
+    nights.done.clear()
+
+    nights.failing = set(map(key, jobs))  # At first the healthy ones fail too.
+    for _ in range(rng.randrange(8)):
+        nights.run()
+    nights.failing = set(rng.sample(sorted(nights.failing), len(jobs) // 2))
+    for _ in range(2 * len(jobs)):
+        nights.run()
+
+    blocked = {
+        (f"{github_id}-successor", False)
+        for github_id, is_restore in nights.failing
+        if not is_restore
+    }
+    assert sorted(nights.done) == sorted(set(map(key, jobs)) - nights.failing - blocked)
+    for place, (github_id, _) in enumerate(nights.done):
+        if github_id.endswith("-successor"):
+            assert (github_id.removesuffix("-successor"), False) in nights.done[:place]

@@ -15,9 +15,8 @@ from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.relay import Relay
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
-from iris_batch.foreach import locks
+from iris_batch.foreach import locks, temporary_folders
 from iris_batch.foreach.command import callers_environment, find_command, inherited_environment
-from iris_batch.foreach.git import Git
 from iris_batch.foreach.handler import Handler
 from iris_batch.foreach.job_queue import MOST_CLONE_FAILURES, JobQueue
 from iris_batch.foreach.jobs import Job, Options
@@ -25,7 +24,7 @@ from iris_batch.foreach.loop import Run
 from iris_batch.foreach.mirrors import Mirrors
 from iris_batch.foreach.own_files import refuse_relative_programs
 from iris_batch.foreach.plan import needs_login, plan_jobs, refuse_other_servers
-from iris_batch.foreach.processes import watched_processes
+from iris_batch.foreach.processes import watchdog_running
 from iris_batch.foreach.recorder import Recorder
 from iris_batch.settings.load import Settings, load_connection_settings
 from iris_batch.snapshot.file import Snapshot, read_snapshot
@@ -116,14 +115,18 @@ def _prepare(
     settings = _settings(arguments, options)
     # The locks come before the snapshot, which may be a pipe that takes an hour.
     lock = cleanup.enter_context(locks.locked_baseline(arguments.baseline))
-    folder = lock.name_temporary_folder() if options.uses_clones else None
-    staging = None
     if options.mirrors:
-        staging = cleanup.enter_context(locks.locked_mirrors(arguments.mirrors))
-    temporary_folders = [path for path in (folder, staging) if path]
-    processes = cleanup.enter_context(watched_processes(temporary_folders))
-    git = Git(processes)
-    mirrors = Mirrors(options.mirrors, staging, git) if options.mirrors and staging else None
+        cleanup.enter_context(locks.locked_mirrors(arguments.mirrors))
+    temporary_folders.remove_folders_of_dead_run(lock, arguments.baseline, options.mirrors)
+    folder = staging = mirrors = None
+    if options.uses_clones:
+        folder = temporary_folders.name_folder_for_clones(lock, arguments.baseline)
+    if options.mirrors:
+        staging = temporary_folders.name_folder_beside_mirrors(options.mirrors)
+        mirrors = Mirrors(options.mirrors, staging)
+    folders = [path for path in (folder, staging) if path]
+    cleanup.enter_context(watchdog_running(folders))
+    cleanup.callback(temporary_folders.remove_or_warn, folders, relay.notify)
 
     new = read_snapshot(arguments.snapshot)
     if settings and (options.uses_clones or options.pass_token):
@@ -135,8 +138,8 @@ def _prepare(
     jobs = plan_jobs(comparison, options, mirrors)
     for warning in comparison.warnings:
         console.warn(warning)
-    for path in temporary_folders if jobs else ():
-        locks.create_folder(path)
+    for path in folders if jobs else ():
+        temporary_folders.create_folder(path)
 
     clones = tokens = None
     if settings and needs_login(jobs, options):
@@ -148,12 +151,11 @@ def _prepare(
         login = logged_in_for_run(new.organization or "", settings, waits.WAITS, relay.notify)
         access, tokens = cleanup.enter_context(login)
         if folder:
-            remote = Remote(git, access, tokens, waits.WAITS, folder)
-            clones = Clones(git, remote, mirrors, fetch_count=sum(job.fetches for job in jobs))
+            remote = Remote(access, tokens, waits.WAITS, folder)
+            clones = Clones(remote, mirrors, fetch_count=sum(job.fetches for job in jobs))
     handler = Handler(
         options=options,
         environment=_environment_for_command() if options.command and jobs else {},
-        processes=processes,
         output=relay,
         say=relay.notify,
         stop=stop,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from iris_batch.digest import digest
 from iris_batch.foreach.folders import remove_folder
-from iris_batch.foreach.git import Git, GitResult
+from iris_batch.foreach.git import GitResult, run_git, set_origin
 from iris_batch.foreach.jobs import Cloned, Job, JobFailed
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.mirrors import Mirrors, has_empty_object, remove_stale_files
@@ -35,12 +35,11 @@ class _DamagedMirror(Exception):
 
 
 class Clones:
-    def __init__(self, git: Git, remote: Remote, mirrors: Mirrors | None, fetch_count: int) -> None:
+    def __init__(self, remote: Remote, mirrors: Mirrors | None, fetch_count: int) -> None:
         # Protocol 0 saves one of a clone's five round trips, but lists every pull request's ref.
         # So it suits a whole organization, which is mostly small repositories, but not the
         # few busy ones of a usual night.
         self._clone_protocol = 0 if fetch_count >= MANY_CLONES else 2
-        self._git = git
         self._remote = remote
         self._mirrors = mirrors
 
@@ -164,9 +163,9 @@ class Clones:
     def _check_out(self, cloned: Cloned, copy: str, url: str, limit: Limit) -> None:
         # With hard links, a command that writes into the copy's objects would damage the mirror.
         links = ["--no-hardlinks"] if self._mirrors else []
-        result = self._git.run(["clone", "--quiet", *links, "--", cloned.path, copy], limit)
+        result = run_git(["clone", "--quiet", *links, "--", cloned.path, copy], limit)
         if not result.status:
-            result = self._git.set_origin(f"{copy}/.git", url, limit)
+            result = set_origin(f"{copy}/.git", url, limit)
         if result.status:
             raise JobFailed("checkout failed", result.problem)
 
@@ -174,10 +173,10 @@ class Clones:
         with contextlib.suppress(OSError):  # Looking is far quicker than starting git.
             if f'[remote "origin"]\n\turl = {url}\n'.encode() in Path(path, "config").read_bytes():
                 return
-        _raise_if_failed(self._git.set_origin(path, url, limit))
+        _raise_if_failed(set_origin(path, url, limit))
 
     def _local(self, arguments: list[str], limit: Limit) -> GitResult:
-        return _raise_if_failed(self._git.run(arguments, limit))
+        return _raise_if_failed(run_git(arguments, limit))
 
 
 def _raise_if_failed(result: GitResult) -> GitResult:

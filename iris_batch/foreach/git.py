@@ -1,10 +1,11 @@
 """Runs git for the clones and the mirrors, so that nothing of the user's changes what it does."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from iris_batch.foreach.limits import Limit
-from iris_batch.foreach.processes import Processes, Program
+from iris_batch.foreach.processes import Program, run_program
 from iris_batch.git.environment import git_environment
 from iris_batch.git.stderr import drop_old_lines
 
@@ -44,24 +45,25 @@ class _Collector:
         return True
 
 
-class Git:
-    def __init__(self, processes: Processes) -> None:
-        self._processes = processes
-        self._environment = git_environment() | {"GIT_ATTR_NOSYSTEM": "1"}
+def run_git(
+    arguments: Sequence[str], limit: Limit, variables: Mapping[str, str] | None = None
+) -> GitResult:
+    options = [word for entry in _CONFIG for word in ("-c", entry)]
+    program = Program(
+        arguments=["git", *options, *arguments],
+        environment={**_environment(), **(variables or {})},
+        directory="/",
+    )
+    stdout, stderr = _Collector(), _Collector(keeps_only_the_end=True)
+    status = run_program(program, stdout, stderr, limit).status
+    return GitResult(status, bytes(stdout.data), stderr.data.decode(errors="replace"))
 
-    def run(
-        self, arguments: Sequence[str], limit: Limit, variables: Mapping[str, str] | None = None
-    ) -> GitResult:
-        options = [word for entry in _CONFIG for word in ("-c", entry)]
-        program = Program(
-            arguments=["git", *options, *arguments],
-            environment={**self._environment, **(variables or {})},
-            directory="/",
-        )
-        stdout, stderr = _Collector(), _Collector(keeps_only_the_end=True)
-        status = self._processes.run(program, stdout, stderr, limit).status
-        return GitResult(status, bytes(stdout.data), stderr.data.decode(errors="replace"))
 
-    def set_origin(self, git_dir: str, url: str, limit: Limit) -> GitResult:
-        setting = ["--replace-all", "remote.origin.url", url]
-        return self.run(["config", "--file", f"{git_dir}/config", *setting], limit)
+def set_origin(git_dir: str, url: str, limit: Limit) -> GitResult:
+    setting = ["--replace-all", "remote.origin.url", url]
+    return run_git(["config", "--file", f"{git_dir}/config", *setting], limit)
+
+
+@functools.cache
+def _environment() -> dict[str, str]:
+    return git_environment() | {"GIT_ATTR_NOSYSTEM": "1"}

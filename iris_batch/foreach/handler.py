@@ -16,7 +16,7 @@ from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.jobs import Cloned, Ending, Job, JobFailed, Options, Outcome
 from iris_batch.foreach.limits import Limit, RunStopped, TimeIsUp
 from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.foreach.processes import Processes
+from iris_batch.foreach.processes import run_program
 from iris_batch.model import Notice, Say
 
 if TYPE_CHECKING:  # They load requests, which a run without a login does not need.
@@ -41,7 +41,6 @@ class _Progress:
 class Handler:
     options: Options
     environment: Mapping[str, str]
-    processes: Processes
     output: Output
     say: Say
     stop: threading.Event
@@ -125,7 +124,7 @@ class Handler:
             program = command.program(
                 job.words, self.environment, directory=directory, is_mirror=is_mirror, token=token
             )
-            status, has_left_processes = self.processes.run(program, *sinks, limit)
+            status, has_left_processes = run_program(program, *sinks, limit)
         if has_left_processes:
             text = (
                 f"{job.change.name}: the command left processes running, which were ended after "

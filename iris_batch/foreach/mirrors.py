@@ -9,7 +9,7 @@ from pathlib import Path
 
 from iris_batch.errors import UsageError
 from iris_batch.foreach.folders import remove_folder
-from iris_batch.foreach.git import Git
+from iris_batch.foreach.git import set_origin
 from iris_batch.foreach.jobs import JobFailed
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.locks import MIRRORS_LOCK
@@ -31,11 +31,10 @@ _FOLDERS_OF_REFS = ("refs", "logs", "reftable")
 
 
 class Mirrors:
-    def __init__(self, folder: str, staging: str, git: Git) -> None:
+    def __init__(self, folder: str, staging: str) -> None:
         """`staging` is a temporary folder on the same file system."""
         self._folder = folder
         self._staging = staging
-        self._git = git
 
     def path(self, github_id: str) -> str:
         return os.path.join(self._folder, github_id)
@@ -93,7 +92,7 @@ class Mirrors:
         """Sets the URL if it can. A mirror too damaged for that is replaced at its next fetch."""
         if self.exists(github_id):
             remove_stale_files(self.path(github_id))
-            self._git.set_origin(self.path(github_id), url, limit)
+            set_origin(self.path(github_id), url, limit)
 
 
 def remove_stale_files(mirror: str) -> None:

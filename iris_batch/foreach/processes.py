@@ -10,7 +10,6 @@ from pathlib import Path
 
 from iris_batch.errors import UsageError, explain_resource_limit
 from iris_batch.foreach.child import Child, Exit, Sink
-from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.limits import Limit
 from iris_batch.secrets import without_secrets
 
@@ -24,40 +23,34 @@ class Program:
     may_leave_work: bool = False  # Then its other processes get some time to end by themselves.
 
 
-class Processes:
-    """Runs programs from any thread, and tells the watchdog of each."""
+_watchdog_pipe: int | None = None  # A process has one watchdog, which all threads tell.
 
-    def __init__(self, watchdog_pipe: int) -> None:
-        self._watchdog_pipe = watchdog_pipe
 
-    def run(self, program: Program, stdout: Sink, stderr: Sink, limit: Limit) -> Exit:
-        """One sink for both streams gets their output in its true order."""
-        limit.check()
-        with contextlib.ExitStack() as cleanup:
-            with contextlib.ExitStack() as after_start:
-                pipes: dict[int, Sink] = {}
-                writing_ends = []
-                for sink in [stdout] if stdout is stderr else [stdout, stderr]:
-                    reading_end, writing_end = os.pipe()
-                    cleanup.callback(os.close, reading_end)
-                    after_start.callback(os.close, writing_end)
-                    pipes[reading_end] = sink
-                    writing_ends.append(writing_end)
-                pipe_id = os.fstat(writing_ends[0]).st_ino
-                self._tell_watchdog(f"starting {pipe_id}")
-                cleanup.callback(self._tell_watchdog, f"ended {pipe_id}")
-                process = _start(program, stdout=writing_ends[0], stderr=writing_ends[-1])
-                self._tell_watchdog(f"started {pipe_id} {process.pid}")
-            return Child(process, pipes).follow(limit, program.may_leave_work)
-
-    def _tell_watchdog(self, line: str) -> None:
-        with contextlib.suppress(BrokenPipeError):  # It was killed, but the run can go on.
-            os.write(self._watchdog_pipe, f"{line}\n".encode())
+def run_program(program: Program, stdout: Sink, stderr: Sink, limit: Limit) -> Exit:
+    """Any thread may call it. One sink for both streams gets their output in its true order."""
+    limit.check()
+    with contextlib.ExitStack() as cleanup:
+        with contextlib.ExitStack() as after_start:
+            pipes: dict[int, Sink] = {}
+            writing_ends = []
+            for sink in [stdout] if stdout is stderr else [stdout, stderr]:
+                reading_end, writing_end = os.pipe()
+                cleanup.callback(os.close, reading_end)
+                after_start.callback(os.close, writing_end)
+                pipes[reading_end] = sink
+                writing_ends.append(writing_end)
+            pipe_id = os.fstat(writing_ends[0]).st_ino
+            _tell_watchdog(f"starting {pipe_id}")
+            cleanup.callback(_tell_watchdog, f"ended {pipe_id}")
+            process = _start(program, stdout=writing_ends[0], stderr=writing_ends[-1])
+            _tell_watchdog(f"started {pipe_id} {process.pid}")
+        return Child(process, pipes).follow(limit, program.may_leave_work)
 
 
 @contextlib.contextmanager
-def watched_processes(temporary_folders: Sequence[str]) -> Iterator[Processes]:
-    """Keeps the watchdog running during the block, and deletes the folders afterwards."""
+def watchdog_running(temporary_folders: Sequence[str]) -> Iterator[None]:
+    """If we are killed during the block, the watchdog ends its programs and deletes the folders."""
+    global _watchdog_pipe
     package_parent = str(Path(__file__).parents[2])
     with subprocess.Popen(
         [sys.executable, "-S", "-P", "-m", "iris_batch.foreach.watchdog", *temporary_folders],
@@ -69,12 +62,18 @@ def watched_processes(temporary_folders: Sequence[str]) -> Iterator[Processes]:
         start_new_session=True,  # A kill of our process group spares it.
     ) as watchdog:
         assert watchdog.stdin
+        _watchdog_pipe = watchdog.stdin.fileno()
         try:
-            yield Processes(watchdog.stdin.fileno())
+            yield
         finally:
-            for folder in temporary_folders:
-                remove_folder(folder)
+            _watchdog_pipe = None
         watchdog.kill()  # Nothing is left for it to do. After an exception, it cleans up first.
+
+
+def _tell_watchdog(line: str) -> None:
+    assert _watchdog_pipe is not None
+    with contextlib.suppress(BrokenPipeError):  # It was killed, but the run can go on.
+        os.write(_watchdog_pipe, f"{line}\n".encode())
 
 
 def _start(program: Program, *, stdout: int, stderr: int) -> "subprocess.Popen[bytes]":

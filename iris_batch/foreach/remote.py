@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from iris_batch.foreach.git import Git, GitResult
+from iris_batch.foreach.git import GitResult, run_git
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.tokens import Token, Tokens
 from iris_batch.git.errors import ReadError, git_error
@@ -30,11 +30,8 @@ class GitFailed(ReadError):
 
 
 class Remote:
-    def __init__(
-        self, git: Git, access: Access, tokens: Tokens, waits: Waits, temporary_folder: str
-    ) -> None:
+    def __init__(self, access: Access, tokens: Tokens, waits: Waits, temporary_folder: str) -> None:
         """`access` has no token, since each try borrows the current one."""
-        self._git = git
         self._access = access
         self._tokens = tokens
         self._waits = waits
@@ -78,11 +75,11 @@ class Remote:
         access = replace(self._access, token=token.text, root_certificate=self._root_search.found)
 
         def run_at(url: str) -> GitResult:
-            def run_git(variables: dict[str, str]) -> GitResult:
+            def run_with(variables: dict[str, str]) -> GitResult:
                 variables |= login_by_header(url, access)
                 if trace:
                     variables["GIT_TRACE_PACKET"] = "1"
-                result = self._git.run(arguments_for(url), limit, variables)
+                result = run_git(arguments_for(url), limit, variables)
                 if result.status:
                     error = GitFailed(result)
                     error.failure = tls_history.reconsidered(error.failure, url)
@@ -90,7 +87,7 @@ class Remote:
                 tls_history.record_reply(url)
                 return result
 
-            return with_proxy_and_certificates(run_git, url, access, self._temporary_folder)
+            return with_proxy_and_certificates(run_with, url, access, self._temporary_folder)
 
         def find_target(url: str) -> str:
             return limit.call(lambda: redirect_target(url, access))

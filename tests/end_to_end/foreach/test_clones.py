@@ -199,3 +199,16 @@ def test_a_repositorys_script_never_runs_in_place_of_the_users(acme, nightly):
     assert nightly.run("--clone", "--", "sh", mine).stdout == "mine\n"
     nightly.baseline.unlink()
     assert nightly.run("--clone", "--", *shlex.split(theirs)).stdout == "theirs\n"
+
+
+def test_a_folder_that_cannot_be_deleted_gets_a_warning(acme, nightly):
+    # Only root could make another user's files, and root could delete them.
+    setup = """if True:
+        import shutil, subprocess
+        shutil.rmtree = subprocess.run = lambda *_, **__: None
+    """
+    acme.fill(1)
+    run = nightly.snapshot().start("--clone", "--quiet", script="true", env={"QUICK_SETUP": setup})
+    result = run.finish()
+    (folder,) = nightly.tmp.iterdir()
+    assert result.status == 0 and f"warning: cannot delete {folder}" in result.stderr

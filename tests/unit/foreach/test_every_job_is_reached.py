@@ -25,7 +25,7 @@ EVENTS = ["push", "remove", "rename", "mark", "lose its mirror", "rename and los
 
 class MadeUpMirrors(Mirrors):
     def __init__(self, folder):
-        super().__init__(str(folder), str(folder), None)
+        super().__init__(str(folder), str(folder))
         self.missing = set()
 
     def has_branches(self, github_id):

@@ -60,9 +60,16 @@ def new_app_token(
     clock: Clock,
     waits: Waits,
     say: Say,
+    *,
+    waits_out_outage: bool = False,
 ) -> AppToken:
     retrier = Retrier(
-        activity="the App's login", settings=settings, clock=clock, waits=waits, say=say
+        activity="the App's login",
+        settings=settings,
+        clock=clock,
+        waits=waits,
+        say=say,
+        is_url_known_to_work=waits_out_outage,
     )
     return AppToken(key, organization, certificates, retrier)
 

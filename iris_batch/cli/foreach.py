@@ -5,6 +5,7 @@ import math
 import os
 import threading
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from iris_batch import secrets, waits
@@ -23,7 +24,7 @@ from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.mirrors import Mirrors
 from iris_batch.foreach.own_files import refuse_relative_programs
-from iris_batch.foreach.plan import needs_login, plan_jobs, refuse_other_servers
+from iris_batch.foreach.plan import needs_login, plan_jobs, refuse_other_servers, urls_to_probe
 from iris_batch.foreach.processes import watchdog_running
 from iris_batch.foreach.recorder import Recorder
 from iris_batch.settings.load import Settings, load_connection_settings
@@ -46,7 +47,9 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(relay.print_messages)
         with interruption.raise_on_signal():
-            prepared = _prepare(arguments, options, relay, stop, cleanup)
+            prepared = _prepare(
+                arguments, options, relay, stop, lambda: options.budget - clock.now(), cleanup
+            )
         # Only with --all-changes can the retry of a removal or a rename delete results.
         failed_unknown = [c for c in prepared.unknown if c.work.failures and options.all_changes]
         queue = JobQueue(
@@ -72,7 +75,7 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
         seconds=clock.now(),
         is_budget_spent=clock.now() >= options.budget,
     )
-    if messages.failed or stop.is_set():
+    if messages.failed or stop.is_set() or error:
         console.error(closing_line)
     else:
         console.say(closing_line)
@@ -109,6 +112,7 @@ def _prepare(
     options: Options,
     relay: Relay,
     stop: threading.Event,
+    budget_left: Callable[[], float],
     cleanup: contextlib.ExitStack,
 ) -> _Prepared:
     """Locks, reads, plans and logs in. Nothing is cloned or recorded yet."""
@@ -144,15 +148,18 @@ def _prepare(
     clones = tokens = None
     if settings and needs_login(jobs, options):
         # Imported here, since they load requests, which takes longer than a quick run.
-        from iris_batch.cli.foreach_login import logged_in_for_run
+        from iris_batch.cli.foreach_login import logged_in_for_run, retries_for_run
         from iris_batch.foreach.clones import Clones
         from iris_batch.foreach.remote import Remote
 
-        login = logged_in_for_run(new.organization or "", settings, waits.WAITS, relay.notify)
+        login = logged_in_for_run(new, settings, budget_left, waits.WAITS, relay.notify)
         access, tokens = cleanup.enter_context(login)
         if folder:
-            remote = Remote(access, tokens, waits.WAITS, folder)
-            clones = Clones(remote, mirrors, fetch_count=sum(job.fetches for job in jobs))
+            remote, urls = Remote(access, folder), urls_to_probe(new, jobs)
+            retries = retries_for_run(
+                remote, tokens, urls, settings, budget_left, waits.WAITS, relay.notify
+            )
+            clones = Clones(retries, mirrors, sum(job.fetches for job in jobs))
     handler = Handler(
         options=options,
         environment=_environment_for_command() if options.command and jobs else {},

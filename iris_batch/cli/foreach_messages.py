@@ -55,7 +55,7 @@ class RunMessages:
             self.failed.append(job.change.name)
         if job.is_restore:
             self._restored += outcome.has_restored
-        elif outcome.ending is not Ending.INTERRUPTED:
+        elif outcome.ending not in (Ending.INTERRUPTED, Ending.POSTPONED):
             self._pending -= 1
             self._done += outcome.ending is Ending.DONE
 
@@ -66,6 +66,8 @@ def _result(outcome: Outcome) -> str:
         return f"failed after {time}: {outcome.failure.how}. {outcome.failure.detail}".rstrip(" .")
     if outcome.ending is Ending.INTERRUPTED:
         return f"interrupted after {time}"
+    if outcome.ending is Ending.POSTPONED:
+        return f"interrupted after {time}, while it waited for the server"
     if outcome.ending is Ending.SKIPPED:
         return "skipped, since another command has acknowledged or forgotten it"
     if job.is_restore and not outcome.has_restored:

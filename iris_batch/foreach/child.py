@@ -28,6 +28,10 @@ class Sink(Protocol):
         """Returns whether it can take more. It waits a moment before it returns False."""
 
 
+class NoOutput(Exception):
+    """The program has not begun to write in the time that it was given for that."""
+
+
 class Exit(NamedTuple):
     status: int
     has_left_processes: bool  # They did not end by themselves in time, and were ended.
@@ -38,16 +42,20 @@ class Child:
         self._process = process
         self._open_pipes = pipes
         self._delay = _FIRST_DELAY
+        self._has_output = False
         self._has_session_ended = False
 
-    def follow(self, limit: Limit, may_leave_work: bool) -> Exit:
+    def follow(self, limit: Limit, *, may_leave_work: bool, first_output_within: float) -> Exit:
         """Passes the output on until the program ends, and then ends its session."""
         has_left_processes = False
+        first_output_by = time.monotonic() + first_output_within
         try:
             # A process in the background may keep the pipes open, so their end is not waited for.
             while self._process.poll() is None:
                 limit.check()
                 self._pass_output_on()
+                if not self._has_output and time.monotonic() > first_output_by:
+                    raise NoOutput
             if may_leave_work:
                 has_left_processes = not self._wait_for_others(limit.separate())
             if has_left_processes:
@@ -109,6 +117,7 @@ class Child:
 
     def _read(self, pipe: int) -> None:
         if data := os.read(pipe, _PIPE_SIZE):
+            self._has_output = True
             self._open_pipes[pipe].write(data)
         else:
             del self._open_pipes[pipe]

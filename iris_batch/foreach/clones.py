@@ -12,11 +12,11 @@ from pathlib import Path
 
 from iris_batch.digest import digest
 from iris_batch.foreach.folders import remove_folder
-from iris_batch.foreach.git import GitResult, run_git, set_origin
+from iris_batch.foreach.git import GitFailed, GitResult, run_git, set_origin
 from iris_batch.foreach.jobs import Cloned, Job, JobFailed
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.mirrors import Mirrors, has_empty_object, remove_stale_files
-from iris_batch.foreach.remote import GitFailed, Remote
+from iris_batch.foreach.retries import AskServer, Retries
 from iris_batch.git.errors import ReadError, refuse_if_not_git
 from iris_batch.reasons import advice
 
@@ -35,12 +35,12 @@ class _DamagedMirror(Exception):
 
 
 class Clones:
-    def __init__(self, remote: Remote, mirrors: Mirrors | None, fetch_count: int) -> None:
+    def __init__(self, retries: Retries, mirrors: Mirrors | None, fetch_count: int) -> None:
         # Protocol 0 saves one of a clone's five round trips, but lists every pull request's ref.
         # So it suits a whole organization, which is mostly small repositories, but not the
         # few busy ones of a usual night.
         self._clone_protocol = 0 if fetch_count >= MANY_CLONES else 2
-        self._remote = remote
+        self._retries = retries
         self._mirrors = mirrors
 
     def fetch(self, job: Job, folder: str, limit: Limit) -> Cloned:
@@ -87,34 +87,34 @@ class Clones:
             protocol = ["-c", f"protocol.version={self._clone_protocol}"]
             return [*protocol, "clone", "--quiet", "--bare", "--template=", "--", from_url, path]
 
-        self._remote.run(arguments, url, limit)
-        self._set_origin(path, url, limit)  # A redirect has changed it.
-        branches, head = self._branches(path, limit)
-        if not branches:
-            self._ask_for_head(url, limit)
-        return _cloned(path, branches, has_default_branch=head is not None)
+        def attempt(ask_server: AskServer) -> Cloned:
+            trace = ask_server(arguments).stderr
+            self._set_origin(path, url, limit)  # A redirect has changed it.
+            branches, head = self._branches(path, limit)
+            refuse_if_not_git(bool(branches), trace)
+            return _cloned(path, branches, has_default_branch=head is not None)
+
+        return self._retries.run(attempt, url, limit)
 
     def _update(self, mirror: str, url: str, limit: Limit) -> Cloned:
+        def attempt(ask_server: AskServer) -> Cloned:
+            try:
+                self._set_origin(mirror, url, limit)
+                return self._fetch_into(mirror, ask_server, limit)
+            except Exception as error:
+                remove_stale_files(mirror)
+                if _shows_damage(error):
+                    raise _DamagedMirror from None
+                raise
+
         remove_stale_files(mirror)
         if has_empty_object(mirror):
             raise _DamagedMirror
-        try:
-            self._set_origin(mirror, url, limit)
-            return self._fetch_into(mirror, url, limit)
-        except Exception as error:
-            remove_stale_files(mirror)
-            if _shows_damage(error):
-                raise _DamagedMirror from None
-            raise
+        return self._retries.run(attempt, url, limit)
 
-    def _fetch_into(self, mirror: str, url: str, limit: Limit) -> Cloned:
+    def _fetch_into(self, mirror: str, ask_server: AskServer, limit: Limit) -> Cloned:
         def fetch(*refspecs: str) -> None:
-            self._remote.run(
-                lambda from_url: [f"--git-dir={mirror}", *_FETCH, "--", from_url, *refspecs],
-                url,
-                limit,
-                is_worth_retrying=lambda error: not (_lacks_head(error) or _shows_damage(error)),
-            )
+            ask_server(lambda url: [f"--git-dir={mirror}", *_FETCH, "--", url, *refspecs])
 
         try:
             fetch("HEAD", *_REFSPECS)
@@ -122,7 +122,7 @@ class Clones:
             if not _lacks_head(error):
                 raise
             # A proxy's page has no HEAD either, and fetching from it would prune every branch.
-            self._ask_for_head(url, limit)
+            self._ask_for_head(ask_server)
             fetch(*_REFSPECS)
             return _cloned(mirror, self._branches(mirror, limit)[0], has_default_branch=False)
 
@@ -130,21 +130,16 @@ class Clones:
         branches, head = self._branches(mirror, limit)
         commit = _fetched_head(mirror)
         candidates = [name for name, target in branches.items() if target == commit]
-        default = candidates[0] if len(candidates) == 1 else self._ask_for_head(url, limit)
+        default = candidates[0] if len(candidates) == 1 else self._ask_for_head(ask_server)
         if default is not None and default != head:
             self._local(
                 [f"--git-dir={mirror}", "symbolic-ref", "HEAD", os.fsdecode(default)], limit
             )
         return _cloned(mirror, branches, has_default_branch=default in branches)
 
-    def _ask_for_head(self, url: str, limit: Limit) -> bytes | None:
+    def _ask_for_head(self, ask_server: AskServer) -> bytes | None:
         """Returns the ref that the server's HEAD names. Raises ReadError if it is no git server."""
-        result = self._remote.run(
-            lambda from_url: ["ls-remote", "--symref", "--", from_url, "HEAD"],
-            url,
-            limit,
-            trace=True,
-        )
+        result = ask_server(lambda url: ["ls-remote", "--symref", "--", url, "HEAD"])
         refuse_if_not_git(bool(result.stdout), result.stderr)
         found = re.search(rb"^ref: (refs/heads/[^\t]+)\tHEAD$", result.stdout, re.MULTILINE)
         return found[1] if found else None

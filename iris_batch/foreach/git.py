@@ -1,13 +1,15 @@
 """Runs git for the clones and the mirrors, so that nothing of the user's changes what it does."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.processes import Program, run_program
 from iris_batch.git.environment import git_environment
-from iris_batch.git.stderr import drop_old_lines
+from iris_batch.git.errors import ReadError, git_error
+from iris_batch.git.stderr import drop_old_lines, own_words
 
 _CONFIG = (
     "core.hooksPath=/dev/null",
@@ -31,6 +33,13 @@ class GitResult(NamedTuple):
         return self.stderr.strip() or f"git ended with status {self.status} and no message"
 
 
+class GitFailed(ReadError):
+    def __init__(self, result: GitResult) -> None:
+        error = git_error(result.stderr, result.status)
+        super().__init__(error.failure, error.http_status)
+        self.own_words = own_words(result.stderr)
+
+
 class _Collector:
     def __init__(self, *, keeps_only_the_end: bool = False) -> None:
         self.data = bytearray()
@@ -46,13 +55,18 @@ class _Collector:
 
 
 def run_git(
-    arguments: Sequence[str], limit: Limit, variables: Mapping[str, str] | None = None
+    arguments: Sequence[str],
+    limit: Limit,
+    variables: Mapping[str, str] | None = None,
+    *,
+    first_output_within: float = math.inf,
 ) -> GitResult:
     options = [word for entry in _CONFIG for word in ("-c", entry)]
     program = Program(
         arguments=["git", *options, *arguments],
         environment={**_environment(), **(variables or {})},
         directory="/",
+        first_output_within=first_output_within,
     )
     stdout, stderr = _Collector(), _Collector(keeps_only_the_end=True)
     status = run_program(program, stdout, stderr, limit).status

@@ -14,7 +14,7 @@ from iris_batch.errors import UsageError
 from iris_batch.foreach.child import Sink
 from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.jobs import Cloned, Ending, Job, JobFailed, Options, Outcome
-from iris_batch.foreach.limits import Limit, RunStopped, TimeIsUp
+from iris_batch.foreach.limits import Limit, RunStopped, ServerIsDown, StoppedInOutage, TimeIsUp
 from iris_batch.foreach.mirrors import Mirrors
 from iris_batch.foreach.processes import run_program
 from iris_batch.model import Notice, Say
@@ -51,13 +51,18 @@ class Handler:
 
     def handle(self, job: Job) -> Outcome:
         began, progress = time.monotonic(), _Progress()
-        ending, failure, error = Ending.DONE, None, None
+        ending, failure = Ending.DONE, None
+        error: Exception | None = None
         try:
             self._work(job, Limit(self.options.time_limit, self.stop), progress)
         except JobFailed as failed:
             ending, failure = Ending.FAILED, JobFailed(failed.how, failed.detail)
         except TimeIsUp:
             ending, failure = Ending.FAILED, self._timed_out(progress)
+        except ServerIsDown as down:
+            ending, error = Ending.POSTPONED, down
+        except StoppedInOutage:
+            ending = Ending.POSTPONED
         except RunStopped:
             ending = Ending.INTERRUPTED
         except Exception as other:

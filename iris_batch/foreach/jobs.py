@@ -72,6 +72,7 @@ class Ending(Enum):
     DONE = auto()
     FAILED = auto()
     INTERRUPTED = auto()  # The run stopped, which is not this repository's fault.
+    POSTPONED = auto()  # The server was down, or the disk was full. It never counts as failed.
     SKIPPED = auto()  # Another command acknowledged or forgot it before its turn.
 
 
@@ -83,7 +84,7 @@ class Outcome:
     failure: JobFailed | None = None
     cloned: Cloned | None = None
     has_run_command: bool = False
-    error: Exception | None = None  # It ends the whole run.
+    error: Exception | None = None  # It ends the run.
 
     @property
     def has_restored(self) -> bool:

@@ -9,6 +9,7 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from iris_batch.background import start_call
+from iris_batch.errors import IrisError
 
 TICK_SECONDS = 0.05  # No wait is longer, so that a limit or a signal is noticed soon.
 
@@ -23,14 +24,28 @@ class RunStopped(Exception):
     """A signal came, or an error ends the whole run."""
 
 
+class StoppedInOutage(RunStopped):
+    """The run stopped while this job was waiting for the server."""
+
+
+class ServerIsDown(IrisError):
+    """Waiting for the server has not helped. No more jobs start, but running ones may finish."""
+
+
 class Limit:
     def __init__(self, seconds: float, stop: threading.Event) -> None:
-        self.seconds_given_back = 0.0
-        self._end = time.monotonic() + seconds
+        self._seconds = seconds
+        self._counts_from = time.monotonic()
         self._stop = stop
 
+    def seconds_used(self) -> float:
+        return time.monotonic() - self._counts_from
+
     def seconds_left(self) -> float:
-        return self._end + self.seconds_given_back - time.monotonic()
+        return self._seconds - self.seconds_used()
+
+    def set_back_to(self, seconds_used: float) -> None:
+        self._counts_from = time.monotonic() - seconds_used
 
     def separate(self, seconds: float = math.inf) -> "Limit":
         """Returns a new limit that also ends when the run stops."""
@@ -38,12 +53,12 @@ class Limit:
 
     @contextlib.contextmanager
     def paused(self, seconds: float = math.inf) -> Iterator["Limit"]:
-        """Gives the block's time back, and yields a separate limit for the block."""
-        began = time.monotonic()
+        """Does not count the block's time, and yields a separate limit for the block."""
+        used = self.seconds_used()
         try:
             yield self.separate(seconds)
         finally:
-            self.seconds_given_back += time.monotonic() - began
+            self.set_back_to(used)
 
     def check(self) -> None:
         if self._stop.is_set():

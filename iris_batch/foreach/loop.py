@@ -11,7 +11,7 @@ from iris_batch.clock import Clock
 from iris_batch.errors import OutputError
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Ending, Job, JobFailed, Outcome
-from iris_batch.foreach.limits import TICK_SECONDS
+from iris_batch.foreach.limits import TICK_SECONDS, ServerIsDown
 from iris_batch.foreach.recorder import Recorder
 from iris_batch.foreach.save_schedule import SaveSchedule
 
@@ -70,7 +70,9 @@ class Run:
         if self._has_signal_come() and not self._stop.is_set():
             self._stop.set()
             must_save = True  # A SIGKILL may follow before the jobs have ended.
-        starting = [] if self._stop.is_set() else self._jobs.start_jobs(self._clock.now())
+        starting = (
+            [] if self._stop.is_set() or self._error else self._jobs.start_jobs(self._clock.now())
+        )
         if not self._jobs.running:
             return False
         self._recorder.jobs_started(starting)
@@ -111,7 +113,9 @@ class Run:
             self._take(self._outcomes.get())
 
     def _take(self, outcome: Outcome) -> None:
-        if outcome.error:
+        if isinstance(outcome.error, ServerIsDown):
+            self._error = self._error or outcome.error
+        elif outcome.error:
             self._stop_for(outcome.error)
         if self._has_signal_come() and outcome.ending in (Ending.FAILED, Ending.INTERRUPTED):
             outcome = self._after_signal(outcome)

@@ -1,5 +1,6 @@
 """Turns a comparison into the jobs of a run, and refuses what can never work."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from iris_batch import urls
@@ -57,6 +58,19 @@ def refuse_other_servers(new: Snapshot, github_url: str) -> None:
                 f"{new.source} has the URL {url!r} for {entry.name}, which is not on {github_url}. "
                 "Give foreach the same --github-url as snapshot."
             )
+
+
+def urls_to_probe(new: Snapshot, jobs: Sequence[Job]) -> list[str]:
+    """Returns NEW's remotes, beginning with those that are least likely to be broken."""
+    failed_before = {job.github_id for job in jobs if job.has_failed_before}
+    place_in_queue = {job.github_id: place for place, job in enumerate(jobs)}
+
+    def suspicion(github_id: str) -> tuple[bool, int]:
+        # A clone fails near the front of the queue, so those far from it are probed first.
+        return github_id in failed_before, -place_in_queue.get(github_id, len(jobs))
+
+    entries = new.digested()
+    return [entries[github_id].remote_url or "" for github_id in sorted(entries, key=suspicion)]
 
 
 def _restore_jobs(comparison: Comparison, mirrors: Mirrors) -> list[Job]:

@@ -1,6 +1,7 @@
 """Runs a program in a session of its own, which never outlives the program or the run."""
 
 import contextlib
+import math
 import os
 import subprocess
 import sys
@@ -21,6 +22,7 @@ class Program:
     directory: str | None
     executable: str | None = None
     may_leave_work: bool = False  # Then its other processes get some time to end by themselves.
+    first_output_within: float = math.inf  # In seconds. After that, NoOutput is raised.
 
 
 _watchdog_pipe: int | None = None  # A process has one watchdog, which all threads tell.
@@ -44,7 +46,11 @@ def run_program(program: Program, stdout: Sink, stderr: Sink, limit: Limit) -> E
             cleanup.callback(_tell_watchdog, f"ended {pipe_id}")
             process = _start(program, stdout=writing_ends[0], stderr=writing_ends[-1])
             _tell_watchdog(f"started {pipe_id} {process.pid}")
-        return Child(process, pipes).follow(limit, program.may_leave_work)
+        return Child(process, pipes).follow(
+            limit,
+            may_leave_work=program.may_leave_work,
+            first_output_within=program.first_output_within,
+        )
 
 
 @contextlib.contextmanager

@@ -162,7 +162,7 @@ class Recorder:
         job = outcome.job
         if outcome.has_restored:
             self._set_timing(job, restore_attempted_at=None)
-        elif outcome.ending is Ending.INTERRUPTED:
+        elif outcome.ending in (Ending.INTERRUPTED, Ending.POSTPONED):
             self._set_timing(job, restore_attempted_at=job.timing.restore_attempted_at)
 
     def _set_timing(self, job: Job, **values: Any) -> None:

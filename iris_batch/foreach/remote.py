@@ -1,13 +1,14 @@
-"""Runs a git command that talks to the server, with the login, the certificates and retries."""
+"""Runs one git command that talks to the server, with the login and the certificates."""
 
-import time
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from iris_batch.foreach.git import GitResult, run_git
+from iris_batch.foreach.child import NoOutput
+from iris_batch.foreach.git import GitFailed, GitResult, run_git
 from iris_batch.foreach.limits import Limit
-from iris_batch.foreach.tokens import Token, Tokens
-from iris_batch.git.errors import ReadError, git_error
+from iris_batch.git.environment import give_up_if_slower
+from iris_batch.git.errors import ReadError
 from iris_batch.git.login import login_by_header
 from iris_batch.git.network import with_proxy_and_certificates
 from iris_batch.git.redirects import following_redirects, redirect_target
@@ -15,71 +16,38 @@ from iris_batch.model import Failure
 from iris_batch.network import tls_history
 from iris_batch.network.access import Access
 from iris_batch.network.root_certificate import RootSearch
-from iris_batch.waits import Waits, backoff, new_token_retry_time
 
-_TRIES = 3
+# Gives git's arguments for a URL, which a redirect can change.
+ArgumentsFor = Callable[[str], Sequence[str]]
+
 _ROOT_SEARCH_SECONDS = 60
-
-
-class GitFailed(ReadError):
-    def __init__(self, result: GitResult) -> None:
-        error = git_error(result.stderr, result.status)
-        super().__init__(error.failure, error.http_status)
-        lines = result.stderr.splitlines()
-        self.own_words = "\n".join(line for line in lines if not line.startswith("remote:"))
+_NEXT_TO_NOTHING = 100  # In bytes a second. A server's keep-alives stay far below it.
 
 
 class Remote:
-    def __init__(self, access: Access, tokens: Tokens, waits: Waits, temporary_folder: str) -> None:
+    def __init__(self, access: Access, temporary_folder: str) -> None:
         """`access` has no token, since each try borrows the current one."""
         self._access = access
-        self._tokens = tokens
-        self._waits = waits
         self._temporary_folder = temporary_folder
         self._root_search = RootSearch(access, _ROOT_SEARCH_SECONDS)
         self._root_search.start()
 
     def run(
         self,
-        arguments_for: Callable[[str], Sequence[str]],
-        url: str,
-        limit: Limit,
+        arguments_for: ArgumentsFor,
         *,
-        trace: bool = False,
-        is_worth_retrying: Callable[[ReadError], bool] = lambda _: True,
-    ) -> GitResult:
-        """Returns what git printed, or raises ReadError. A redirect changes the URL to use."""
-        tries = 0
-        while True:
-            tries += 1
-            with self._tokens.borrow(limit) as token:
-                began = time.monotonic()
-                try:
-                    return self._try(arguments_for, url, token, limit, trace)
-                except ReadError as error:
-                    if tries == _TRIES or not is_worth_retrying(error):
-                        raise
-                    wait = self._wait_after(error.failure, token, began, tries)
-                    if wait is None or wait >= limit.seconds_left():
-                        raise
-            limit.sleep(wait)
-
-    def _try(
-        self,
-        arguments_for: Callable[[str], Sequence[str]],
-        first_url: str,
-        token: Token,
+        url: str,
+        token: str,
         limit: Limit,
-        trace: bool,
+        longest_silence: int | None = None,
     ) -> GitResult:
-        access = replace(self._access, token=token.text, root_certificate=self._root_search.found)
+        """Returns what git printed, with a trace of its packets in stderr, or raises ReadError."""
+        access = replace(self._access, token=token, root_certificate=self._root_search.found)
 
         def run_at(url: str) -> GitResult:
             def run_with(variables: dict[str, str]) -> GitResult:
                 variables |= login_by_header(url, access)
-                if trace:
-                    variables["GIT_TRACE_PACKET"] = "1"
-                result = run_git(arguments_for(url), limit, variables)
+                result = _run_traced(arguments_for(url), variables, limit, longest_silence)
                 if result.status:
                     error = GitFailed(result)
                     error.failure = tls_history.reconsidered(error.failure, url)
@@ -92,19 +60,17 @@ class Remote:
         def find_target(url: str) -> str:
             return limit.call(lambda: redirect_target(url, access))
 
-        return following_redirects(first_url, run_at, find_target)
+        return following_redirects(url, run_at, find_target)
 
-    def _wait_after(self, failure: Failure, token: Token, began: float, tries: int) -> float | None:
-        """Returns the seconds until the next try, or None if another try cannot help."""
-        if failure.is_final:
-            return None
-        if not failure.is_refusal:
-            is_throttled = failure.reason == "throttled"
-            first = self._waits.after_throttle if is_throttled else self._waits.after_error
-            return backoff(first, tries)
-        login_time = token.obtained_at if token.text else None
-        if retry_time := new_token_retry_time(began, login_time, self._waits):
-            return retry_time - time.monotonic()
-        if failure.reason == "auth" and self._tokens.replace_rejected(token):
-            return 0
-        return None
+
+def _run_traced(
+    arguments: Sequence[str], variables: dict[str, str], limit: Limit, longest_silence: int | None
+) -> GitResult:
+    # git's own limit on silence does not cover a TLS handshake. The trace shows the first reply.
+    variables = variables | {"GIT_TRACE_PACKET": "1"}
+    if longest_silence:
+        variables |= give_up_if_slower(_NEXT_TO_NOTHING, longest_silence)
+    try:
+        return run_git(arguments, limit, variables, first_output_within=longest_silence or math.inf)
+    except NoOutput:
+        raise ReadError(Failure("timeout", f"no reply within {longest_silence} s")) from None

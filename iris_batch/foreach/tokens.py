@@ -4,17 +4,22 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from iris_batch.errors import IrisError
-from iris_batch.foreach.limits import Limit, RunStopped
+from iris_batch.foreach.limits import Limit, RunStopped, ServerIsDown, StoppedInOutage
 from iris_batch.github.app_token import AppToken
 from iris_batch.model import Notice, Say
 from iris_batch.waits import Waits
 
 _SECONDS_AFTER_FAILED_RENEWAL = 60
 _USABLE_SHARE = 0.9  # Of its lifetime. An older token is not used even if there is no other.
+
+
+class NewAppToken(Protocol):
+    def __call__(self, *, waits_out_outage: bool) -> AppToken: ...
 
 
 @dataclass(eq=False)
@@ -35,37 +40,45 @@ class Tokens:
     """Any thread may borrow the current token. An old one is revoked when the last has ended."""
 
     def __init__(
-        self, token: str, new_app_token: Callable[[], AppToken] | None, waits: Waits, say: Say
+        self, token: str, new_app_token: NewAppToken | None, waits: Waits, say: Say
     ) -> None:
         """Takes a fixed token, which may be empty, or else a way to mint one."""
         self._current = Token(token)
         self._new_app_token = new_app_token
         self._waits = waits
         self._say = say
-        self._unrevoked: list[AppToken] = []
+        self._app_tokens: list[AppToken] = []
         self._is_closed = False
         self._lock = threading.Lock()  # For the fields above, and for each token's borrowers.
         self._renewing = threading.Lock()
+        self._why_given_up = ""
 
-    def mint(self) -> None:
+    def mint(self, *, waits_out_outage: bool) -> None:
         """Makes a new token the current one, if the login is an App's."""
         if self._new_app_token is None:
             return
-        app_token = self._new_app_token()
+        app_token = self._new_app_token(waits_out_outage=waits_out_outage)
         with self._lock:
             if self._is_closed:
                 raise RunStopped
-            self._unrevoked.append(app_token)  # Before the request, whose reply may come late.
+            self._app_tokens.append(app_token)  # Before the request, whose reply may come late.
         text = app_token.mint()
         renew_at_age = min(self._waits.token_renewal, app_token.lifetime / 2)
         with self._lock:
             old, self._current = self._current, Token(text, app_token, renew_at_age)
         self._revoke_if_unused(old)
 
-    @contextlib.contextmanager
-    def borrow(self, limit: Limit) -> Iterator[Token]:
+    def borrow(self, limit: Limit) -> contextlib.AbstractContextManager[Token]:
         if self._is_renewal_due():
-            limit.call(self._renew)
+            try:
+                with limit.paused() as no_limit:  # The wait is not the repository's fault.
+                    no_limit.call(self._renew)
+            except RunStopped:
+                raise StoppedInOutage from None
+        return self.borrow_as_it_is()
+
+    @contextlib.contextmanager
+    def borrow_as_it_is(self) -> Iterator[Token]:
         with self._lock:
             token = self._current
             token.borrowers += 1
@@ -85,9 +98,9 @@ class Tokens:
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            unrevoked = list(self._unrevoked)
-        for app_token in unrevoked:
-            app_token.revoke()
+            app_tokens = list(self._app_tokens)
+        for app_token in app_tokens:
+            app_token.revoke()  # It does nothing for one that is already revoked.
 
     def _is_renewal_due(self) -> bool:
         return self._current.age() >= self._current.renew_at_age
@@ -96,16 +109,30 @@ class Tokens:
         with self._renewing:
             if not self._is_renewal_due():  # Another job has just done it.
                 return
-            old = self._current
-            assert old.minted_by
+            if self._why_given_up:
+                raise ServerIsDown(self._why_given_up)
+            if self._renew_or_keep(self._current):
+                return
             try:
-                self.mint()
+                self.mint(waits_out_outage=True)
             except IrisError as error:
-                usable_until_age = _USABLE_SHARE * old.minted_by.lifetime
-                if old.age() >= usable_until_age:
-                    raise
-                old.renew_at_age = min(old.age() + _SECONDS_AFTER_FAILED_RENEWAL, usable_until_age)
-                self._say(Notice(f"the last token stays in use for now: {error}", is_warning=True))
+                self._why_given_up = str(error)
+                raise ServerIsDown(self._why_given_up) from None
+
+    def _renew_or_keep(self, old: Token) -> bool:
+        """Returns False if the old token is too old to keep, and no new one has been minted."""
+        assert old.minted_by
+        usable_until_age = _USABLE_SHARE * old.minted_by.lifetime
+        if old.age() >= usable_until_age:
+            return False
+        try:
+            self.mint(waits_out_outage=False)
+        except IrisError as error:
+            if old.age() >= usable_until_age:
+                return False
+            old.renew_at_age = min(old.age() + _SECONDS_AFTER_FAILED_RENEWAL, usable_until_age)
+            self._say(Notice(f"the last token stays in use for now: {error}", is_warning=True))
+        return True
 
     def _revoke_if_unused(self, token: Token) -> None:
         with self._lock:

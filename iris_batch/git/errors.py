@@ -4,6 +4,7 @@ import re
 
 from iris_batch import reasons
 from iris_batch.errors import IrisError
+from iris_batch.git.stderr import own_words, relayed_words
 from iris_batch.model import Failure, Reply
 from iris_batch.network.headers import retry_after
 
@@ -35,11 +36,8 @@ def reply_error(reply: Reply) -> ReadError:
 
 
 def git_error(stderr: str, returncode: int) -> ReadError:
-    lines = [line for line in stderr.split("\n") if " packet: " not in line]
-    # The server chose the words of the "remote:" lines, so git's own lines decide.
-    remote_lines = [line.removeprefix("remote:") for line in lines if line.startswith("remote:")]
-    relayed = " ".join(remote_lines).strip()
-    own = "\n".join(line for line in lines if not line.startswith("remote:")).strip()
+    # The server chose the words that git relays, so git's own words decide.
+    relayed, own = relayed_words(stderr), own_words(stderr)
     if status := _STATUS.search(own):
         return _status_error(int(status[1]), relayed)
     if cause := reasons.connection_cause(own):

@@ -52,7 +52,7 @@ class Retrier:
     waits: Waits
     say: Say
     login_time: float | None = None
-    _has_worked: bool = False
+    is_url_known_to_work: bool = False
     _last_success_seconds: float = 0
 
     def run(self, attempt: Callable[[float], Result]) -> Result:
@@ -73,7 +73,7 @@ class Retrier:
                 self.say(Notice(f"{self.activity}: waiting {wait:.1f} s to try again: {cause}"))
                 self.clock.sleep(wait)
             else:
-                self._has_worked = True
+                self.is_url_known_to_work = True
                 self._last_success_seconds = self.clock.now() - started
                 return result
 
@@ -104,7 +104,7 @@ class Retrier:
             shortest = error.retry_after or 0
             wait = max(shortest + self.waits.after_error, backoff(self.waits.after_error, tries))
 
-        if not self._has_worked or isinstance(error, QuotaSpent):
+        if not self.is_url_known_to_work or isinstance(error, QuotaSpent):
             history.outage_began = None
             if tries >= _MAX_TRIES:
                 raise ApiError(f"gave up after {tries} tries, run again later: {error}")

@@ -55,7 +55,7 @@ def load_settings(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Setti
 
 
 def load_connection_settings(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
-    """Takes only the server and the CA certificates from the user. The rest are defaults."""
+    """Takes from the user only what counts for `foreach`. The rest are defaults."""
     chosen = load_settings(flags, environ)
     return replace(
         load_settings({}, {}),
@@ -63,4 +63,6 @@ def load_connection_settings(flags: Mapping[str, Any], environ: Mapping[str, str
         graphql_url=chosen.graphql_url,
         is_api_paired=chosen.is_api_paired,
         ca_bundle=chosen.ca_bundle,
+        timeout=chosen.timeout,
+        patience=chosen.patience,
     )

@@ -104,6 +104,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.tls = tls
         self.round_trip = 0
         self.plain_answers = 0  # So many of the next connections get plain text in place of TLS.
+        self.silent_handshakes = 0  # So many of the next connections get no answer at all.
         self.url = f"{'https' if tls else 'http'}://{host}:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
 
@@ -115,6 +116,11 @@ class Server(socketserver.ThreadingTCPServer):
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         time.sleep(2 * self.round_trip)
         with contextlib.suppress(OSError):
+            if self.silent_handshakes > 0:
+                self.silent_handshakes -= 1
+                while sock.recv(65536):
+                    pass
+                return
             if self.plain_answers > 0:
                 self.plain_answers -= 1
                 sock.recv(65536)

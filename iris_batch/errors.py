@@ -9,6 +9,7 @@ from typing import Literal
 from iris_batch.text import clean
 
 ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _PACKAGE = os.path.dirname(__file__)
 _MESSAGE_LIMIT = 120  # So that the place still fits into a failure's detail.
@@ -27,6 +28,10 @@ class UsageError(IrisError):
 
     status = 2
     kind = "usage"
+
+
+class DiskIsFull(UsageError):
+    """A file of ours cannot be written for lack of room."""
 
 
 class OutputError(IrisError):

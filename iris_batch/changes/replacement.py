@@ -12,11 +12,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
 from iris_batch import file_lock
-from iris_batch.errors import UsageError
+from iris_batch.errors import FULL_DISK, DiskIsFull, UsageError
 
 LOCK_SECONDS = 30.0  # How long one other writer may hold the lock.
 
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DENIED = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
@@ -123,7 +122,10 @@ def explaining_errors(name: str, folder: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _cannot_write(name, *_cause_and_remedy(error, name, folder)) from None
+        problem = _cannot_write(name, *_cause_and_remedy(error, name, folder))
+        if error.errno in FULL_DISK:
+            problem = DiskIsFull(str(problem))
+        raise problem from None
 
 
 def _cause_and_remedy(error: OSError, name: str, folder: str) -> tuple[str, str]:
@@ -140,7 +142,7 @@ def _cause_and_remedy(error: OSError, name: str, folder: str) -> tuple[str, str]
             "it is mounted as a single file, which cannot be replaced",
             "Mount its folder instead",
         )
-    if error.errno in _FULL:
+    if error.errno in FULL_DISK:
         remedy = "Make room on its disk"
     elif error.errno in _DENIED:
         remedy = f"Let this user create and replace files in {folder}"

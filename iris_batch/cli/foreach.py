@@ -159,7 +159,12 @@ def _prepare(
             retries = retries_for_run(
                 remote, tokens, urls, settings, budget_left, waits.WAITS, relay.notify
             )
-            clones = Clones(retries, mirrors, sum(job.fetches for job in jobs))
+            clones = Clones(
+                retries=retries,
+                mirrors=mirrors,
+                fetch_count=sum(job.fetches for job in jobs),
+                say=relay.notify,
+            )
     handler = Handler(
         options=options,
         environment=_environment_for_command() if options.command and jobs else {},

@@ -11,6 +11,7 @@ from iris_batch import secrets
 from iris_batch.changes.todo import TodoWords
 from iris_batch.errors import UsageError
 from iris_batch.foreach.processes import Program
+from iris_batch.git.environment import config_parameters
 
 # These would point git at another repository. They are from `git rev-parse --local-env-vars`.
 _REPOSITORY_VARIABLES = (
@@ -67,7 +68,8 @@ class Command:
         if is_mirror:
             # GIT_DIR would work too, but would send the command's other uses of git to the mirror.
             earlier = environment.get("GIT_CONFIG_PARAMETERS", "")
-            environment["GIT_CONFIG_PARAMETERS"] = f"{earlier} 'safe.bareRepository=all'".strip()
+            added = config_parameters("safe.bareRepository=all", f"safe.directory={directory}")
+            environment["GIT_CONFIG_PARAMETERS"] = f"{earlier} {added}".strip()
         return Program(
             arguments=self.arguments,
             executable=self.executable,

@@ -1,8 +1,11 @@
 """Runs git for the clones and the mirrors, so that nothing of the user's changes what it does."""
 
+import contextlib
 import functools
 import math
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from iris_batch.foreach.limits import Limit
@@ -27,10 +30,6 @@ class GitResult(NamedTuple):
     status: int
     stdout: bytes
     stderr: str
-
-    @property
-    def problem(self) -> str:
-        return self.stderr.strip() or f"git ended with status {self.status} and no message"
 
 
 class GitFailed(ReadError):
@@ -73,11 +72,29 @@ def run_git(
     return GitResult(status, bytes(stdout.data), stderr.data.decode(errors="replace"))
 
 
-def set_origin(git_dir: str, url: str, limit: Limit) -> GitResult:
+def run_or_raise(arguments: Sequence[str], limit: Limit) -> GitResult:
+    result = run_git(arguments, limit)
+    if result.status:
+        raise GitFailed(result)
+    return result
+
+
+def set_origin(git_dir: str, url: str, limit: Limit) -> None:
+    """Raises GitFailed."""
+    with contextlib.suppress(OSError):  # Looking is far quicker than starting git.
+        if f'[remote "origin"]\n\turl = {url}\n'.encode() in Path(git_dir, "config").read_bytes():
+            return
     setting = ["--replace-all", "remote.origin.url", url]
-    return run_git(["config", "--file", f"{git_dir}/config", *setting], limit)
+    run_or_raise(["config", "--file", f"{git_dir}/config", *setting], limit)
 
 
 @functools.cache
 def _environment() -> dict[str, str]:
-    return git_environment() | {"GIT_ATTR_NOSYSTEM": "1"}
+    environment = git_environment() | {
+        "GIT_ATTR_NOSYSTEM": "1",
+        "GIT_CONFIG_GLOBAL": str(Path(__file__).with_name("safe-directory.gitconfig")),
+    }
+    # It changes no digest, and some libraries can open only one of the formats.
+    if ref_format := os.environ.get("GIT_DEFAULT_REF_FORMAT"):
+        environment["GIT_DEFAULT_REF_FORMAT"] = ref_format
+    return environment

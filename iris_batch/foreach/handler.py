@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from iris_batch import waits
-from iris_batch.errors import UsageError
+from iris_batch.errors import FULL_DISK, UsageError
 from iris_batch.foreach.child import Sink
 from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.jobs import Cloned, Ending, Job, JobFailed, Options, Outcome
 from iris_batch.foreach.limits import Limit, RunStopped, ServerIsDown, StoppedInOutage, TimeIsUp
 from iris_batch.foreach.mirrors import Mirrors
 from iris_batch.foreach.processes import run_program
+from iris_batch.foreach.room import no_room_in_tmpdir
 from iris_batch.model import Notice, Say
 
 if TYPE_CHECKING:  # They load requests, which a run without a login does not need.
@@ -56,7 +57,7 @@ class Handler:
         try:
             self._work(job, Limit(self.options.time_limit, self.stop), progress)
         except JobFailed as failed:
-            ending, failure = Ending.FAILED, JobFailed(failed.how, failed.detail)
+            ending, failure = Ending.FAILED, failed
         except TimeIsUp:
             ending, failure = Ending.FAILED, self._timed_out(progress)
         except ServerIsDown as down:
@@ -91,7 +92,7 @@ class Handler:
             if self.options.command and (has_content or self.options.all_changes):
                 is_mirror = directory is not None and not self.options.clone
                 if folder and not directory:
-                    directory = tempfile.mkdtemp(dir=folder)
+                    directory = _new_folder_in(folder)
                 progress.has_run_command = True
                 self._run_command(job, directory, is_mirror, limit)
         if self.mirrors and job.change.kind == "removed":
@@ -102,7 +103,7 @@ class Handler:
     ) -> tuple[str, Cloned]:
         assert self.clones
         if self.options.clone:
-            return self.clones.working_copy(job, cloned, folder, limit)
+            return self.clones.working_copy(job, cloned, f"{folder}/work", limit)
         return cloned.path, cloned
 
     @contextlib.contextmanager
@@ -110,13 +111,7 @@ class Handler:
         if self.temporary_folder is None:
             yield None
             return
-        try:
-            folder = tempfile.mkdtemp(dir=self.temporary_folder)
-        except OSError as error:
-            raise UsageError(
-                f"cannot make a folder in {self.temporary_folder}: {error.strerror}. "
-                "Make room, or set TMPDIR."
-            ) from None
+        folder = _new_folder_in(self.temporary_folder)
         try:
             yield folder
         finally:
@@ -151,6 +146,18 @@ class Handler:
         step = "command" if progress.has_run_command else "clone"
         limit = f"{self.options.time_limit:g} s"
         return JobFailed("timed out", f"Its {step} was ended at the --time-limit of {limit}.")
+
+
+def _new_folder_in(parent: str) -> str:
+    try:
+        return tempfile.mkdtemp(dir=parent)
+    except OSError as error:
+        if error.errno in FULL_DISK:
+            raise no_room_in_tmpdir() from None
+        raise UsageError(
+            f"cannot make a folder in {parent}: {error.strerror}. "
+            "Set TMPDIR to a place that nothing cleans during the run."
+        ) from None
 
 
 def _describe(status: int) -> str:

@@ -1,56 +1,39 @@
 """The folder of mirrors. A mirror appears under its name, and leaves it, in one step."""
 
 import contextlib
-import fnmatch
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
-from iris_batch.errors import UsageError
+from iris_batch.errors import FULL_DISK, UsageError
 from iris_batch.foreach.folders import remove_folder
-from iris_batch.foreach.git import set_origin
+from iris_batch.foreach.git import GitFailed, set_origin
 from iris_batch.foreach.jobs import JobFailed
 from iris_batch.foreach.limits import Limit
 from iris_batch.foreach.locks import MIRRORS_LOCK
-
-# What a killed git leaves. At the top, only git's own names count, as a command may write there.
-_STALE_AT_TOP = (
-    "HEAD.lock",
-    "FETCH_HEAD.lock",
-    "config.lock",
-    "packed-refs.lock",
-    "packed-refs.new",
-    "shallow.lock",
-    "gc.pid",
-    "gc.pid.lock",
-    "gc.log.lock",
-)
-_STALE_IN_OBJECTS = ("*.lock", "tmp_*", ".tmp-*")
-_FOLDERS_OF_REFS = ("refs", "logs", "reftable")
+from iris_batch.foreach.mirror_upkeep import has_branches, remove_stale_files, restore_empty_folder
+from iris_batch.foreach.room import no_room_for_mirrors
 
 
 class Mirrors:
     def __init__(self, folder: str, staging: str) -> None:
         """`staging` is a temporary folder on the same file system."""
-        self._folder = folder
+        self.folder = folder
         self._staging = staging
 
     def path(self, github_id: str) -> str:
-        return os.path.join(self._folder, github_id)
+        return os.path.join(self.folder, github_id)
 
     def exists(self, github_id: str) -> bool:
         return os.path.lexists(self.path(github_id))
 
-    def has_branches(self, github_id: str) -> bool:
-        """Returns False also for what a killed `git clone` leaves. It is quick, and runs no git."""
-        mirror = self.path(github_id)
-        if os.path.isfile(f"{mirror}/packed-refs") or os.path.isdir(f"{mirror}/reftable"):
-            return True
-        return any(names for _, _, names in os.walk(f"{mirror}/refs/heads"))
+    def is_usable(self, github_id: str) -> bool:
+        """Repairs what is simple to repair. It is quick, and runs no git."""
+        restore_empty_folder(self.path(github_id))
+        return has_branches(self.path(github_id))
 
     def refuse_shared_folders(self, github_ids: Iterable[str]) -> None:
-        ignores_case = os.path.exists(os.path.join(self._folder, MIRRORS_LOCK.upper()))
+        ignores_case = os.path.exists(os.path.join(self.folder, MIRRORS_LOCK.upper()))
         owners: dict[object, str] = {}
         for github_id in github_ids:
             identities: list[object] = [github_id.lower() if ignores_case else github_id]
@@ -60,7 +43,7 @@ class Mirrors:
             for identity in identities:
                 if (other := owners.setdefault(identity, github_id)) != github_id:
                     raise UsageError(
-                        f"the ids {other} and {github_id} would be one folder in {self._folder}. "
+                        f"the ids {other} and {github_id} would be one folder in {self.folder}. "
                         "Keep the mirrors on a file system that tells upper from lower case, "
                         "with no links between them."
                     )
@@ -92,32 +75,8 @@ class Mirrors:
         """Sets the URL if it can. A mirror too damaged for that is replaced at its next fetch."""
         if self.exists(github_id):
             remove_stale_files(self.path(github_id))
-            set_origin(self.path(github_id), url, limit)
-
-
-def remove_stale_files(mirror: str) -> None:
-    """Removes what a killed git has left. The folder's lock shows that none is running."""
-    stale = [Path(mirror, name) for name in _STALE_AT_TOP]
-    for folder in _FOLDERS_OF_REFS:
-        stale += _files_in(f"{mirror}/{folder}", ["*.lock"])
-    stale += _files_in(f"{mirror}/objects", _STALE_IN_OBJECTS)
-    for path in stale:
-        with contextlib.suppress(OSError):
-            path.unlink()
-
-
-def has_empty_object(mirror: str) -> bool:
-    """Returns whether a power cut has left an empty object, which a fetch may not notice."""
-    names = ["[0-9a-f]" * 38 + "*", "pack-*.pack", "pack-*.idx"]
-    with contextlib.suppress(OSError):
-        return any(not path.stat().st_size for path in _files_in(f"{mirror}/objects", names))
-    return False
-
-
-def _files_in(top: str, patterns: Iterable[str]) -> Iterator[Path]:
-    for folder, _, names in os.walk(top):
-        for pattern in patterns:
-            yield from (Path(folder, name) for name in fnmatch.filter(names, pattern))
+            with contextlib.suppress(GitFailed):
+                set_origin(self.path(github_id), url, limit)
 
 
 @contextlib.contextmanager
@@ -125,4 +84,6 @@ def _failing_as(how: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise JobFailed(how, f"{error}. Check the room and the permissions there.") from None
+        if error.errno in FULL_DISK:
+            raise no_room_for_mirrors() from None
+        raise JobFailed(how, f"{error}. Check the permissions there.") from None

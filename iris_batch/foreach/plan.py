@@ -82,7 +82,7 @@ def _restore_jobs(comparison: Comparison, mirrors: Mirrors) -> list[Job]:
         before = comparison.old.entries[github_id]
         change = Change(github_id, "changed", before, after, NO_WORK)
         words = todo_words(change, comparison)
-        if before.digest != NO_BRANCH and not mirrors.has_branches(github_id):
+        if before.digest != NO_BRANCH and not mirrors.is_usable(github_id):
             timing = comparison.old.timing_of(github_id)
             jobs.append(Job(change, words, timing, fetches=True, is_restore=True))
     return sorted(jobs, key=lambda job: (_time_of_last_restore(job), job.change.name))

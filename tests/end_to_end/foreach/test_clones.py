@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.acme import on_reads
+from tests.support.acme import git_wrapper, on_reads
 from tests.support.chaos import HTML
 from tests.support.nightly import NAME, python
 from tests.support.ref_names import random_name
@@ -212,3 +212,10 @@ def test_a_folder_that_cannot_be_deleted_gets_a_warning(acme, nightly):
     result = run.finish()
     (folder,) = nightly.tmp.iterdir()
     assert result.status == 0 and f"warning: cannot delete {folder}" in result.stderr
+
+
+def test_the_users_choice_of_a_format_for_refs_reaches_git(acme, nightly):
+    spy = git_wrapper(nightly.folder, f'echo "$GIT_DEFAULT_REF_FORMAT" >> {nightly.folder}/seen')
+    acme.fill(1)
+    nightly.night("--clone", script="true", env={"GIT_DEFAULT_REF_FORMAT": "files", **spy})
+    assert set((nightly.folder / "seen").read_text().splitlines()) == {"files"}

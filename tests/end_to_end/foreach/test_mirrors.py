@@ -1,11 +1,14 @@
 """`--mirrors`."""
 
+import os
+import re
 import shutil
+import zlib
 from dataclasses import replace
 
 import pytest
 
-from tests.support.acme import on_reads
+from tests.support.acme import git_wrapper, on_reads
 from tests.support.chaos import HTML
 from tests.support.nightly import NAME
 from tests.support.standin import repos
@@ -121,6 +124,7 @@ def test_missing_mirrors_are_fetched_last_without_the_command(acme, nightly):
     acme.requests.clear()
     result = nightly.run(MIRRORS, script=NAME)
     assert (result.status, result.stdout, acme.reads()[0].repository) == (0, "pushed\n", "pushed")
+    assert re.findall("warning: (.*): its mirror was damaged", result.stderr) == ["hollow"]
     assert all(is_right(nightly, name) for name in ("hollow", "lost", "pushed"))
     assert not nightly.mirror("late").exists() and list(nightly.snapshot().pending()) == ["late"]
 
@@ -185,7 +189,74 @@ def test_a_damaged_mirror_is_replaced(nightly, api, damage):
     DAMAGES[damage](api)
     result = nightly.night(MIRRORS, "--clone", script="cat README")
     assert (result.status, result.stdout) == (0, "hello\n") and is_right(nightly, "api")
+    assert "warning: api: its mirror was damaged" in result.stderr
     repos.git(api, "fsck")
+
+
+def test_damage_that_only_the_command_meets_is_found_before_the_next_try(acme, nightly, api):
+    nightly.night(MIRRORS)
+    overwrite(object_of(api, HELLO), zlib.compress(b"blob 6\0jello\n")[:-1] + b"?")
+    acme.git("api", "update-ref", "refs/heads/trunk", "main")
+    assert nightly.night(MIRRORS, script="git log --all -p").status == 1
+    second = nightly.night(MIRRORS, script="git log --all -p")
+    assert second.status == 0 and "has been replaced" in second.stderr
+
+
+def test_a_sound_mirror_is_checked_in_full_only_after_a_failure_and_is_kept(acme, nightly, api):
+    def git_was_asked_for_a_check(script):
+        (nightly.folder / "arguments").write_text("")
+        assert "warning" not in nightly.night(MIRRORS, script=script, env=spy).stderr
+        return "--verify-objects" in (nightly.folder / "arguments").read_text()
+
+    odd = b"tree %s\nauthor a <a@b> 1 +99999\ncommitter a <a@b> 1 +99999\n\nodd\n"
+    path, tree = acme.repos["api"].path, acme.git("api", "rev-parse", "main^{tree}")
+    commit = repos.git(
+        path, *["hash-object", "-w", "-t", "commit", "--literally", "--stdin"], stdin=odd % tree
+    )
+    acme.git("api", "update-ref", "refs/heads/odd", commit.decode())
+    spy = git_wrapper(nightly.folder, f'echo "$@" >> {nightly.folder}/arguments')
+    assert not git_was_asked_for_a_check("false")
+    assert git_was_asked_for_a_check("true") and was_kept(api)
+
+
+def test_a_worktree_that_the_command_added_costs_no_mirror(acme, nightly, api):
+    assert nightly.night(MIRRORS, script='git worktree add "$START_DIR/tree" main').status == 0
+    acme.push("api", "later")
+    assert nightly.night(MIRRORS).status == 0 and is_right(nightly, "api") and was_kept(api)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+@pytest.mark.parametrize("flags", [["--clone"], []], ids=["in a working copy", "in the mirror"])
+def test_a_mirror_of_another_user_works(nightly, api, flags):
+    for path in (api, *api.rglob("*")):
+        os.chown(path, 12345, 12345)
+    result = nightly.night(MIRRORS, *flags, script="git show main:README")
+    assert (result.status, result.stdout) == (0, "hello\n") and was_kept(api)
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_the_empty_folders_that_a_backup_dropped_are_put_back(acme, nightly, is_changed):
+    nightly.add("api")
+    nightly.night(MIRRORS)
+    mirror = nightly.mirror("api")
+    (mirror / "marker.lock").touch()
+    shutil.rmtree(mirror / "refs")
+    if is_changed:
+        acme.push("api")
+    assert nightly.night(MIRRORS).status == 0 and is_right(nightly, "api") and was_kept(mirror)
+
+
+def test_gits_maintenance_still_runs_after_a_fetch(acme, nightly, api):
+    for key, value in (
+        ("fetch.unpackLimit", 1),
+        ("gc.autoPackLimit", 1),
+        ("maintenance.gc.enabled", 1),
+    ):
+        repos.git(api, "config", key, str(value))
+    acme.push("api", files={str(number): b"%d" % number for number in range(3)})
+    repos.git(api, "repack", "-ad")
+    assert nightly.night(MIRRORS).status == 0
+    assert b"\npacks: 1\n" in repos.git(api, "count-objects", "-v")
 
 
 def test_a_damaged_mirror_stays_until_its_replacement_is_whole(acme, nightly, api):

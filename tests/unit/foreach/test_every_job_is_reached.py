@@ -28,7 +28,7 @@ class MadeUpMirrors(Mirrors):
         super().__init__(str(folder), str(folder))
         self.missing = set()
 
-    def has_branches(self, github_id):
+    def is_usable(self, github_id):
         return github_id not in self.missing
 
 

@@ -1,0 +1,95 @@
+"""Makes one try at a bare clone, or at bringing one up to date."""
+
+import os
+import re
+
+from iris_batch.digest import digest
+from iris_batch.foreach.folders import remove_folder
+from iris_batch.foreach.git import GitFailed, run_or_raise, set_origin
+from iris_batch.foreach.jobs import Cloned
+from iris_batch.foreach.limits import Limit
+from iris_batch.foreach.retries import AskServer
+from iris_batch.git.errors import refuse_if_not_git
+
+_REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_FETCH = (
+    "fetch",
+    "--quiet",
+    "--prune",
+    "--no-tags",
+    "--no-recurse-submodules",
+    "--no-auto-gc",  # It is run afterwards, outside the time limit.
+    "--update-head-ok",  # The command may have checked a branch out with `git worktree add`.
+)
+_NO_HEAD = "couldn't find remote ref HEAD"
+
+
+def clone(ask_server: AskServer, url: str, path: str, protocol: int, limit: Limit) -> Cloned:
+    def arguments(from_url: str) -> list[str]:
+        remove_folder(path)  # A git that died has left its last try there.
+        version = ["-c", f"protocol.version={protocol}"]
+        return [*version, "clone", "--quiet", "--bare", "--template=", "--", from_url, path]
+
+    trace = ask_server(arguments).stderr
+    set_origin(path, url, limit)  # A redirect has changed it.
+    branches, head = _branches(path, limit)
+    refuse_if_not_git(bool(branches), trace)
+    return _cloned(path, branches, has_default_branch=head is not None)
+
+
+def fetch(ask_server: AskServer, url: str, path: str, limit: Limit) -> Cloned:
+    def fetch_refs(*refspecs: str) -> None:
+        ask_server(lambda from_url: [f"--git-dir={path}", *_FETCH, "--", from_url, *refspecs])
+
+    set_origin(path, url, limit)
+    try:
+        fetch_refs("HEAD", *_REFSPECS)
+    except GitFailed as error:
+        if _NO_HEAD not in error.own_words:
+            raise
+        # A proxy's page has no HEAD either, and fetching from it would prune every branch.
+        _ask_for_head(ask_server)
+        fetch_refs(*_REFSPECS)
+        return _cloned(path, _branches(path, limit)[0], has_default_branch=False)
+
+    # A fetch names only the commit of the server's HEAD. That is enough if one branch has it.
+    branches, head = _branches(path, limit)
+    commit = _fetched_head(path)
+    candidates = [name for name, target in branches.items() if target == commit]
+    default = candidates[0] if len(candidates) == 1 else _ask_for_head(ask_server)
+    if default is not None and default != head:
+        run_or_raise([f"--git-dir={path}", "symbolic-ref", "HEAD", os.fsdecode(default)], limit)
+    return _cloned(path, branches, has_default_branch=default in branches)
+
+
+def _ask_for_head(ask_server: AskServer) -> bytes | None:
+    """Returns the ref that the server's HEAD names. Raises ReadError if it is no git server."""
+    result = ask_server(lambda url: ["ls-remote", "--symref", "--", url, "HEAD"])
+    refuse_if_not_git(bool(result.stdout), result.stderr)
+    found = re.search(rb"^ref: (refs/heads/[^\t]+)\tHEAD$", result.stdout, re.MULTILINE)
+    return found[1] if found else None
+
+
+def _branches(path: str, limit: Limit) -> tuple[dict[bytes, bytes], bytes | None]:
+    """Returns each branch's commit by its ref, and the ref that HEAD names, if it exists."""
+    listing = ["for-each-ref", "--format=%(HEAD)\t%(objectname)\t%(refname)", "refs/heads/"]
+    branches, head = {}, None
+    for line in run_or_raise([f"--git-dir={path}", *listing], limit).stdout.split(b"\n")[:-1]:
+        star, commit, name = line.split(b"\t")
+        branches[name] = commit
+        if star == b"*":
+            head = name
+    return branches, head
+
+
+def _cloned(path: str, branches: dict[bytes, bytes], *, has_default_branch: bool) -> Cloned:
+    # git stores only commits under refs/heads, so `ls-remote` would add no line for a tag's target.
+    lines = [b"%s\t%s" % (commit, name) for name, commit in branches.items()]
+    return Cloned(path, digest(lines), len(lines), has_default_branch)
+
+
+def _fetched_head(path: str) -> bytes | None:
+    """Returns the commit that a fetch got for HEAD, unless git took a ref of that name instead."""
+    with open(f"{path}/FETCH_HEAD", "rb") as file:
+        commit, _, description = file.readline().partition(b"\t\t")
+    return commit if description.startswith(b"http") else None

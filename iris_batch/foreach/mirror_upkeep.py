@@ -1,0 +1,88 @@
+"""Checks one mirror for damage, and tidies it. Nothing here talks to the server."""
+
+import contextlib
+import fnmatch
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from iris_batch.foreach.git import run_git
+from iris_batch.foreach.limits import Limit, TimeIsUp
+
+_UPKEEP_SECONDS = 3600  # For the full check, and for git's maintenance, in case either hangs.
+# What a killed git leaves. At the top, only git's own names count, as a command may write there.
+_STALE_AT_TOP = (
+    "HEAD.lock",
+    "FETCH_HEAD.lock",
+    "config.lock",
+    "packed-refs.lock",
+    "packed-refs.new",
+    "shallow.lock",
+    "gc.pid",
+    "gc.pid.lock",
+    "gc.log.lock",
+)
+_STALE_IN_OBJECTS = ("*.lock", "tmp_*", ".tmp-*")
+_FOLDERS_OF_REFS = ("refs", "logs", "reftable")
+
+
+def has_branches(mirror: str) -> bool:
+    """Is the quick check of an unchanged mirror. It also fails for what a killed clone leaves."""
+    if not (os.path.isfile(f"{mirror}/HEAD") and os.path.isdir(f"{mirror}/objects")):
+        return False
+    if not os.path.isdir(f"{mirror}/refs"):
+        return False
+    if os.path.isfile(f"{mirror}/packed-refs") or os.path.isdir(f"{mirror}/reftable"):
+        return True
+    return any(names for _, _, names in os.walk(f"{mirror}/refs/heads"))
+
+
+def restore_empty_folder(mirror: str) -> None:
+    """A backup may drop `refs` while it is empty, and git then sees no repository."""
+    if not os.path.isdir(f"{mirror}/refs") and os.path.isfile(f"{mirror}/HEAD"):
+        with contextlib.suppress(OSError):
+            os.mkdir(f"{mirror}/refs")
+
+
+def find_damage(mirror: str, limit: Limit) -> str | None:
+    """Is the full check. It reads every object that a ref reaches, outside the time limit."""
+    # `git fsck` would also condemn a sound mirror for one commit with an odd time zone.
+    check = [f"--git-dir={mirror}", "rev-list", "--verify-objects", "--quiet"]
+    with contextlib.suppress(TimeIsUp), limit.paused(_UPKEEP_SECONDS) as own_limit:
+        result = run_git(
+            [*check, "--single-worktree", "--all"], own_limit, {"GIT_REF_PARANOIA": "1"}
+        )
+        if result.status > 0:  # A git that was killed says nothing about the mirror.
+            return result.stderr.strip() or "git cannot read all of it"
+    return None
+
+
+def run_maintenance(mirror: str, limit: Limit) -> None:
+    """Lets git repack if it wants to, outside the time limit. A failure costs only room."""
+    with contextlib.suppress(TimeIsUp), limit.paused(_UPKEEP_SECONDS) as own_limit:
+        run_git([f"--git-dir={mirror}", "maintenance", "run", "--auto", "--quiet"], own_limit)
+
+
+def remove_stale_files(mirror: str) -> None:
+    """Removes what a killed git has left. The folder's lock shows that none is running."""
+    stale = [Path(mirror, name) for name in _STALE_AT_TOP]
+    for folder in _FOLDERS_OF_REFS:
+        stale += _files_in(f"{mirror}/{folder}", ["*.lock"])
+    stale += _files_in(f"{mirror}/objects", _STALE_IN_OBJECTS)
+    for path in stale:
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+def has_empty_object(mirror: str) -> bool:
+    """Returns whether a power cut has left an empty object, which a fetch may not notice."""
+    names = ["[0-9a-f]" * 38 + "*", "pack-*.pack", "pack-*.idx"]
+    with contextlib.suppress(OSError):
+        return any(not path.stat().st_size for path in _files_in(f"{mirror}/objects", names))
+    return False
+
+
+def _files_in(top: str, patterns: Iterable[str]) -> Iterator[Path]:
+    for folder, _, names in os.walk(top):
+        for pattern in patterns:
+            yield from (Path(folder, name) for name in fnmatch.filter(names, pattern))

@@ -32,6 +32,9 @@ class JobQueue:
         self.running: dict[str, Job] = {}  # By GitHub id.
         self.waiting: list[Job] = []  # For a name.
         self._queued = deque(jobs)
+        self._to_try_alone: deque[Job] = deque()
+        self._is_holding_back = False  # Until the running jobs have ended.
+        self._job_without_company: Job | None = None
         self._size = size
         self._budget = budget
         self._phase = 0
@@ -57,6 +60,11 @@ class JobQueue:
         """Returns the jobs to start now. If none starts and none is running, the run is over."""
         if now >= self._budget or self.has_given_up_cloning:
             return []
+        if self._is_holding_back and self.running:
+            return []
+        self._is_holding_back = bool(self._to_try_alone)
+        if self._to_try_alone:
+            return [self._start(self._to_try_alone.popleft())]
         started = []
         while self._queued and len(self.running) < self._size:
             if not self._can_join_running_jobs(self._queued[0]):
@@ -65,15 +73,23 @@ class JobQueue:
             if self._must_wait(job):
                 self.waiting.append(job)
                 self._hold_name_unless_in_circle(job.change, self._renames)
-                continue
-            self._phase = max(self._phase, _phase(job))
-            self.running[job.github_id] = job
-            if job.change.kind not in TO_CLONE:
-                self._hold_name(job.change)
-            if not self._has_made_progress:
-                self._running_since_start.add(job.github_id)
-            started.append(job)
+            else:
+                started.append(self._start(job))
         return started
+
+    def wait_for_room(self, not_begun: Sequence[Job]) -> None:
+        """Takes these jobs back, and starts none until the running ones have ended."""
+        for job in reversed(not_begun):
+            self._queued.appendleft(self.running.pop(job.github_id))
+        self._is_holding_back = True
+
+    def try_again_alone(self, job: Job, now: float) -> bool:
+        """Takes back a job that found no room. Returns False if another try cannot help."""
+        if job is self._job_without_company or now >= self._budget:
+            return False
+        self._to_try_alone.append(self.running.pop(job.github_id))
+        self._is_holding_back = True
+        return True
 
     def job_ended(self, outcome: Outcome) -> None:
         job = self.running.pop(outcome.job.github_id)
@@ -91,6 +107,16 @@ class JobQueue:
     def has_run_since_start(self, job: Job) -> bool:
         """Returns whether the job had the whole run, so that the next run would end the same."""
         return job.github_id in self._running_since_start
+
+    def _start(self, job: Job) -> Job:
+        self._phase = max(self._phase, _phase(job))
+        self._job_without_company = None if self.running else job
+        self.running[job.github_id] = job
+        if job.change.kind not in TO_CLONE:
+            self._hold_name(job.change)
+        if not self._has_made_progress:
+            self._running_since_start.add(job.github_id)
+        return job
 
     def _count_clone(self, outcome: Outcome) -> None:
         if not outcome.job.fetches or self.has_given_up_cloning:

@@ -2,17 +2,18 @@
 
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from iris_batch.changes.work_state import KILLED
 from iris_batch.clock import Clock
-from iris_batch.errors import OutputError
+from iris_batch.errors import DiskIsFull, OutputError
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Ending, Job, JobFailed, Outcome
 from iris_batch.foreach.limits import TICK_SECONDS, ServerIsDown
 from iris_batch.foreach.recorder import Recorder
+from iris_batch.foreach.room import NoRoom
 from iris_batch.foreach.save_schedule import SaveSchedule
 
 
@@ -54,6 +55,7 @@ class Run:
         self._to_handle: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._thread_count = 0
         self._error: Exception | None = None
+        self._full_disk: DiskIsFull | None = None  # Why the last save failed, if it lacked room.
 
     def run(self) -> Exception | None:
         """Returns the error that ended the run early, once every job has ended and is saved."""
@@ -62,7 +64,7 @@ class Run:
         for _ in range(self._thread_count):
             self._to_handle.put(None)
         self._save(self._recorder.save)
-        return self._error
+        return self._error or self._full_disk
 
     def _step(self) -> bool:
         """Starts what may start, and waits a moment. Returns False when the run is over."""
@@ -70,19 +72,36 @@ class Run:
         if self._has_signal_come() and not self._stop.is_set():
             self._stop.set()
             must_save = True  # A SIGKILL may follow before the jobs have ended.
-        starting = (
-            [] if self._stop.is_set() or self._error else self._jobs.start_jobs(self._clock.now())
-        )
+        is_ending = self._stop.is_set() or self._error
+        starting = [] if is_ending else self._jobs.start_jobs(self._clock.now())
         if not self._jobs.running:
             return False
         self._recorder.jobs_started(starting)
         # Such a job may be what crashes the machine, and the work before it must not be lost again.
         if any(job.change.work.last_failure == KILLED for job in starting):
             must_save = True
-        if self._recorder.has_unsaved and (must_save or self._schedule.is_due(self._clock.now())):
+        if self._recorder.has_unsaved and (must_save or self._is_save_due(starting)):
             self._save(self._recorder.save_unless_busy)
+        if self._full_disk:
+            return self._wait_for_room(starting)
         for job in starting:
             self._start(job)
+        self._take_outcomes()
+        return True
+
+    def _is_save_due(self, starting: Sequence[Job]) -> bool:
+        if self._full_disk:  # Jobs start again only when those that were running have ended.
+            return bool(starting)
+        return self._schedule.is_due(self._clock.now())
+
+    def _wait_for_room(self, not_begun: Sequence[Job]) -> bool:
+        """Returns False if no job is running whose end could make room."""
+        self._jobs.wait_for_room(not_begun)
+        for job in not_begun:
+            self._recorder.job_ended(Outcome(job, Ending.POSTPONED))
+        if not self._jobs.running:
+            self._error = self._error or self._full_disk
+            return False
         self._take_outcomes()
         return True
 
@@ -119,6 +138,11 @@ class Run:
             self._stop_for(outcome.error)
         if self._has_signal_come() and outcome.ending in (Ending.FAILED, Ending.INTERRUPTED):
             outcome = self._after_signal(outcome)
+        if isinstance(outcome.failure, NoRoom) and self._jobs.try_again_alone(
+            outcome.job, self._clock.now()
+        ):
+            self._recorder.job_ended(Outcome(outcome.job, Ending.POSTPONED))
+            return
         self._jobs.job_ended(outcome)
         self._recorder.job_ended(outcome)
         self._listener.job_ended(outcome)
@@ -139,6 +163,9 @@ class Run:
             self._stop_for(error)
         try:
             save()
+            self._full_disk = None
+        except DiskIsFull as error:
+            self._full_disk = error
         except Exception as error:  # More work would only be repeated.
             self._stop_for(error)
         self._schedule.saved(began, self._clock.now())

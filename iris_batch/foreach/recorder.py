@@ -88,19 +88,30 @@ class Recorder:
             self.save(on_wait=give_up)
 
     def save(self, on_wait: Callable[[], None] = lambda: None) -> None:
-        with updating(self._path, on_wait, self._read_if_changed) as update:
-            if not self._has_saved:
-                self._record_unchanged()
-            for event in self._unsaved:
-                if isinstance(event, _Start):
-                    self._record_start(event)
-                else:
-                    self._record_end(event)
-            self._unsaved = []
-            self._record_if_caught_up()
-            first_line = update.write(self._baseline)
+        """If it raises, nothing has changed, so that it can be called again."""
+        with contextlib.ExitStack() as unless_saved:
+            with updating(self._path, on_wait, self._read_if_changed) as update:
+                unless_saved.callback(self._go_back_to, self._baseline, self._unacknowledged)
+                self._record_unsaved()
+                first_line = update.write(self._baseline)
+            unless_saved.pop_all()
+        self._unsaved = []
         self._first_line = first_line.encode()
         self._has_saved = True
+
+    def _record_unsaved(self) -> None:
+        self._baseline, self._unacknowledged = self._baseline.copy(), set(self._unacknowledged)
+        if not self._has_saved:
+            self._record_unchanged()
+        for event in self._unsaved:
+            if isinstance(event, _Start):
+                self._record_start(event)
+            else:
+                self._record_end(event)
+        self._record_if_caught_up()
+
+    def _go_back_to(self, baseline: Baseline, unacknowledged: set[str]) -> None:
+        self._baseline, self._unacknowledged = baseline, unacknowledged
 
     def _compare(self, baseline: Baseline) -> Comparison:
         return limit_removals(compare_with_baseline(baseline, self._new), self._max_removals)

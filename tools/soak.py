@@ -45,8 +45,8 @@ def soak_foreach(seeds):
         print(dict(counts))
         totals.update(counts)
     print(
-        f"\n{totals['nights']} nights of foreach kept every promise, with {totals['kills']} kills "
-        f"and {totals['analyses']} analyses."
+        f"\n{totals['nights']} nights of foreach kept every promise, with {totals['kills']} kills, "
+        f"{totals['requests in outages']} requests in outages and {totals['analyses']} analyses."
     )
 
 

@@ -1,4 +1,4 @@
-"""Runs `foreach` for many nights under faults, signals and kills, and checks what it promises."""
+"""Runs `foreach` for many nights under faults, outages and kills, and checks what it promises."""
 
 import contextlib
 import itertools
@@ -42,6 +42,7 @@ class RandomNights:
         self.totals = Counter()
         self.state = folder / "state"
         (self.state / "results").mkdir(parents=True)
+        (folder / "config.yaml").write_text("timeout: 1")
         self.saved = {}  # By GitHub id: the last result that no kill can have lost.
         self.unsaved = set()
         for _ in range(size):
@@ -73,29 +74,49 @@ class RandomNights:
         ids = [repo.id for repo in self.acme.repos.values()]
         faults = random.Random(self.rng.random())
 
+        # An outage lasts for a number of requests, and takes the App's login down too.
+        requests, reply = itertools.count(), self.rng.choice(CLONE_FAULTS)
+        first = self.rng.randrange(len(ids))
+        length = self.rng.choice([0, 0, 3, 30]) if reply is not STALL else self.rng.choice([0, 6])
+
         def fault(request):
+            # A token whose revocation fails stays valid, which the check of each night forbids.
+            if first <= next(requests) < first + length and request.method != "DELETE":
+                self.totals["requests in outages"] += 1
+                return reply if request.repository else Reply(503)
             is_hit = request.repository and faults.random() < 0.03
             return faults.choice(CLONE_FAULTS) if is_hit else self.app(request)
 
         self.acme.fault = fault
         self.run(
-            ["--time-limit=2", f"--budget={self.rng.choice([1, 60])}"],
+            ["--time-limit=2", f"--budget={self.rng.choice([1, 60])}", "--config=config.yaml"],
             failing=self.rng.sample(ids, 2),
             hanging=self.rng.sample(ids, self.rng.randint(0, 1)),
             ending=self.rng.choice(ENDINGS),
         )
 
     def good_night(self):
-        self.acme.fault = self.app
+        """An outage and a silent connection come during the clones, and must cost nothing."""
+        requests, first = itertools.count(), self.rng.randrange(4)
+
+        def fault(request):
+            number = next(requests) - first if request.repository else -1
+            if number == 0:
+                return STALL
+            return Reply(503) if 0 < number < 20 else self.app(request)
+
+        self.acme.fault = fault
         self.nightly.snapshot()
-        assert self.run([]).status == 0
+        result = self.run(["--config=config.yaml"])
+        assert result.status == 0, result.stderr
 
     def run(self, flags, failing=(), hanging=(), ending=None):
         for name, ids in (("failing", failing), ("hanging", hanging), ("finished", ())):
             (self.state / name).write_text("".join(f"{each}\n" for each in ids))
         mirrors_before = self.mirror_ids()
         self.acme.requests.clear()
-        run = self.nightly.start(*self.flags, *flags, script=ANALYSIS, env=self.app.variables)
+        env = self.app.variables | {"QUICK_SETUP": "set_waits(token_renewal=1)"}
+        run = self.nightly.start(*self.flags, *flags, script=ANALYSIS, env=env)
         if ending:
             moment = self.rng.randrange(len(self.acme.repos))
             wait_for(lambda: len(self.acme.requests) >= moment or run.process.poll() is not None)

@@ -36,6 +36,14 @@ def test_only_what_failed_is_run_again_and_each_failure_is_counted(acme, nightly
     assert acme.requests == []
 
 
+def test_quiet_still_says_how_each_repository_failed(acme, nightly):
+    acme.fill(2)
+    result = nightly.night("--quiet", script=only_for("r1", "exit 3"))
+    assert (
+        re.search(r"r1 \(added\): failed .* status 3", result.stderr) and "r0" not in result.stderr
+    )
+
+
 def test_it_gets_the_four_values_and_every_variable_but_a_github_login(acme, nightly):
     passed = {
         "IRIS_INGEST_TOKEN": "for the platform",

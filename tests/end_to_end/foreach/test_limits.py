@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.foreach_chaos import run_random_nights
 from tests.support.harness import linux_only, wait_for
-from tests.support.nightly import HANG, NAME, only_for
+from tests.support.nightly import HANG, NAME, WAIT, only_for
 
 # The run's clock moves only when a command adds a byte to the file `hours`.
 CLOCK_IN_A_FILE = """if True:
@@ -105,6 +105,22 @@ def test_a_signal_saves_the_work_so_far_and_the_running_one_keeps_its_place(acme
     assert (result.status, result.stdout) == (128 + number, "cleaned up\n")
     assert nightly.failures() == {"r1": (0, None), "r2": (0, None)}
     assert nightly.run(script=NAME).stdout == "r1\nr2\n"
+
+
+def test_a_signal_saves_at_once_and_does_not_wait_for_the_commands_to_end(acme, nightly):
+    setup = """if True:
+        from iris_batch.foreach.save_schedule import SaveSchedule
+        SaveSchedule.is_due = lambda *_: False
+        set_waits(before_killing=600)
+    """
+    acme.fill(2)
+    script = only_for("r1", f"trap '' TERM; {WAIT}")
+    run = nightly.snapshot().start(script=script, env={"QUICK_SETUP": setup})
+    nightly.wait_until_started("r1")
+    run.process.terminate()
+    wait_for(lambda: list(nightly.pending()) == ["r1"])
+    nightly.let_go()
+    assert nightly.finish(run).status == 143
 
 
 def test_one_that_had_the_whole_run_goes_to_the_back_after_a_signal(acme, nightly):

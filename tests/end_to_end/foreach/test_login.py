@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.support.acme import Acme, git_wrapper, on_reads, program_in
-from tests.support.nightly import HANG, NAME, Nightly
+from tests.support.nightly import HANG, NAME, WAIT, Nightly
 from tests.support.standin.app import AppWithManyTokens
 from tests.support.standin.github import BAD_TOKEN, TOKEN, certificate, token_of
 from tests.support.standin.proxy import Proxy
@@ -132,6 +132,23 @@ def test_an_apps_token_is_minted_anew_in_mid_run_and_each_is_revoked(
         len(tokens_used(tls_acme)) == len(set((nightly.folder / "tokens").read_text().split())) == 3
     )
     assert tls_acme.tokens == set() and app.revoked == len(app.minted)
+
+
+def test_an_old_token_stays_valid_while_a_command_holds_it(tls_acme, nightly, trust, app):
+    def clone_r1_last(request):
+        if request.repository == "r1":
+            nightly.wait_until_started("r0")
+        return app(request)
+
+    tls_acme.fill(2).fault = clone_r1_last
+    env = app.variables | trust | {"QUICK_SETUP": "set_waits(token_renewal=0)"}
+    script = f'printf %s "$GH_TOKEN" > "$START_DIR/$REPOSITORY.token"; {WAIT}'
+    run = nightly.snapshot().start("--clone", "--pass-token", "--jobs=2", script=script, env=env)
+    nightly.wait_until_started("r0", "r1")
+    held = {path.read_text() for path in nightly.folder.glob("*.token")}
+    assert len(held) == 2 and held <= tls_acme.tokens
+    nightly.let_go()
+    assert (nightly.finish(run).status, tls_acme.tokens) == (0, set())
 
 
 def test_an_apps_token_that_is_rejected_in_mid_run_is_replaced(tls_acme, nightly, trust, app):

@@ -144,7 +144,7 @@ class Workers:
             cause = f"the machine refuses semaphores or shared memory ({error}); check /dev/shm"
             raise PoolError(explain_resource_limit(error) or cause) from None
         # A Pool that fails to start ends its workers with SIGTERM, and our handler would ignore
-        # that. So the signals are blocked until each worker has handlers of its own.
+        # that. So the signals are blocked until each worker has dropped that handler.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
         try:
             self._pool = context.Pool(self._size, worker.start, (self._access, self._slot_pids))

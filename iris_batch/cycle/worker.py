@@ -36,7 +36,9 @@ def start(access: Access, slot_pids: MutableSequence[int]) -> None:
     secrets.remember_environment(os.environ)  # A spawned worker inherits no list.
     secrets.remember(access.token)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, _die)
+    # A Python handler does not run if the signal comes just before the wait for the next task.
+    # The main process ends whatever git is left in the group.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGUSR1, lambda *_: None)  # Unlike SIG_IGN, git does not inherit this.
     parent = multiprocessing.parent_process()
     assert parent
@@ -74,7 +76,7 @@ def read(
     return replace(failure, detail=clean(failure.detail))
 
 
-def _die(*_: object) -> None:
+def _die() -> None:
     os.killpg(0, signal.SIGKILL)
 
 

@@ -16,7 +16,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from iris_batch import urls
-from iris_batch.cli import console
 from iris_batch.cli.arguments import build_parser
 from iris_batch.cli.connection import logged_in
 from iris_batch.clock import Clock
@@ -25,6 +24,7 @@ from iris_batch.git.environment import git_environment
 from iris_batch.network.certificate_copies import temporary_copy
 from iris_batch.network.certificates import git_variables
 from iris_batch.network.proxy import proxy_for
+from iris_batch.output import console
 from iris_batch.secrets import git_headers, remember_environment
 from iris_batch.settings.environment import choose_organization
 from iris_batch.settings.load import load_settings

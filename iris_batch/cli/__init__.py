@@ -1,4 +1,4 @@
-"""The commands. Only this folder writes to stdout and stderr."""
+"""The commands. Only this folder prints, and it does so through `output/`."""
 
 import gc
 import signal

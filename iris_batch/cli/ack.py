@@ -6,7 +6,7 @@ from iris_batch.changes import wording
 from iris_batch.changes.comparison import compare_with_baseline
 from iris_batch.changes.selection import expand_stdin, select
 from iris_batch.changes.update import acknowledge, updating
-from iris_batch.cli import console
+from iris_batch.output import console
 from iris_batch.snapshot.file import read_snapshot
 from iris_batch.snapshot.lines import refuse_two_stdins
 

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterator
 
 from iris_batch import urls
-from iris_batch.cli import console
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
 from iris_batch.git.default_store import default_store
@@ -21,6 +20,7 @@ from iris_batch.network.access import Access
 from iris_batch.network.certificate_copies import temporary_copy
 from iris_batch.network.certificates import Certificates, choose_certificates, tls_context
 from iris_batch.network.proxy import proxy_for
+from iris_batch.output import console
 from iris_batch.settings.load import Settings
 from iris_batch.waits import Waits
 

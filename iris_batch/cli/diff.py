@@ -14,9 +14,9 @@ from iris_batch.changes.comparison import (
 )
 from iris_batch.changes.table import table
 from iris_batch.changes.update import acknowledge, updating
-from iris_batch.cli import console, output_file
-from iris_batch.cli.outlet import print_all
 from iris_batch.errors import UsageError
+from iris_batch.output import console, stdout_file
+from iris_batch.output.outlet import print_all
 from iris_batch.snapshot.file import Snapshot, read_snapshot
 from iris_batch.snapshot.lines import refuse_two_stdins
 
@@ -31,7 +31,7 @@ _FORMATS: dict[str, Callable[[Comparison], Iterable[str]]] = {
 
 def run(arguments: Namespace) -> int:
     old_path, new_path = _two_paths(arguments)
-    output_file.end_torn_line()
+    stdout_file.end_torn_line()
     if arguments.update:
         comparison = _print_and_update(old_path, read_snapshot(new_path), arguments)
     else:
@@ -78,7 +78,7 @@ def _print_and_update(path: str, new: Snapshot, arguments: Namespace) -> Compari
         # The draft comes first, so that a full disk is found before any line is printed.
         update.write(acknowledge(comparison, {change.github_id for change in comparison.changes}))
         print_all(_lines(comparison, arguments))
-        output_file.flush_to_disk()
+        stdout_file.flush_to_disk()
     return comparison
 
 

@@ -10,10 +10,8 @@ from dataclasses import dataclass
 
 from iris_batch import secrets, waits
 from iris_batch.changes.comparison import Change
-from iris_batch.cli import console
 from iris_batch.cli.foreach_messages import RunMessages
 from iris_batch.cli.interruption import Interruption
-from iris_batch.cli.relay import Relay
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
 from iris_batch.foreach import locks, temporary_folders
@@ -27,6 +25,8 @@ from iris_batch.foreach.own_files import refuse_relative_programs
 from iris_batch.foreach.plan import needs_login, plan_jobs, refuse_other_servers, urls_to_probe
 from iris_batch.foreach.processes import watchdog_running
 from iris_batch.foreach.recorder import Recorder
+from iris_batch.output import console
+from iris_batch.output.relay import Relay
 from iris_batch.settings.load import Settings, load_connection_settings
 from iris_batch.snapshot.file import Snapshot, read_snapshot
 

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from iris_batch.cli import console
 from iris_batch.cli.connection import (
     check_socks_support,
     explained_if_slow,
@@ -24,6 +23,7 @@ from iris_batch.github.app_token import AppToken
 from iris_batch.github.login import Login, NoLogin, find_login
 from iris_batch.model import Say
 from iris_batch.network.access import Access
+from iris_batch.output import console
 from iris_batch.settings.load import Settings
 from iris_batch.settings.values import LOGIN
 from iris_batch.snapshot.file import Snapshot

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from iris_batch.cli import console
-from iris_batch.cli.relay import Relay
 from iris_batch.foreach.jobs import Ending, Job, Outcome
+from iris_batch.output import console
+from iris_batch.output.relay import Relay
 from iris_batch.text import count_of
 
 _MOST_NAMES = 20

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from iris_batch.changes.selection import expand_stdin, select
 from iris_batch.changes.update import forget, updating
-from iris_batch.cli import console
 from iris_batch.errors import UsageError
+from iris_batch.output import console
 
 
 def run(arguments: Namespace) -> int:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from iris_batch.changes.update import DAMAGED_ENDING, set_aside_if_damaged
-from iris_batch.cli import console
+from iris_batch.output import console
 
 
 def run(arguments: Namespace) -> int:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from iris_batch.changes.baseline import is_foreach_running
 from iris_batch.changes.selection import Selection, expand_stdin, select
 from iris_batch.changes.update import due_for_redo, mark_for_redo, updating
-from iris_batch.cli import console
 from iris_batch.errors import UsageError
+from iris_batch.output import console
 from iris_batch.text import count_of
 
 

@@ -19,10 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iris_batch import waits
-from iris_batch.cli import console, verdict
+from iris_batch.cli import verdict
 from iris_batch.cli.interruption import Interruption
-from iris_batch.cli.outlet import outlet
-from iris_batch.cli.progress import ProgressDisplay
 from iris_batch.cli.verdict import Verdict
 from iris_batch.clock import Clock, time_limit
 from iris_batch.errors import (
@@ -36,6 +34,9 @@ from iris_batch.errors import (
     traceback_of,
 )
 from iris_batch.model import Digested, Notice
+from iris_batch.output import console
+from iris_batch.output.outlet import outlet
+from iris_batch.output.progress import ProgressDisplay
 from iris_batch.result import CycleResult, Progress
 from iris_batch.settings.environment import choose_organization
 from iris_batch.settings.load import Settings, load_settings

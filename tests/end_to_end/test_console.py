@@ -57,7 +57,7 @@ def test_the_bar_of_a_cycle_that_is_cut_short_stays_where_the_work_stopped(acme)
 
 def test_a_log_gets_plain_lines_and_then_a_summary(acme):
     acme.fault = lambda request, fault=acme.fault: time.sleep(0.1) or fault(request)
-    often = "from iris_batch.cli import progress; progress.LINE_SECONDS = 0.1"
+    often = "from iris_batch.output import progress; progress.LINE_SECONDS = 0.1"
     _, *lines, summary = acme.snapshot(env={"QUICK_SETUP": often}).stderr.split("\n")[:-1]
     assert lines
     assert all(re.fullmatch(r"iris-batch: \d of [4?] .* done, \d failed", line) for line in lines)

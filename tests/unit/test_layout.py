@@ -8,8 +8,9 @@ from tests.support.harness import ROOT
 PACKAGE = ROOT / "iris_batch"
 # A part may import from those below it. Every part that is not named here is at the bottom.
 LEVELS = {
-    "__main__": 6,
-    "cli": 5,
+    "__main__": 7,
+    "cli": 6,
+    "output": 5,
     "foreach": 4,
     "changes": 3,
     "cycle": 3,

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from iris_batch.cli import console
 from iris_batch.model import Notice
+from iris_batch.output import console
 from iris_batch.result import Progress
 
 LINE_SECONDS = 10

@@ -1,6 +1,6 @@
 import socket
 
-from iris_batch.cli.outlet import Outlet
+from iris_batch.output.outlet import Outlet
 from tests.support.harness import stalled_terminal
 
 

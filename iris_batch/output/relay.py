@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from iris_batch.cli import console, output_file
-from iris_batch.cli.outlet import Outlet, outlet
 from iris_batch.errors import explain_resource_limit
 from iris_batch.foreach.child import Sink
 from iris_batch.foreach.jobs import JobFailed
 from iris_batch.foreach.limits import TICK_SECONDS, RunStopped
 from iris_batch.model import Notice
+from iris_batch.output import console, stdout_file
+from iris_batch.output.outlet import Outlet, outlet
 
 _PIECE_SIZE = 2**16
 _MOST_IN_MEMORY = 2**16  # For each stream of each command. The rest goes to a temporary file.
@@ -52,7 +52,7 @@ class Relay:
         """Raises OutputError if stdout is a file that did not take what was written so far."""
         if self._stdout.has_new_output:
             self._stdout.has_new_output = False
-            output_file.flush_to_disk()
+            stdout_file.flush_to_disk()
 
     @contextlib.contextmanager
     def for_one_command(self) -> Iterator[tuple[Sink, Sink]]:

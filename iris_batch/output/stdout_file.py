@@ -5,8 +5,8 @@ import os
 import stat
 import sys
 
-from iris_batch.cli.outlet import print_all
 from iris_batch.errors import OutputError
+from iris_batch.output.outlet import print_all
 
 
 def end_torn_line() -> None:

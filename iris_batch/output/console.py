@@ -5,9 +5,9 @@ import os
 import threading
 from collections.abc import Callable
 
-from iris_batch.cli.outlet import outlet
 from iris_batch.errors import OutputError
 from iris_batch.model import Notice
+from iris_batch.output.outlet import outlet
 from iris_batch.secrets import redact
 from iris_batch.text import clean
 

@@ -1,0 +1,1 @@
+"""How text reaches stdout, stderr and the logs. `cli/` decides what is said."""

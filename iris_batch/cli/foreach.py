@@ -45,7 +45,6 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
     options = _options(arguments)
     relay = Relay(is_in_one_piece=options.jobs > 1, stop=stop)
     with contextlib.ExitStack() as cleanup:
-        cleanup.callback(relay.print_messages)
         with interruption.raise_on_signal():
             prepared = _prepare(
                 arguments, options, relay, stop, lambda: options.budget - clock.now(), cleanup
@@ -130,7 +129,7 @@ def _prepare(
         mirrors = Mirrors(options.mirrors, staging)
     folders = [path for path in (folder, staging) if path]
     cleanup.enter_context(watchdog_running(folders))
-    cleanup.callback(temporary_folders.remove_or_warn, folders, relay.notify)
+    cleanup.callback(temporary_folders.remove_or_warn, folders, console.notify)
 
     new = read_snapshot(arguments.snapshot)
     if settings and (options.uses_clones or options.pass_token):
@@ -152,24 +151,24 @@ def _prepare(
         from iris_batch.foreach.clones import Clones
         from iris_batch.foreach.remote import Remote
 
-        login = logged_in_for_run(new, settings, budget_left, waits.WAITS, relay.notify)
+        login = logged_in_for_run(new, settings, budget_left, waits.WAITS, console.notify)
         access, tokens = cleanup.enter_context(login)
         if folder:
             remote, urls = Remote(access, folder), urls_to_probe(new, jobs)
             retries = retries_for_run(
-                remote, tokens, urls, settings, budget_left, waits.WAITS, relay.notify
+                remote, tokens, urls, settings, budget_left, waits.WAITS, console.notify
             )
             clones = Clones(
                 retries=retries,
                 mirrors=mirrors,
                 fetch_count=sum(job.fetches for job in jobs),
-                say=relay.notify,
+                say=console.notify,
             )
     handler = Handler(
         options=options,
         environment=_environment_for_command() if options.command and jobs else {},
         output=relay,
-        say=relay.notify,
+        say=console.notify,
         stop=stop,
         temporary_folder=folder,
         mirrors=mirrors,

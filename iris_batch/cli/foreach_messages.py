@@ -27,10 +27,13 @@ class RunMessages:
         if job.change.is_only_marked:
             what = "redo"
         line = f"[{self._ended}/{self._total}] {job.change.name} ({what}): {_result(outcome)}"
-        self._relay.print_later(console.error if outcome.failure else console.say, line)
+        if outcome.failure:
+            console.error(line)
+        else:
+            console.say(line)
 
     def tick(self) -> None:
-        self._relay.print_messages()
+        console.has_caught_up()  # This writes what stderr did not take earlier.
 
     def before_save(self) -> None:
         self._relay.flush_to_disk()

@@ -53,11 +53,10 @@ class _Printer:
     interruption: Interruption
 
     def digested(self, organization: str, read: Digested) -> None:
-        self.display.make_way_for_record()
         outlet(1).write(json_line(repository_record(organization, read)))
 
     def notice(self, notice: Notice) -> None:
-        self.display.notify(notice)
+        console.notify(notice)
 
     def tick(self, progress: Progress) -> None:
         self.display.update(progress)

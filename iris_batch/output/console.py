@@ -1,8 +1,10 @@
-"""Writes messages to stderr. If stderr is closed, full or not read, only the messages are lost."""
+"""Writes messages to stderr, from any thread.
+
+If stderr is closed, full or not read, only the messages are lost.
+"""
 
 import contextlib
 import os
-import threading
 from collections.abc import Callable
 
 from iris_batch.errors import OutputError
@@ -12,7 +14,6 @@ from iris_batch.secrets import redact
 from iris_batch.text import clean
 
 _is_quiet = False
-_lock = threading.RLock()  # During the login, a timer's thread writes too.
 
 
 def set_quiet(is_quiet: bool) -> None:
@@ -55,8 +56,13 @@ def show_traceback(traceback: str | None) -> None:
 
 
 def write(text: str) -> None:
-    with _lock, contextlib.suppress(OSError, OutputError):
+    with contextlib.suppress(OSError, OutputError):
         outlet(2).write(text)
+
+
+def show_status(text: str) -> None:
+    with contextlib.suppress(OSError, OutputError):
+        outlet(2).show_status(text)
 
 
 def has_caught_up() -> bool:
@@ -77,5 +83,4 @@ def finish(is_interrupted: Callable[[], bool]) -> None:
 
 def _print(text: str, indent: int = 0) -> None:
     # The prefix also keeps foreign text from the start of a line, where Actions obeys `::`.
-    line = f"iris-batch: {' ' * indent}{one_line(text)}\n"
-    write(f"\n{line}" if outlet(2).is_inside_line else line)
+    write(f"iris-batch: {' ' * indent}{one_line(text)}\n")

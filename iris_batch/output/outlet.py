@@ -7,9 +7,10 @@ import itertools
 import os
 import select
 import sys
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from iris_batch.errors import OutputError
 
@@ -18,40 +19,92 @@ _LAST_STEPS = 12  # Actions kills a step 10 s after its first signal.
 
 
 class Outlet:
-    """Buffers what the consumer has not taken yet.
+    """Buffers what the consumer has not taken yet. Any thread may use it.
+
+    It keeps three things apart: our own lines, the output of the user's commands, and a status line
+    such as a progress bar, which is erased before anything else is written.
 
     It raises BrokenPipeError when the consumer has gone, and OutputError for a full disk.
     """
 
     def __init__(self, descriptor: int) -> None:
-        self.is_inside_line = False
         self._descriptor = descriptor
+        self._own_lines: deque[str] = deque()  # They wait here while another thread is writing.
+        self._lock = threading.RLock()  # For the descriptor, and for the fields below.
         self._pending: deque[bytes] = deque()
+        self._is_reserved = False
+        self._is_inside_line = False
+        self._status_width = 0
         # A terminal that polls as writable can still block. Opened anew, it can be told not to,
         # and the shell that shares the old descriptor is not affected.
         with contextlib.suppress(OSError):
             if not (terminal := os.ttyname(descriptor)).endswith("ptmx"):
                 self._descriptor = os.open(terminal, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
 
-    def write(self, text: str) -> None:
-        """Writes what the consumer takes now, and keeps the rest."""
-        self.is_inside_line = False
-        self._write(text.encode(errors="replace"))
+    def write(self, lines: str) -> None:
+        """Writes what the consumer takes now, and keeps the rest. It never waits."""
+        self._own_lines.append(lines)
+        self.flush()
 
     def write_bytes(self, data: bytes) -> None:
         """Does the same with another program's output, which may end inside a line."""
-        self.is_inside_line = not data.endswith(b"\n")
-        self._write(data)
+        with self._lock:
+            self._add_own_lines()
+            self._add(self._status_eraser() + data)
+            self._is_inside_line = not data.endswith(b"\n")
+            self.flush()
 
-    def _write(self, data: bytes) -> None:
-        # A pipe that polls as writable takes this much at once, in one piece.
-        size = select.PIPE_BUF
-        self._pending.extend(data[start : start + size] for start in range(0, len(data), size))
-        self.flush()
+    @contextlib.contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Lets nothing come between the calls of `write_bytes` in the block."""
+        with self._lock:
+            self._add_own_lines()
+            self._is_reserved = True
+            try:
+                yield
+            finally:
+                self._is_reserved = False
+
+    def show_status(self, text: str) -> None:
+        """Replaces the status line, unless that would delay or split anything else."""
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            if self.flush() and not self._is_inside_line:
+                self._add(f"\r{text.ljust(self._status_width)}".encode(errors="replace"))
+                self._status_width = len(text)
+                self.flush()
+        finally:
+            self._lock.release()
 
     def flush(self, seconds: float = 0) -> bool:
         """Writes what the consumer takes in that time, and returns whether that was everything."""
         end = time.monotonic() + seconds
+        if not self._lock.acquire(timeout=seconds):
+            return False
+        try:
+            self._add_own_lines()
+            return self._write_until(end)
+        finally:
+            self._lock.release()
+
+    def _add_own_lines(self) -> None:
+        while self._own_lines and not self._is_reserved:
+            start = b"\n" if self._is_inside_line else self._status_eraser()
+            self._add(start + self._own_lines.popleft().encode(errors="replace"))
+            self._is_inside_line = False
+
+    def _status_eraser(self) -> bytes:
+        """Returns what erases the status line, which then counts as gone."""
+        width, self._status_width = self._status_width, 0
+        return b"\r" + b" " * width + b"\r" if width else b""
+
+    def _add(self, data: bytes) -> None:
+        # A pipe that polls as writable takes this much at once, in one piece.
+        size = select.PIPE_BUF
+        self._pending.extend(data[start : start + size] for start in range(0, len(data), size))
+
+    def _write_until(self, end: float) -> bool:
         while self._pending:
             left = max(end - time.monotonic(), 0)
             if not select.select([], [self._descriptor], [], left)[1]:

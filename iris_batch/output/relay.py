@@ -1,18 +1,16 @@
-"""Passes the output of the user's commands on, byte for byte, with our messages in between."""
+"""Passes the output of the user's commands on, byte for byte."""
 
 import contextlib
 import tempfile
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 from iris_batch.errors import explain_resource_limit
 from iris_batch.foreach.child import Sink
 from iris_batch.foreach.jobs import JobFailed
 from iris_batch.foreach.limits import TICK_SECONDS, RunStopped
-from iris_batch.model import Notice
-from iris_batch.output import console, stdout_file
+from iris_batch.output import stdout_file
 from iris_batch.output.outlet import Outlet, outlet
 
 _PIECE_SIZE = 2**16
@@ -20,33 +18,13 @@ _MOST_IN_MEMORY = 2**16  # For each stream of each command. The rest goes to a t
 
 
 class Relay:
-    """Any thread may use it. While one command's output is being written, nothing else is."""
+    """Any thread may use it."""
 
     def __init__(self, *, is_in_one_piece: bool, stop: threading.Event) -> None:
         self._is_in_one_piece = is_in_one_piece
         self._stop = stop
-        self._turn = threading.RLock()
-        self._messages: deque[Callable[[], None]] = deque()
-        self._stdout = _Stream(outlet(1), self._turn)
-        self._stderr = self._stdout if outlet(2) is outlet(1) else _Stream(outlet(2), self._turn)
-
-    def notify(self, notice: Notice) -> None:
-        self.print_later(console.notify, notice)
-
-    def print_later(self, print_message: Callable[..., None], *given: object) -> None:
-        """Prints now, unless that would have to wait for a command's output to be read."""
-        self._messages.append(lambda: print_message(*given))
-        self.print_messages()
-
-    def print_messages(self) -> None:
-        if not self._turn.acquire(blocking=False):
-            return
-        try:
-            while self._messages:
-                self._messages.popleft()()
-            console.has_caught_up()
-        finally:
-            self._turn.release()
+        self._stdout = _Stream(outlet(1))
+        self._stderr = self._stdout if outlet(2) is outlet(1) else _Stream(outlet(2))
 
     def flush_to_disk(self) -> None:
         """Raises OutputError if stdout is a file that did not take what was written so far."""
@@ -68,33 +46,25 @@ class Relay:
             try:
                 yield sinks[self._stdout], sinks[self._stderr]
             finally:  # The output of a command that was ended shows what it was doing.
-                self._finish([sink for sink in sinks.values() if sink.has_output])
-
-    def _finish(self, sinks: list["_Direct | _Stored"]) -> None:
-        if sinks:
-            with self._turn:
-                self.print_messages()
-                for sink in sinks:
-                    sink.finish(self._stop)
+                for sink in sinks.values():
+                    if sink.has_output:
+                        sink.finish(self._stop)
 
 
 class _Stream:
     """Our stdout or our stderr. A failed write raises BrokenPipeError or OutputError."""
 
-    def __init__(self, outlet: Outlet, turn: threading.RLock) -> None:
+    def __init__(self, outlet: Outlet) -> None:
         self.has_new_output = False
-        self._outlet = outlet
-        self._turn = turn
+        self.outlet = outlet
         self._is_stuck = False
 
     def write(self, data: bytes) -> None:
-        with self._turn:
-            self.has_new_output = True
-            self._outlet.write_bytes(data)
+        self.outlet.write_bytes(data)
+        self.has_new_output = True
 
     def has_caught_up(self) -> bool:
-        with self._turn:
-            return self._outlet.flush(TICK_SECONDS)
+        return self.outlet.flush(TICK_SECONDS)
 
     def wait_for_reader(self, stop: threading.Event) -> None:
         while not self._is_stuck and not self.has_caught_up():
@@ -141,9 +111,10 @@ class _Stored:
     def finish(self, stop: threading.Event) -> None:
         with _explaining_errors():
             self._file.seek(0)
-        while piece := self._file.read(_PIECE_SIZE):
-            self._stream.write(piece)
-            self._stream.wait_for_reader(stop)
+        with self._stream.outlet.reserved():
+            while piece := self._file.read(_PIECE_SIZE):
+                self._stream.write(piece)
+                self._stream.wait_for_reader(stop)
 
 
 @contextlib.contextmanager

@@ -40,3 +40,13 @@ def readable_duration(duration: timedelta) -> str:
             count = round(seconds / length)
             return f"1 {unit}" if count == 1 else f"{count} {unit}s"
     return "<1 minute"
+
+
+def short_duration(seconds: float) -> str:
+    """Formats how long some work takes, such as "40 s", "12 min" or "3.5 h"."""
+    if seconds < 59.5:
+        return f"{max(round(seconds), 1)} s"
+    if seconds < 90 * 60:
+        return f"{round(seconds / 60)} min"
+    hours = seconds / 3600
+    return f"{round(hours, 1):g} h" if hours < 10 else f"{round(hours)} h"

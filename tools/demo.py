@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.harness import environment
+from tests.support.snapshots import set_last_seconds
 from tests.support.standin import repos
 from tests.support.standin.github import GitHub
 
@@ -61,11 +62,14 @@ def main():
             add(name, mebibytes)
         shell.take_snapshot(21, show=False)
         shell.run(f"{PENDING} --update", show=False)
+        set_last_seconds(folder / "baseline.jsonl", api=480, web=100, docs=20, archive=180)
         push("api", "2026-12-23T16:40:00Z")
         push("web", "2026-12-22T09:15:00Z")
         add("billing", 3, pushed_at="2026-12-23T11:02:00Z")
 
-        print("# Night 1. The server is a local stand-in for GitHub, and the dates are made up.")
+        print(
+            "# Night 1. The server is a local stand-in for GitHub, and the dates and times are made up."
+        )
         shell.take_snapshot(24)
         shell.run(PENDING)
         shell.run(ANALYZE, expected_status=1)

@@ -83,6 +83,9 @@ class Comparison:
         """Returns when the repository was last known to be up to date, if it ever was."""
         return self.old.read_at.get(change.github_id)
 
+    def last_seconds(self, change: Change) -> float | None:
+        return self.old.timing_of(change.github_id).last_seconds
+
     def sizes_to_clone(self) -> list[int | None]:
         return [change.after.disk_kb for change in self.of(*TO_CLONE)]
 

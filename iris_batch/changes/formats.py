@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Comparison
+from iris_batch.changes.estimate import estimated_seconds
 from iris_batch.changes.order import in_todo_order
 from iris_batch.changes.todo import todo_words, url_word
 from iris_batch.text import json_line
@@ -29,6 +30,7 @@ def jsonl(comparison: Comparison) -> Iterator[str]:
             "redo": change.work.marked_at is not None,
             "failures": change.work.failures,
             "last_failure": change.work.last_failure,
+            "last_seconds": comparison.last_seconds(change),
         }
         yield json_line(record)
 
@@ -43,6 +45,7 @@ def summary(comparison: Comparison) -> list[str]:
         "since": record_time(comparison.old.started_at),
         "whole": comparison.new.why_not_whole is None,
         "failing": len(comparison.failing()),
+        "estimated_seconds": estimated_seconds(comparison.changes, comparison.old),
     }
     return [json_line(record)]
 

@@ -1,7 +1,7 @@
 """Formats a comparison as Markdown. Each table has a limit, so that it fits a job summary."""
 
 from iris_batch.changes import wording
-from iris_batch.changes.comparison import Change, Comparison
+from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
 from iris_batch.changes.order import longest_wait_first
 from iris_batch.snapshot import report as snapshot_report
 from iris_batch.snapshot.sizes import size, total_size
@@ -9,6 +9,7 @@ from iris_batch.text import count_of, markdown
 from iris_batch.times import parse_time, readable_time
 
 _ROW_LIMIT = 50
+_SLOWEST_LIMIT = 10
 _BAR_WIDTH = 16
 
 
@@ -26,6 +27,7 @@ def render(comparison: Comparison) -> str:
     blocks += [f"**Warning:** {markdown(warning, 700)}." for warning in comparison.warnings]
     blocks += _failing(comparison)
     blocks += _to_clone(comparison)
+    blocks += _slowest(comparison)
     blocks += _renamed_and_removed(comparison)
     blocks += _unknown(comparison)
     blocks += snapshot_report.as_section(comparison.new)
@@ -37,6 +39,8 @@ def _title(comparison: Comparison) -> str:
     if sizes:
         count = count_of(len(sizes), "repository", "repositories")
         title = f"{count} to clone, {total_size(sizes)}"
+        if time := wording.time_of_work(comparison.changes, comparison.old):
+            title += f" and {time}"
         return f"{title}, since {readable_time(start)} UTC" if start else title
     title = wording.why_nothing_to_clone(comparison).capitalize()
     if start and comparison.new.has_digests:
@@ -79,6 +83,14 @@ def _to_clone(comparison: Comparison) -> list[str]:
     ]
     header = ["Repository", "Change", "Size", "", "Waiting", "Last push (UTC)"]
     return _section("To clone", header, rows, changes)
+
+
+def _slowest(comparison: Comparison) -> list[str]:
+    timed = [c for c in comparison.of(*TO_CLONE) if comparison.last_seconds(c) is not None]
+    timed.sort(key=lambda change: -(comparison.last_seconds(change) or 0))
+    slowest = timed[:_SLOWEST_LIMIT]
+    rows = [[change.name, wording.last_duration(change, comparison)] for change in slowest]
+    return _section("Slowest to analyze", ["Repository", "Took last time"], rows, slowest)
 
 
 def _renamed_and_removed(comparison: Comparison) -> list[str]:

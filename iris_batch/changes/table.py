@@ -13,8 +13,8 @@ Row = dict[str, str]  # By the column's title.
 
 _NAME = "REPOSITORY"
 _FAILED = "ANALYSIS FAILED"
-_RIGHT_ALIGNED = ("SIZE", "WAITING")
-_DROPPED_WHEN_NARROW = ("LAST PUSH (UTC)", "SIZE")  # In this order.
+_RIGHT_ALIGNED = ("SIZE", "TOOK", "WAITING")
+_DROPPED_WHEN_NARROW = ("LAST PUSH (UTC)", "SIZE", "TOOK")  # In this order.
 _READABLE_NAME_WIDTH = 24
 _REASON_LIMIT = 16
 _FAILURE_LIMIT = 40
@@ -39,6 +39,7 @@ def _row(change: Change, comparison: Comparison) -> Row:
         "CHANGE": change.kind,
         _NAME: _ascii(wording.name_with_previous(change)),
         "SIZE": size(change.last_read.disk_kb),
+        "TOOK": wording.last_duration(change, comparison),
         "WAITING": wording.waiting_time(change, comparison),
         "LAST PUSH (UTC)": readable_time(parse_time(change.pushed_at)),
         "REASON": _ascii(_reason(change))[:_REASON_LIMIT],
@@ -73,7 +74,7 @@ def _column_widths(rows: list[Row], screen_width: int) -> dict[str, int]:
 
     for title in _DROPPED_WHEN_NARROW:
         if room_for_names() < min(widths[_NAME], _READABLE_NAME_WIDTH):
-            del widths[title]
+            widths.pop(title, None)
     if _FAILED in widths and room_for_names() < len(_NAME):
         lacking = len(_NAME) - room_for_names()
         widths[_FAILED] = max(widths[_FAILED] - lacking, len(_FAILED))

@@ -1,11 +1,14 @@
 """The words for a comparison that the table, the report and the closing line share."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from iris_batch.changes.comparison import KINDS, Change, Comparison
+from iris_batch.changes.baseline import Baseline
+from iris_batch.changes.comparison import KINDS, TO_CLONE, Change, Comparison
+from iris_batch.changes.estimate import estimated_seconds
 from iris_batch.snapshot.sizes import total_size
 from iris_batch.text import count_of
-from iris_batch.times import parse_time, readable_duration
+from iris_batch.times import parse_time, readable_duration, short_duration
 
 
 def name_with_previous(change: Change) -> str:
@@ -50,9 +53,31 @@ def why_nothing_to_clone(comparison: Comparison) -> str:
     return "nothing to clone"
 
 
+def last_duration(change: Change, comparison: Comparison) -> str:
+    """Says how long the repository's last job took. It is empty if that is not known."""
+    seconds = comparison.last_seconds(change)
+    return "" if seconds is None or change.kind not in TO_CLONE else short_duration(seconds)
+
+
+def time_of_work(changes: Sequence[Change], baseline: Baseline) -> str:
+    """Returns text such as "12 min of work", which is empty if there is no estimate or no work."""
+    seconds = estimated_seconds(changes, baseline)
+    if seconds is None or not any(change.kind in TO_CLONE for change in changes):
+        return ""
+    return f"{short_duration(seconds)} of work"
+
+
+def amount_of_work(changes: Sequence[Change], baseline: Baseline) -> str:
+    """Returns text such as "about 208 MiB to clone and 12 min of work". It is empty for none."""
+    sizes = [change.after.disk_kb for change in changes if change.kind in TO_CLONE]
+    if not sizes:
+        return ""
+    parts = [f"{total_size(sizes)} to clone", time_of_work(changes, baseline)]
+    return " and ".join(filter(None, parts))
+
+
 def closing_line(comparison: Comparison) -> str:
-    sizes = comparison.sizes_to_clone()
-    work = f"{total_size(sizes)} to clone" if sizes else why_nothing_to_clone(comparison)
+    work = amount_of_work(comparison.changes, comparison.old) or why_nothing_to_clone(comparison)
     if comparison.changes:
         parts = [counts_by_kind(comparison), work, failing_analyses(comparison)]
         return ", ".join(filter(None, parts))

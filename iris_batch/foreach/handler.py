@@ -52,10 +52,11 @@ class Handler:
 
     def handle(self, job: Job) -> Outcome:
         began, progress = time.monotonic(), _Progress()
+        limit = Limit(self.options.time_limit, self.stop)
         ending, failure = Ending.DONE, None
         error: Exception | None = None
         try:
-            self._work(job, Limit(self.options.time_limit, self.stop), progress)
+            self._work(job, limit, progress)
         except JobFailed as failed:
             ending, failure = Ending.FAILED, failed
         except TimeIsUp:
@@ -68,9 +69,15 @@ class Handler:
             ending = Ending.INTERRUPTED
         except Exception as other:
             ending, error = Ending.INTERRUPTED, other
-        seconds = time.monotonic() - began
         return Outcome(
-            job, ending, seconds, failure, progress.cloned, progress.has_run_command, error
+            job,
+            ending,
+            seconds=time.monotonic() - began,
+            seconds_of_work=limit.seconds_used(),
+            failure=failure,
+            cloned=progress.cloned,
+            has_run_command=progress.has_run_command,
+            error=error,
         )
 
     def _work(self, job: Job, limit: Limit, progress: _Progress) -> None:

@@ -81,6 +81,7 @@ class Outcome:
     job: Job
     ending: Ending
     seconds: float = 0
+    seconds_of_work: float = 0  # Without what the time limit leaves out, such as an outage.
     failure: JobFailed | None = None
     cloned: Cloned | None = None
     has_run_command: bool = False

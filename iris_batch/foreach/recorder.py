@@ -7,7 +7,12 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from iris_batch.changes.baseline import Baseline, after_kill, read_baseline
-from iris_batch.changes.comparison import Comparison, compare_with_baseline, limit_removals
+from iris_batch.changes.comparison import (
+    TO_CLONE,
+    Comparison,
+    compare_with_baseline,
+    limit_removals,
+)
 from iris_batch.changes.stored_times import is_too_old, time_to_record
 from iris_batch.changes.update import acknowledge, record_handled, updating
 from iris_batch.changes.work_state import NO_WORK
@@ -54,6 +59,10 @@ class Recorder:
         self._time = time_to_record(self._new, self._baseline)
         self._unacknowledged = {c.github_id for c in comparison.changes if c.kind != "unknown"}
         return comparison
+
+    @property
+    def baseline(self) -> Baseline:
+        return self._baseline
 
     @property
     def size(self) -> int:
@@ -187,6 +196,8 @@ class Recorder:
         if cloned:
             entry = entry._replace(digest=cloned.digest, branches=cloned.branches)
         record_handled(self._baseline, github_id, change.kind, entry, self._time)
+        if change.kind in TO_CLONE:
+            self._set_timing(outcome.job, last_seconds=round(float(outcome.seconds_of_work), 1))
         self._unacknowledged.discard(github_id)
         if entry.digest != change.after.digest:
             work[github_id] = work[github_id]._replace(

@@ -44,6 +44,7 @@ def test_two_real_cycles_show_a_push_a_rename_and_a_new_repository(acme, tmp_pat
         "redo": False,
         "failures": 0,
         "last_failure": None,
+        "last_seconds": None,
     }
     sentence = "1 changed, 1 added, 1 renamed, 1 removed, about 340 MiB to clone"
     assert (result.status, result.stderr) == (0, f"iris-batch: {sentence}\n")

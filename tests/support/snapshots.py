@@ -70,3 +70,12 @@ def on_day(day, *records, **changes):
 
 def changes(result):
     return [(record["repository"], record["change"]) for record in result.records]
+
+
+def set_last_seconds(baseline, **by_name):
+    """Edits a baseline. No checksum covers that key."""
+    records = [json.loads(line) for line in baseline.read_text().splitlines()]
+    for record in records:
+        if record.get("repository") in by_name:
+            record["last_seconds"] = by_name[record["repository"]]
+    write_snapshot(baseline, *records)

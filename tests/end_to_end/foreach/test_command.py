@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.harness import BASELINE_VALIDATOR, linux_only
 from tests.support.nightly import NAME, only_for, python
-from tests.support.snapshots import failure, on_day, write_snapshot
+from tests.support.snapshots import failure, on_day, set_last_seconds, write_snapshot
 from tests.support.standin.github import TOKEN
 
 PRINT_ENVIRONMENT = python("import json, os; print(json.dumps(dict(os.environ)))")
@@ -42,6 +42,20 @@ def test_quiet_still_says_how_each_repository_failed(acme, nightly):
     assert (
         re.search(r"r1 \(added\): failed .* status 3", result.stderr) and "r0" not in result.stderr
     )
+
+
+def test_only_a_successful_analysis_sets_how_long_a_repository_takes(acme, nightly):
+    for name in ("api", "web", "docs"):
+        nightly.add(name)
+    nightly.night(script="true")
+    set_last_seconds(nightly.baseline, api=999, web=999, docs=999)
+    acme.push("api")
+    acme.push("web")
+    acme.rename("docs", "manual")
+    nightly.night("--all-changes", script='sleep 0.2; [ "$REPOSITORY" != web ]')
+    nightly.iris("redo", "--all")
+    seconds = {name: record["last_seconds"] for name, record in nightly.pending().items()}
+    assert 0.2 <= seconds.pop("api") < 999 and seconds == {"web": 999, "manual": 999}
 
 
 def test_it_gets_the_four_values_and_every_variable_but_a_github_login(acme, nightly):

@@ -71,6 +71,7 @@ def test_the_summary_is_one_record(show):
         "since": "2026-12-25T12:00:00Z",
         "whole": True,
         "failing": 0,
+        "estimated_seconds": None,
     }
     assert show("summary", NEW[:-1]).last["whole"] is False
 

@@ -72,10 +72,20 @@ def explain(error: BaseException) -> str:
     """Returns one sentence for any error, to print in place of a traceback."""
     if isinstance(error, IrisError | CutShort):
         return str(error)
+    if isinstance(error, ModuleNotFoundError):
+        return f"the Python module {error.name} is missing: run `make install` or `pip install .`"
     if message := explain_resource_limit(error):
         return message
     what = f"unexpected {type(error).__name__}: {clean(str(error), _MESSAGE_LIMIT)}"
     return f"{what}{_place_of(error)}; IRIS_DEBUG=1 shows the traceback"
+
+
+def exit_status(error: BaseException, for_unexpected: int = 1) -> int:
+    if isinstance(error, BrokenPipeError):
+        return 141
+    if isinstance(error, ModuleNotFoundError):
+        return 2
+    return error.status if isinstance(error, IrisError) else for_unexpected
 
 
 def traceback_of(error: BaseException | None) -> str | None:

@@ -67,9 +67,7 @@ def main():
         push("web", "2026-12-22T09:15:00Z")
         add("billing", 3, pushed_at="2026-12-23T11:02:00Z")
 
-        print(
-            "# Night 1. The server is a local stand-in for GitHub, and the dates and times are made up."
-        )
+        print("# Night 1. The server is a local stand-in for GitHub. Dates and times are made up.")
         shell.take_snapshot(24)
         shell.run(PENDING)
         shell.run(ANALYZE, expected_status=1)

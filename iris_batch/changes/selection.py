@@ -22,19 +22,20 @@ def expand_stdin(words: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def select(words: Sequence[str], entries: Mapping[str, Entry]) -> Selection:
+def matching_ids(words: Sequence[str], entries: Mapping[str, Entry]) -> dict[str, list[str]]:
     """Takes each word as a GitHub id, or else as a name or a URL in any letter case."""
-    github_ids = {word for word in words if word in entries}
-    other_words = dict.fromkeys(word for word in words if word not in entries)
-    matches: dict[str, list[str]] = {word.lower(): [] for word in other_words}
+    matches: dict[str, list[str]] = {word.lower(): [] for word in words if word not in entries}
     for github_id, entry in entries.items():
         for text in (entry.name, entry.remote_url):
             if text and text.lower() in matches:
                 matches[text.lower()].append(github_id)
+    return {word: [word] if word in entries else matches[word.lower()] for word in words}
 
+
+def select(words: Sequence[str], entries: Mapping[str, Entry]) -> Selection:
+    github_ids: set[str] = set()
     problems = []
-    for word in other_words:
-        found = matches[word.lower()]
+    for word, found in matching_ids(words, entries).items():
         if len(found) == 1:
             github_ids.update(found)
         elif found:

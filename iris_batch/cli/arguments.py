@@ -205,6 +205,17 @@ def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
     parser.add_argument(
         "--pass-token", action="store_true", help="give the command the token in GH_TOKEN"
     )
+    parser.add_argument(
+        "--logs",
+        metavar="DIR",
+        help="write COMMAND's output to DIR/NAME.log, and a record of each run to DIR/runs.jsonl",
+    )
+    parser.add_argument(
+        "--try",
+        dest="repository_to_try",
+        metavar="REPOSITORY",
+        help="run COMMAND once for this name, id or URL, pending or not, and record nothing",
+    )
     _add_max_removals(parser, default=20)
     _add_quiet(parser)
     _add_value_flags(parser.add_argument_group("connecting"), defaults, *_CONNECTION_FLAGS)

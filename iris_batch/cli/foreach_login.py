@@ -21,7 +21,6 @@ from iris_batch.foreach.retries import Retries, read_branches
 from iris_batch.foreach.tokens import Tokens
 from iris_batch.github.app_token import AppToken
 from iris_batch.github.login import Login, NoLogin, find_login
-from iris_batch.model import Say
 from iris_batch.network.access import Access
 from iris_batch.output import console
 from iris_batch.settings.load import Settings
@@ -32,13 +31,13 @@ from iris_batch.waits import Waits
 
 @contextlib.contextmanager
 def logged_in_for_run(
-    new: Snapshot, settings: Settings, budget_left: Callable[[], float], waits: Waits, say: Say
+    new: Snapshot, settings: Settings, budget_left: Callable[[], float], waits: Waits
 ) -> Iterator[tuple[Access, Tokens]]:
     """Yields the access without a token, and the tokens. What is minted is revoked afterwards."""
     organization = new.organization or ""
     certificates = prepare_clients(settings, settings.github_url, settings.graphql_url)
     login = _login_if_any(settings, waits)
-    say_once = functools.cache(say)  # Each new token would repeat the same warning.
+    say_once = functools.cache(console.notify)  # Each new token would repeat the same warning.
 
     def app_token(*, waits_out_outage: bool) -> AppToken:
         assert login.app_key
@@ -60,21 +59,20 @@ def logged_in_for_run(
             raise UsageError(
                 f"the snapshot's organization {organization!r} is not a login. Take a new snapshot."
             )
-    tokens = Tokens(login.token, app_token if login.app_key else None, waits, say)
+    tokens = Tokens(login.token, app_token if login.app_key else None, waits, console.notify)
     with contextlib.closing(tokens):
         with explained_if_slow(settings.github_url, waits):
             tokens.mint(waits_out_outage=len(new.digested()) > 1)
         yield Access(github_url=settings.github_url, token="", certificates=certificates), tokens
 
 
-def retries_for_run(
+def make_retries(
     remote: Remote,
     tokens: Tokens,
     urls: Sequence[str],
     settings: Settings,
     budget_left: Callable[[], float],
     waits: Waits,
-    say: Say,
 ) -> Retries:
     outages = Outages(
         urls=urls,
@@ -83,7 +81,7 @@ def retries_for_run(
         patience=settings.patience,
         budget_left=budget_left,
         waits=waits,
-        say=say,
+        say=console.notify,
     )
     return Retries(
         remote=remote, tokens=tokens, outages=outages, timeout=settings.timeout, waits=waits

@@ -74,10 +74,13 @@ examples:
   iris-batch snapshot acme --quiet |
     iris-batch foreach --baseline baseline.jsonl - --clone --jobs 4 -- ./analyze
   iris-batch foreach --baseline baseline.jsonl today.jsonl --mirrors mirrors
+  iris-batch foreach --baseline baseline.jsonl today.jsonl --clone \\
+    --try api -- ./analyze
 
 exit status:
   0  nothing failed, although the budget may have left some pending
-  1  a repository failed, or the snapshot may lack some repositories
+  1  a repository failed, an outage lasted too long, or the snapshot may lack
+     some repositories
   2  an argument or a file is wrong, or another foreach is running
   129, 130, 143  the run was ended by SIGHUP, SIGINT or SIGTERM
   141  stdout was closed

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from iris_batch.cli.interruption import Interruption
-from iris_batch.errors import CutShort, IrisError, explain, traceback_of
+from iris_batch.errors import CutShort, exit_status, explain, traceback_of
 from iris_batch.output import console
 from iris_batch.secrets import remember_environment
 
@@ -22,21 +22,14 @@ def main(argv: Sequence[str], interruption: Interruption) -> int:
     remember_environment(os.environ)
     try:
         return _run(argv, arguments, interruption)
-    except BrokenPipeError:
-        return 141
-    except ModuleNotFoundError as error:
-        console.error(
-            f"the Python module {error.name} is missing: run `make install` or `pip install .`"
-        )
-        return 2
+    except BrokenPipeError as error:
+        return exit_status(error)
     except (Exception, CutShort) as error:
         console.show_traceback(traceback_of(error))
         console.error(explain(error))
         if arguments.exit_code:  # With that flag, 1 means that there is a change.
             return 2
-        if isinstance(error, IrisError):
-            return error.status
-        return 2 if arguments.command in _OFFLINE_COMMANDS else 1
+        return exit_status(error, for_unexpected=2 if arguments.command in _OFFLINE_COMMANDS else 1)
 
 
 def _run(argv: Sequence[str], arguments: Namespace, interruption: Interruption) -> int:

@@ -49,10 +49,10 @@ class Clones:
     fetch_count: int  # In the whole run.
     say: Say
 
-    def fetch(self, job: Job, folder: str, limit: Limit) -> Cloned:
-        """Returns the up-to-date mirror, or else a bare clone in the folder."""
+    def fetch(self, job: Job, path: str, limit: Limit) -> Cloned:
+        """Returns the up-to-date mirror, or else a bare clone at the path."""
         if self.mirrors is None:
-            return self._clone(job, os.path.join(folder, "bare"), limit, no_room_in_tmpdir)
+            return self._clone(job, path, limit, no_room_in_tmpdir)
         if not self.mirrors.exists(job.github_id):
             return self._new_mirror(job, limit, damage=None)
         if job.is_restore:

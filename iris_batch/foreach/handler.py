@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Protocol
 
 from iris_batch import waits
@@ -26,7 +27,7 @@ if TYPE_CHECKING:  # They load requests, which a run without a login does not ne
 
 
 class Output(Protocol):
-    def for_one_command(self) -> contextlib.AbstractContextManager[tuple[Sink, Sink]]:
+    def for_one_command(self, job: Job) -> contextlib.AbstractContextManager[tuple[Sink, Sink]]:
         """Gives the sinks for stdout and stderr. Leaving the block waits until all is written."""
 
 
@@ -36,6 +37,7 @@ class _Progress:
 
     cloned: Cloned | None = None
     has_run_command: bool = False
+    directory: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,12 +48,13 @@ class Handler:
     say: Say
     stop: threading.Event
     temporary_folder: str | None  # None if the run makes no clones.
+    folder_to_keep: str | None  # For --try. The command's folder is made here, and not deleted.
     mirrors: Mirrors | None
     clones: "Clones | None"
     tokens: "Tokens | None"
 
     def handle(self, job: Job) -> Outcome:
-        began, progress = time.monotonic(), _Progress()
+        started_at, began, progress = datetime.now(UTC), time.monotonic(), _Progress()
         limit = Limit(self.options.time_limit, self.stop)
         ending, failure = Ending.DONE, None
         error: Exception | None = None
@@ -72,11 +75,13 @@ class Handler:
         return Outcome(
             job,
             ending,
+            started_at=started_at,
             seconds=time.monotonic() - began,
             seconds_of_work=limit.seconds_used(),
             failure=failure,
             cloned=progress.cloned,
             has_run_command=progress.has_run_command,
+            directory=progress.directory,
             error=error,
         )
 
@@ -85,33 +90,36 @@ class Handler:
         if self.mirrors and job.change.kind == "renamed":
             self.mirrors.follow_rename(job.github_id, job.words.url, limit)
         with self._own_folder() as folder:
-            directory, has_content = None, job.has_content
+            has_content = job.has_content
             if job.fetches:
-                assert self.clones and folder
-                progress.cloned = self.clones.fetch(job, folder, limit)
-                has_content = progress.cloned.branches > 0
-                if job.is_restore:
-                    return
-                if has_content:
-                    directory, progress.cloned = self._place_to_run(
-                        job, progress.cloned, folder, limit
-                    )
+                assert folder
+                has_content = self._clone(job, folder, limit, progress)
+            if job.is_restore:
+                return
             if self.options.command and (has_content or self.options.all_changes):
-                is_mirror = directory is not None and not self.options.clone
-                if folder and not directory:
-                    directory = _new_folder_in(folder)
-                progress.has_run_command = True
-                self._run_command(job, directory, is_mirror, limit)
+                is_mirror = has_content and self.options.uses_clones and not self.options.clone
+                if folder and not has_content:
+                    progress.directory = _new_folder_in(self.folder_to_keep or folder)
+                self._run_command(job, is_mirror, limit, progress)
         if self.mirrors and job.change.kind == "removed":
             self.mirrors.delete(job.github_id)
 
-    def _place_to_run(
-        self, job: Job, cloned: Cloned, folder: str, limit: Limit
-    ) -> tuple[str, Cloned]:
+    def _clone(self, job: Job, folder: str, limit: Limit, progress: _Progress) -> bool:
+        """Prepares the place where the command runs. Returns False if there is no branch."""
         assert self.clones
-        if self.options.clone:
-            return self.clones.working_copy(job, cloned, f"{folder}/work", limit)
-        return cloned.path, cloned
+        path = f"{folder}/bare"
+        if self.folder_to_keep and not self.options.clone:  # It stands in for the mirror.
+            path = f"{self.folder_to_keep}/{job.github_id}"
+        progress.cloned = cloned = self.clones.fetch(job, path, limit)
+        if not cloned.branches:
+            return False
+        if self.options.clone and not job.is_restore:
+            parent = self.folder_to_keep or f"{folder}/work"
+            copy_and_source = self.clones.working_copy(job, cloned, parent, limit)
+            progress.directory, progress.cloned = copy_and_source
+        else:
+            progress.directory = cloned.path
+        return True
 
     @contextlib.contextmanager
     def _own_folder(self) -> Iterator[str | None]:
@@ -124,12 +132,17 @@ class Handler:
         finally:
             remove_folder(folder)
 
-    def _run_command(self, job: Job, directory: str | None, is_mirror: bool, limit: Limit) -> None:
+    def _run_command(self, job: Job, is_mirror: bool, limit: Limit, progress: _Progress) -> None:
         command = self.options.command
         assert command
-        with self._token_to_pass(limit) as token, self.output.for_one_command() as sinks:
+        with self._token_to_pass(limit) as token, self.output.for_one_command(job) as sinks:
+            progress.has_run_command = True
             program = command.program(
-                job.words, self.environment, directory=directory, is_mirror=is_mirror, token=token
+                job.words,
+                self.environment,
+                directory=progress.directory,
+                is_mirror=is_mirror,
+                token=token,
             )
             status, has_left_processes = run_program(program, *sinks, limit)
         if has_left_processes:

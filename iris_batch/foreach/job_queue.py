@@ -56,6 +56,10 @@ class JobQueue:
     def has_given_up_cloning(self) -> bool:
         return self._clone_failures >= MOST_CLONE_FAILURES
 
+    def not_started(self) -> list[Job]:
+        """Returns the jobs whose turn has not come, without those that wait for a name."""
+        return [*self._to_try_alone, *self._queued]
+
     def start_jobs(self, now: float) -> list[Job]:
         """Returns the jobs to start now. If none starts and none is running, the run is over."""
         if now >= self._budget or self.has_given_up_cloning:

@@ -1,6 +1,7 @@
 """The records that the parts of a run exchange: what to do, and what came of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from iris_batch.foreach.command import Command
 class Options:
     command: Command | None
     clone: bool
-    mirrors: str | None  # An absolute path.
+    mirrors: str | None  # This and `logs` are absolute paths.
+    logs: str | None
     jobs: int
     time_limit: float  # This and the budget are in seconds, and may be infinite.
     budget: float
@@ -80,11 +82,13 @@ class Ending(Enum):
 class Outcome:
     job: Job
     ending: Ending
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     seconds: float = 0
     seconds_of_work: float = 0  # Without what the time limit leaves out, such as an outage.
     failure: JobFailed | None = None
     cloned: Cloned | None = None
     has_run_command: bool = False
+    directory: str | None = None  # Where the command ran, unless that was the start folder.
     error: Exception | None = None  # It ends the run.
 
     @property

@@ -11,13 +11,14 @@ from iris_batch.changes.order import (
     past_time,
     time_of_failure,
 )
+from iris_batch.changes.selection import matching_ids
 from iris_batch.changes.todo import todo_words
 from iris_batch.changes.work_state import NO_WORK
 from iris_batch.digest import NO_BRANCH
 from iris_batch.errors import UsageError
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.snapshot.file import Snapshot
+from iris_batch.snapshot.file import Entry, Snapshot
 
 
 def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None) -> list[Job]:
@@ -42,7 +43,32 @@ def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None)
     return jobs
 
 
-def needs_login(jobs: list[Job], options: Options) -> bool:
+def job_to_try(word: str, comparison: Comparison, options: Options) -> Job:
+    """Returns the job for the repository that the word names, whether or not it is pending."""
+    new = comparison.new
+    (github_ids,) = matching_ids([word], new.entries).values()
+    if len(github_ids) > 1:
+        raise UsageError(
+            f"{word!r} fits more than one repository ({', '.join(github_ids)}). Give its id."
+        )
+    if not github_ids:
+        raise UsageError(
+            f"{word!r} matches no repository in {new.source}. Give --try a name without its owner, "
+            "a GitHub id or a remote_url. A removal cannot be tried."
+        )
+    (github_id,) = github_ids
+    after, before = new.entries[github_id], comparison.old.entries.get(github_id, Entry(name=""))
+    if not after.digest:
+        raise UsageError(
+            f"{new.source} has no digest for {after.name}, since reading it failed "
+            f"({after.failure_reason}). Take a new snapshot."
+        )
+    change = Change(github_id, "changed" if before.digest else "added", before, after, NO_WORK)
+    job = Job(change, todo_words(change, comparison))
+    return job._replace(fetches=options.uses_clones and job.has_content)
+
+
+def needs_login(jobs: Sequence[Job], options: Options) -> bool:
     if any(job.fetches for job in jobs):
         return True
     is_command_run = any(job.has_content or options.all_changes for job in jobs)

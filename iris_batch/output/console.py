@@ -21,6 +21,10 @@ def set_quiet(is_quiet: bool) -> None:
     _is_quiet = is_quiet
 
 
+def is_quiet() -> bool:
+    return _is_quiet
+
+
 def one_line(text: str) -> str:
     """Makes the text safe to print, within the length of a message."""
     return clean(text, limit=900)

@@ -8,7 +8,7 @@ from typing import IO
 
 from iris_batch.errors import explain_resource_limit
 from iris_batch.foreach.child import Sink
-from iris_batch.foreach.jobs import JobFailed
+from iris_batch.foreach.jobs import Job, JobFailed
 from iris_batch.foreach.limits import TICK_SECONDS, RunStopped
 from iris_batch.output import stdout_file
 from iris_batch.output.outlet import Outlet, outlet
@@ -33,7 +33,7 @@ class Relay:
             stdout_file.flush_to_disk()
 
     @contextlib.contextmanager
-    def for_one_command(self) -> Iterator[tuple[Sink, Sink]]:
+    def for_one_command(self, job: Job) -> Iterator[tuple[Sink, Sink]]:
         streams = dict.fromkeys([self._stdout, self._stderr])
         with contextlib.ExitStack() as cleanup:
             sinks: dict[_Stream, _Direct | _Stored] = {}

@@ -35,6 +35,9 @@ VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 BASELINE_VALIDATOR = jsonschema.Draft202012Validator(
     json.loads((ROOT / "docs" / "baseline.schema.json").read_text())
 )
+RUNS_VALIDATOR = jsonschema.Draft202012Validator(
+    json.loads((ROOT / "docs" / "runs.schema.json").read_text())
+)
 
 
 preloaded = None  # tests/end_to_end/conftest.py sets it. See tests/support/preloaded.

@@ -20,6 +20,7 @@ def test_only_what_failed_is_run_again_and_each_failure_is_counted(acme, nightly
     first = nightly.night(script=script)
     assert (first.status, first.stdout) == (1, "r0\nr1\nr2\n")
     assert re.sub(r"\d\.\d s", "T", first.stderr).splitlines() == [
+        "iris-batch: 3 repositories are pending",
         "iris-batch: [1/3] r0 (added): done in T",
         "iris-batch: [2/3] r1 (added): failed after T: status 3",
         "iris-batch: [3/3] r2 (added): done in T",

@@ -25,7 +25,7 @@ def test_both_streams_pass_byte_for_byte(acme, nightly, jobs):
     with open(out, "wb") as stdout, open(err, "wb") as stderr:
         assert nightly.night(jobs, *python(code), stdout=stdout, stderr=stderr).status == 0
     assert out.read_bytes() == bytes(range(256)) * 2000
-    assert err.read_bytes().startswith(b"::error::\x1b[0m\xff and no line end\niris-batch: [1/1]")
+    assert b"\n::error::\x1b[0m\xff and no line end\niris-batch: [1/1]" in err.read_bytes()
 
 
 def test_commands_that_run_at_once_each_print_in_one_piece(acme, nightly):

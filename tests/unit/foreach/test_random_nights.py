@@ -24,6 +24,7 @@ OPTIONS = Options(
     command=None,
     clone=True,
     mirrors=None,
+    logs=None,
     jobs=1,
     time_limit=TIME_LIMIT,
     budget=BUDGET,

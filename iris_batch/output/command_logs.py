@@ -1,0 +1,91 @@
+"""Writes each command's output to DIR/NAME.log, for `foreach --logs DIR`."""
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from iris_batch.errors import explain_resource_limit
+from iris_batch.foreach.child import Sink
+from iris_batch.foreach.jobs import Job, JobFailed
+from iris_batch.secrets import redact_variables
+from iris_batch.text import clean
+
+_QUOTED_LINES = 10
+_QUOTED_LENGTH = 200
+_BYTES_TO_SEARCH = 2**20
+_CHARACTERS_TO_CLEAN = 4096  # Far more than is quoted, so that no secret is cut before it is seen.
+
+
+class LogNotWritten(JobFailed):
+    pass
+
+
+@dataclass(frozen=True)
+class CommandLogs:
+    folder: str
+
+    def path(self, job: Job) -> str:
+        return os.path.join(self.folder, f"{job.words.name}.log")
+
+    @contextlib.contextmanager
+    def for_one_command(self, job: Job) -> Iterator[tuple[Sink, Sink]]:
+        path = self.path(job)
+        with _explaining_errors(path):
+            log = _Log(io.FileIO(path, "w", opener=open_without_waiting), path)
+        try:
+            yield log, log
+        finally:
+            log.close()
+
+    def last_lines(self, job: Job) -> list[str]:
+        """Returns the end of the log, made safe to print. It is empty if it cannot be read."""
+        try:
+            with open(self.path(job), "rb", opener=open_without_waiting) as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - _BYTES_TO_SEARCH, 0))
+                end = file.read(_BYTES_TO_SEARCH).decode(errors="replace")
+        except OSError:
+            return []
+        if not end:
+            return []
+        lines = redact_variables(end, os.environ).removesuffix("\n").split("\n")[-_QUOTED_LINES:]
+        return [clean(line[:_CHARACTERS_TO_CLEAN], _QUOTED_LENGTH) for line in lines]
+
+
+def open_without_waiting(path: str, flags: int) -> int:
+    """A named pipe in the place of a log must not hang the run."""
+    return os.open(path, flags | os.O_NONBLOCK, 0o666)
+
+
+class _Log:
+    """The output passes through us, since a command may not notice that the disk is full."""
+
+    def __init__(self, file: io.FileIO, path: str) -> None:
+        self._file = file
+        self._path = path
+
+    def write(self, data: bytes) -> None:
+        with _explaining_errors(self._path):
+            while data:
+                data = data[os.write(self._file.fileno(), data) :]
+
+    def is_ready(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        with _explaining_errors(self._path):  # A network disk may report an error only now.
+            self._file.close()
+
+
+@contextlib.contextmanager
+def _explaining_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if explain_resource_limit(error):
+            raise
+        raise LogNotWritten(
+            "log not written",
+            f"Cannot write {path}: {error.strerror}. Check the room and the permissions there.",
+        ) from None

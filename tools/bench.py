@@ -28,6 +28,7 @@ def main():
                 bench_foreach.beside_all_repos(arguments.runs, Path(folder))
             elif name == "scale":
                 bench_foreach.without_clones(arguments.runs, Path(folder))
+                bench_foreach.beside_gnu_parallel(arguments.runs, Path(folder))
             elif name == "errors":
                 bench_cycle.random_errors(arguments.runs, Path(folder))
             else:

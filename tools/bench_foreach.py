@@ -1,4 +1,4 @@
-"""Measures the whole nightly job beside all-repos-clone, and `foreach` alone at three sizes."""
+"""Measures the whole nightly job beside all-repos-clone, and `foreach` beside GNU parallel."""
 
 import json
 import shutil
@@ -119,22 +119,48 @@ def without_clones(runs, folder):
     seconds = timeit.timeit(lambda: subprocess.run(["true"], check=True), number=2000) / 2000
     print(f"  Starting `true` from Python takes {1000 * seconds:.1f} ms by itself.")
     baseline, new = folder / "baseline", folder / "new"
+    foreach = [*REAL, "foreach", "--baseline", baseline, new]
     commands = {
         "--update": [*REAL, "diff", "--baseline", baseline, new, "--update"],
-        "foreach": [*REAL, "foreach", "--baseline", baseline, new, "--", "true"],
+        "foreach": [*foreach, "--", "true"],
+        "foreach --logs": [*foreach, "--logs", folder / "logs", "--", "true"],
     }
     for size in (608, 6080, 60_800):
-        original = write_files(folder, size)
-        samples = {name: [] for name in commands}
-        for _ in range(runs):
-            for name, command in commands.items():
-                shutil.copy(original, baseline)
-                samples[name].append(measure(command, environment(None))[0])
-                if count_pending(baseline, new):
-                    raise SystemExit(f"{name} did not record every change")
-        update, foreach = map(median, samples.values())
-        print(
-            f"  {size:6}  foreach {foreach.seconds:6.2f} s  memory {foreach.mebibytes:4.0f} MiB, "
-            f"{foreach.mebibytes / update.mebibytes:.2f}x that of --update",
-            flush=True,
-        )
+        costs = median_costs(commands, write_files(folder, size), runs, folder)
+        for name, cost in costs.items():
+            print(
+                f"  {size:6}  {name:14} {cost.seconds:6.2f} s  memory {cost.mebibytes:4.0f} MiB",
+                flush=True,
+            )
+
+
+def beside_gnu_parallel(runs, folder, size=608):
+    if not shutil.which("parallel"):
+        print("  GNU parallel is not installed, so foreach is not compared with it.")
+        return
+    original, joblog = write_files(folder, size), folder / "joblog"
+    foreach = [*REAL, "foreach", "--baseline", folder / "baseline", folder / "new"]
+    commands = {
+        "parallel": ["parallel", "-j4", "--joblog", joblog, "true", "::::", folder / "ids"],
+        "foreach": [*foreach, "--jobs=4", "--logs", folder / "logs", "--", "true"],
+    }
+    theirs, ours = median_costs(commands, original, runs, folder).values()
+    if len(joblog.read_text().splitlines()) != size + 1:
+        raise SystemExit("GNU parallel did not run every job")
+    print(
+        f"  {size:6}  four at a time: parallel --joblog {theirs.seconds:.2f} s  "
+        f"foreach --logs {ours.seconds:.2f} s  {theirs.seconds / ours.seconds:.2f}x"
+    )
+
+
+def median_costs(commands, original_baseline, runs, folder):
+    """The commands take turns. Each run starts from that baseline, and with no logs."""
+    baseline, samples = folder / "baseline", {name: [] for name in commands}
+    for _ in range(runs):
+        for name, command in commands.items():
+            shutil.copy(original_baseline, baseline)
+            shutil.rmtree(folder / "logs", ignore_errors=True)
+            samples[name].append(measure(command, environment(None, HOME=folder))[0])
+            if baseline in command and count_pending(baseline, folder / "new"):
+                raise SystemExit(f"{name} did not record every change")
+    return {name: median(costs) for name, costs in samples.items()}

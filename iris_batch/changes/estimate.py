@@ -1,6 +1,5 @@
 """Estimates how long the pending work takes, from how long each repository took last time."""
 
-import statistics
 from collections.abc import Iterable
 
 from iris_batch.changes.baseline import Baseline
@@ -11,7 +10,11 @@ def usual_seconds(baseline: Baseline) -> float | None:
     """Returns the median of the baseline's figures, or None if it has none."""
     figures = [each.last_seconds for each in baseline.timings.values()]
     known = [seconds for seconds in figures if seconds is not None]
-    return statistics.median(known) if known else None
+    if not known:
+        return None
+    import statistics  # It is slow to load, and a first run has no figures.
+
+    return statistics.median(known)
 
 
 def expected_seconds(change: Change, baseline: Baseline, usual: float) -> float:

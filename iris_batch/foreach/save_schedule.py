@@ -19,7 +19,7 @@ class SaveSchedule:
         self._seconds_saving = 0.0
 
     def is_due(self, now: float) -> bool:
-        allowed = _FREE_SECONDS + _SHARE * (now - self._began)
+        allowed = max(_FREE_SECONDS, _SHARE * (now - self._began))
         return self._seconds_saving <= allowed or now - self._saved_at >= self._longest_wait
 
     def saved(self, began: float, ended: float) -> None:

@@ -58,6 +58,11 @@ def open_without_waiting(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NONBLOCK, 0o666)
 
 
+def write_all(file: io.FileIO, data: bytes) -> None:
+    while data:
+        data = data[os.write(file.fileno(), data) :]
+
+
 class _Log:
     """The output passes through us, since a command may not notice that the disk is full."""
 
@@ -67,8 +72,7 @@ class _Log:
 
     def write(self, data: bytes) -> None:
         with _explaining_errors(self._path):
-            while data:
-                data = data[os.write(self._file.fileno(), data) :]
+            write_all(self._file, data)
 
     def is_ready(self) -> bool:
         return True

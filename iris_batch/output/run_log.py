@@ -9,7 +9,7 @@ from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.output import console
-from iris_batch.output.command_logs import open_without_waiting
+from iris_batch.output.command_logs import open_without_waiting, write_all
 from iris_batch.snapshot.records import Record
 from iris_batch.text import json_line
 from iris_batch.times import record_time
@@ -99,8 +99,8 @@ class RunLog:
 def _append(path: str, record: Record) -> None:
     """Opens the file each time, so that it can be rotated during a run."""
     line = json_line(record).encode()
-    with open(path, "a+b", opener=open_without_waiting) as file:
+    with open(path, "a+b", buffering=0, opener=open_without_waiting) as file:
         size = os.fstat(file.fileno()).st_size
         if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # A kill left half a line.
             line = b"\n" + line
-        file.write(line)
+        write_all(file, line)

@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 
 from iris_batch import secrets, waits
 from iris_batch.errors import UsageError
-from iris_batch.foreach.command import callers_environment, find_command, inherited_environment
+from iris_batch.foreach.command import find_command
 from iris_batch.foreach.handler import Handler, Output
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.mirrors import Mirrors
 from iris_batch.foreach.own_files import refuse_relative_programs
 from iris_batch.foreach.plan import needs_login, refuse_other_servers, urls_to_probe
+from iris_batch.foreach.variables import callers_environment, inherited_environment
 from iris_batch.output import console
 from iris_batch.settings.load import Settings, load_connection_settings
 from iris_batch.snapshot.file import Snapshot, read_snapshot

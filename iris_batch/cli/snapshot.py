@@ -23,6 +23,7 @@ from iris_batch.cli import verdict
 from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.verdict import Verdict
 from iris_batch.clock import Clock, time_limit
+from iris_batch.cycle_result import CycleResult, Progress
 from iris_batch.errors import (
     CutShort,
     ErrorKind,
@@ -37,7 +38,6 @@ from iris_batch.model import Digested, Notice
 from iris_batch.output import console
 from iris_batch.output.outlet import outlet
 from iris_batch.output.progress import ProgressDisplay
-from iris_batch.result import CycleResult, Progress
 from iris_batch.settings.environment import choose_organization
 from iris_batch.settings.load import Settings, load_settings
 from iris_batch.settings.server import refuse_owner_in_url

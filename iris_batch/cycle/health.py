@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from iris_batch.cycle.jobs import Job
+from iris_batch.cycle.jobs import ReadJob
 
 _WINDOW = 16
 _MOST = 12  # Of the window. With random errors in 30% of reads, this is hardly ever reached.
@@ -14,7 +14,7 @@ class ServerHealth:
         self._all_jobs: deque[bool] = deque(maxlen=_WINDOW)
         self._first_reads_and_probes: deque[bool] = deque(maxlen=_WINDOW)
 
-    def record(self, job: Job, *, has_failed: bool) -> None:
+    def record(self, job: ReadJob, *, has_failed: bool) -> None:
         self._all_jobs.append(has_failed)
         # A retry says little about the server, since its repository may simply be broken.
         if job.task.last_failure is None:

@@ -20,7 +20,7 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Job:
+class ReadJob:
     """One read of a task's repository, or a probe."""
 
     task: Task

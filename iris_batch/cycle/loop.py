@@ -12,8 +12,9 @@ from typing import Protocol
 from iris_batch.clock import Clock
 from iris_batch.cycle.pause import State
 from iris_batch.cycle.pool import JobEnded, Workers
-from iris_batch.cycle.scheduler import Outcome, Scheduler
+from iris_batch.cycle.scheduler import ReadOutcome, Scheduler
 from iris_batch.cycle.token_watch import TokenWatch
+from iris_batch.cycle_result import CycleResult, Progress
 from iris_batch.errors import (
     CutShort,
     ErrorKind,
@@ -30,7 +31,6 @@ from iris_batch.model import Digested, Failed, Failure, Notice, Reader, Say
 from iris_batch.network import tls_history
 from iris_batch.network.access import Access
 from iris_batch.network.root_certificate import RootSearch
-from iris_batch.result import CycleResult, Progress
 from iris_batch.settings.load import Settings
 from iris_batch.text import clean
 from iris_batch.waits import Waits
@@ -47,7 +47,7 @@ class Source(Protocol):
     def is_token_rejected(self) -> bool: ...
 
 
-class Listener(Protocol):
+class CycleListener(Protocol):
     """Is told what happens, always from the main thread."""
 
     def digested(self, organization: str, read: Digested) -> None: ...
@@ -79,7 +79,7 @@ class Cycle:
         *,
         organization: str,
         source: Source,
-        listener: Listener,
+        listener: CycleListener,
         settings: Settings,
         access: Access,
         clock: Clock,
@@ -261,7 +261,7 @@ class Cycle:
             self._has_reported_bug = True
             self._say(Notice(failure.detail, is_warning=True, traceback=failure.traceback))
 
-    def _record(self, outcomes: list[Outcome]) -> None:
+    def _record(self, outcomes: list[ReadOutcome]) -> None:
         for outcome in outcomes:
             self._last_news_at = self._clock.now()
             if isinstance(outcome, Failed):

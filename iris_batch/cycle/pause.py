@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from iris_batch.cycle.health import ServerHealth
-from iris_batch.cycle.jobs import Job, Task
+from iris_batch.cycle.jobs import ReadJob, Task
 from iris_batch.cycle.probes import Probes
 from iris_batch.model import Failure, Heads, Notice, Reader, Say
 from iris_batch.settings.load import Settings
@@ -37,7 +37,7 @@ class State(Enum):
 
 @dataclass(frozen=True)
 class FailedRead:
-    job: Job
+    job: ReadJob
     failure: Failure
     ended: float
     is_forgiven: bool = False  # Then it is no attempt, up to a limit that the scheduler sets.
@@ -77,7 +77,7 @@ class Pause:
         """Arranges that the reads now in flight are forgiven if they fail."""
         self._forgiven_before = now
 
-    def read_worked(self, job: Job, now: float) -> list[FailedRead]:
+    def read_worked(self, job: ReadJob, now: float) -> list[FailedRead]:
         self._probes.remember(job, now)
         self._health.record(job, has_failed=False)
         return self._take_failures_that_count(job) if self.state is State.READING else []
@@ -95,7 +95,7 @@ class Pause:
 
     def due_probe(
         self, tasks: Collection[Task], reader: Reader, now: float, *, is_any_read_starting: bool
-    ) -> Job | None:
+    ) -> ReadJob | None:
         """Returns a probe to start now, if one is due. Only one may be in flight at a time."""
         if self.state is State.READING and (is_any_read_starting or not self._undecided):
             return None  # An ordinary read will show whether the server works.
@@ -104,7 +104,7 @@ class Pause:
         suspects = {read.job.repository for read in self._undecided}
         return self._probes.next_job(tasks, suspects, reader, now)
 
-    def probe_ended(self, probe: Job, result: Heads | Failure, now: float) -> list[FailedRead]:
+    def probe_ended(self, probe: ReadJob, result: Heads | Failure, now: float) -> list[FailedRead]:
         if isinstance(result, Heads):
             self._probes.remember(probe, now)
             return self._probe_passed(probe, now)
@@ -117,14 +117,14 @@ class Pause:
             return []
         return self._probe_passed(probe, now)
 
-    def _probe_passed(self, probe: Job, now: float) -> list[FailedRead]:
+    def _probe_passed(self, probe: ReadJob, now: float) -> list[FailedRead]:
         self._probes.passed()
         self._health.record(probe, has_failed=False)
         if self.state is not State.READING:
             self._resume_reads(now)
         return self._take_failures_that_count(probe)
 
-    def _probe_failed(self, probe: Job, failure: Failure, now: float) -> list[FailedRead]:
+    def _probe_failed(self, probe: ReadJob, failure: Failure, now: float) -> list[FailedRead]:
         asked_wait = self._asked_wait(failure, now)
         self._probes.failed(probe, failure)
         self._health.record(probe, has_failed=True)
@@ -150,7 +150,7 @@ class Pause:
             return 0
         return wait
 
-    def _schedule_probe(self, last_probe: Job, failure: Failure, earliest: float) -> None:
+    def _schedule_probe(self, last_probe: ReadJob, failure: Failure, earliest: float) -> None:
         settings, waits = self._settings, self._waits
         doublings = min(max(len(self._probes.failures) - _FAILED_PROBES_TO_PAUSE, 0), 20)
         interval = min(waits.between_probes * 2**doublings, waits.longest_between_probes)
@@ -167,7 +167,7 @@ class Pause:
                 "run again later, or raise --patience"
             )
 
-    def _take_failures_that_count(self, success: Job) -> list[FailedRead]:
+    def _take_failures_that_count(self, success: ReadJob) -> list[FailedRead]:
         """Removes and returns the undecided failures that ended before the job began.
 
         It returns none while most reads fail, since one success then proves little.

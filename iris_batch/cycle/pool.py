@@ -16,7 +16,7 @@ from typing import Any
 
 from iris_batch.clock import time_limit
 from iris_batch.cycle import worker
-from iris_batch.cycle.jobs import Job, Loss
+from iris_batch.cycle.jobs import Loss, ReadJob
 from iris_batch.errors import ENDING_SIGNALS, CutShort, IrisError, explain_resource_limit
 from iris_batch.model import Failure, Heads
 from iris_batch.network.access import Access
@@ -32,7 +32,7 @@ START_METHOD = "fork" if sys.platform == "linux" else None
 
 @dataclass(frozen=True)
 class JobEnded:
-    job: Job
+    job: ReadJob
     result: Heads | Failure | BaseException  # An exception comes from a worker that cannot start.
 
 
@@ -55,10 +55,10 @@ class Workers:
         self._waits = waits
         self._post = post
         self._replacements = 0
-        self._slots: dict[Job, int] = {}
+        self._slots: dict[ReadJob, int] = {}
         self._start()
 
-    def submit(self, job: Job, root_certificate: str | None) -> None:
+    def submit(self, job: ReadJob, root_certificate: str | None) -> None:
         free_slots = set(range(self._size)) - set(self._slots.values())
         slot = min(free_slots)
         self._slots[job] = slot
@@ -70,11 +70,11 @@ class Workers:
         arguments = (slot, job.repository, job.reader, job.timeout, root_certificate)
         self._pool.apply_async(worker.read, arguments, callback=post, error_callback=post)
 
-    def release(self, job: Job) -> bool:
+    def release(self, job: ReadJob) -> bool:
         """Frees the job's slot. Returns False for a job that was already reported as lost."""
         return self._slots.pop(job, None) is not None
 
-    def replace_if_broken(self, now: float, awake_since: float) -> list[tuple[Job, Loss]]:
+    def replace_if_broken(self, now: float, awake_since: float) -> list[tuple[ReadJob, Loss]]:
         """Replaces the pool if a worker died or hung, and returns the jobs that were lost."""
         dead = {process.pid for process in self._processes if not process.is_alive()}
         # A worker's own alarm cannot interrupt a name lookup, so the time is checked here too.

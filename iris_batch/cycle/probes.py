@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Collection, Container
 from typing import NamedTuple
 
-from iris_batch.cycle.jobs import Job, Task
+from iris_batch.cycle.jobs import ReadJob, Task
 from iris_batch.model import Failure, Reader, Repository
 from iris_batch.waits import Waits, outage_timeout
 
@@ -28,7 +28,7 @@ class Probes:
 
     def next_job(
         self, tasks: Collection[Task], suspects: Container[Repository], reader: Reader, now: float
-    ) -> Job | None:
+    ) -> ReadJob | None:
         """Returns a probe, or None if Retry-After forbids every repository that it could read."""
         should_probe_unread = (len(self.failures) + 1) % _UNREAD_EVERY == 0
         if should_probe_unread or not self._worked:  # Those that worked may have broken since.
@@ -40,9 +40,9 @@ class Probes:
         timeouts = [failure for failure in self.failures if failure.reason == "timeout"]
         timeout = outage_timeout(target.seconds, len(timeouts), self._longest_timeout, self._waits)
         probe_reader = "git" if self._uses_git else reader
-        return Job(Task(target.repository), probe_reader, now, timeout, is_probe=True)
+        return ReadJob(Task(target.repository), probe_reader, now, timeout, is_probe=True)
 
-    def remember(self, job: Job, now: float) -> None:
+    def remember(self, job: ReadJob, now: float) -> None:
         """Makes the repository of a read that worked the next one to probe."""
         self.forget(job.repository)
         self._worked.append(_Target(job.repository, now - job.started))
@@ -58,7 +58,7 @@ class Probes:
     def passed(self) -> None:
         self.failures = []
 
-    def failed(self, probe: Job, failure: Failure) -> None:
+    def failed(self, probe: ReadJob, failure: Failure) -> None:
         self.failures.append(failure)
         if target := self.forget(probe.repository):
             self._worked.appendleft(target)  # The others get their turn first.

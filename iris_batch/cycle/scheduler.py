@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from iris_batch.cycle.cross_check import CrossCheck
-from iris_batch.cycle.jobs import Job, Loss, Task
+from iris_batch.cycle.jobs import Loss, ReadJob, Task
 from iris_batch.cycle.pause import FailedRead, Pause, State, is_too_long_to_wait
 from iris_batch.cycle.task_queue import TaskQueue
 from iris_batch.model import Digested, Failed, Failure, Heads, Notice, Repository, Say, timed_out
@@ -15,7 +15,7 @@ _MAX_FORGIVEN = 20
 _MAX_CRASHES = 5
 _CRASHED = Failure("unknown", "the worker died on every try; check the memory", is_final=True)
 
-Outcome = Digested | Failed
+ReadOutcome = Digested | Failed
 
 
 class Scheduler:
@@ -51,7 +51,7 @@ class Scheduler:
         self._can_pause = can_pause
         self._open: dict[str, Task] = {}  # By GitHub id: every repository without an outcome.
         self._queue = TaskQueue()
-        self._running: set[Job] = set()
+        self._running: set[ReadJob] = set()
         self._has_any_read_worked = False
 
     def add(self, repository: Repository) -> None:
@@ -60,10 +60,10 @@ class Scheduler:
     def has_work(self) -> bool:
         return bool(self._open)
 
-    def start_jobs(self, now: float) -> list[Job]:
+    def start_jobs(self, now: float) -> list[ReadJob]:
         """Returns the jobs to start now. Each must come back to `job_ended` or `job_lost`."""
         room = self.limit - len(self._running)
-        jobs: list[Job] = []
+        jobs: list[ReadJob] = []
         if self.pause.state is State.READING:
             while len(jobs) < room and self._queue.has_ready(now):
                 jobs.append(self._job(self._queue.pop(), now))
@@ -76,7 +76,7 @@ class Scheduler:
         self._running.update(jobs)
         return jobs
 
-    def job_ended(self, job: Job, result: Heads | Failure, now: float) -> list[Outcome]:
+    def job_ended(self, job: ReadJob, result: Heads | Failure, now: float) -> list[ReadOutcome]:
         self._running.remove(job)
         if isinstance(result, Failure) and result.reason == "throttled":
             self._lower_limit()
@@ -88,7 +88,7 @@ class Scheduler:
         outcomes = self._apply(self.cross_check.review(Digested(job.repository, result)))
         return outcomes + self._retry_or_fail(self.pause.read_worked(job, now))
 
-    def job_lost(self, job: Job, loss: Loss, now: float) -> list[Outcome]:
+    def job_lost(self, job: ReadJob, loss: Loss, now: float) -> list[ReadOutcome]:
         if loss is Loss.WORKER_HUNG:
             return self.job_ended(job, timed_out(job.timeout), now)
         task = job.task
@@ -119,20 +119,20 @@ class Scheduler:
             failures.append(Failed(task.repository, _unfinished(task), attempts))
         return failures
 
-    def _job(self, task: Task, now: float) -> Job:
+    def _job(self, task: Task, now: float) -> ReadJob:
         attempts = self._settings.attempts
         reader = task.reader or self.cross_check.reader
         if attempts > 1 and task.attempts == attempts - 1:
             reader = "git"  # The last attempt is git's, in case only the http reader fails.
-        return Job(task, reader, now, self._settings.timeout)
+        return ReadJob(task, reader, now, self._settings.timeout)
 
     def _track(self, task: Task) -> Task:
         self._open[task.repository.github_id] = task
         return task
 
-    def _apply(self, results: list[Digested | Task]) -> list[Outcome]:
+    def _apply(self, results: list[Digested | Task]) -> list[ReadOutcome]:
         """Takes what the cross-check returns: digests that are settled, and tasks to read again."""
-        outcomes: list[Outcome] = []
+        outcomes: list[ReadOutcome] = []
         for result in results:
             if isinstance(result, Task):
                 self._queue.put(self._track(result))
@@ -141,7 +141,7 @@ class Scheduler:
                 outcomes.append(result)
         return outcomes
 
-    def _read_failed(self, job: Job, failure: Failure, now: float) -> list[Outcome]:
+    def _read_failed(self, job: ReadJob, failure: Failure, now: float) -> list[ReadOutcome]:
         wait = failure.retry_after or 0
         if is_too_long_to_wait(wait, now, self._settings):
             wait = 0  # Too long to wait. If this failure counts, `_retry_time` gives no retry.
@@ -149,8 +149,8 @@ class Scheduler:
         read = FailedRead(job, failure, now)
         return self._retry_or_fail(self.pause.read_failed(read) if self._can_pause else [read])
 
-    def _retry_or_fail(self, reads: list[FailedRead]) -> list[Outcome]:
-        outcomes: list[Outcome] = []
+    def _retry_or_fail(self, reads: list[FailedRead]) -> list[ReadOutcome]:
+        outcomes: list[ReadOutcome] = []
         for read in reads:
             task = self._open[read.job.repository.github_id]
             if read.is_forgiven and task.forgiven < _MAX_FORGIVEN:

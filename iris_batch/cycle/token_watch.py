@@ -1,6 +1,6 @@
 """Tells a dead token from a new one, and from repositories that the token may not read."""
 
-from iris_batch.cycle.jobs import Job
+from iris_batch.cycle.jobs import ReadJob
 from iris_batch.model import Failure, Heads
 from iris_batch.waits import Waits, new_token_retry_time
 
@@ -21,7 +21,7 @@ class TokenWatch:
         self._refused_since_check: set[str] = set()
         self._has_401_since_check = False
 
-    def observe(self, job: Job, result: Heads | Failure) -> None:
+    def observe(self, job: ReadJob, result: Heads | Failure) -> None:
         if isinstance(result, Heads):
             self._has_worked = True
             self._refused_since_success.clear()

@@ -17,8 +17,9 @@ from iris_batch.foreach.folders import remove_folder
 from iris_batch.foreach.jobs import Cloned, Ending, Job, JobFailed, Options, Outcome
 from iris_batch.foreach.limits import Limit, RunStopped, ServerIsDown, StoppedInOutage, TimeIsUp
 from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.foreach.processes import run_program
+from iris_batch.foreach.processes import Program, run_program
 from iris_batch.foreach.room import no_room_in_tmpdir
+from iris_batch.foreach.variables import for_clone, own_variables
 from iris_batch.model import Notice, Say
 
 if TYPE_CHECKING:  # They load requests, which a run without a login does not need.
@@ -137,12 +138,15 @@ class Handler:
         assert command
         with self._token_to_pass(limit) as token, self.output.for_one_command(job) as sinks:
             progress.has_run_command = True
-            program = command.program(
-                job.words,
-                self.environment,
+            environment = {**self.environment, **own_variables(job, command.start_directory, token)}
+            if progress.directory:
+                environment = for_clone(environment, progress.directory, is_mirror=is_mirror)
+            program = Program(
+                arguments=command.arguments,
+                executable=command.executable,
+                environment=environment,
                 directory=progress.directory,
-                is_mirror=is_mirror,
-                token=token,
+                may_leave_work=True,
             )
             status, has_left_processes = run_program(program, *sinks, limit)
         if has_left_processes:

@@ -17,7 +17,7 @@ from iris_batch.foreach.room import NoRoom
 from iris_batch.foreach.save_schedule import SaveSchedule
 
 
-class Listener(Protocol):
+class RunListener(Protocol):
     """Is called from the main thread."""
 
     def job_ended(self, outcome: Outcome) -> None: ...
@@ -35,7 +35,7 @@ class Run:
         jobs: JobQueue,
         handle: Callable[[Job], Outcome],
         recorder: Recorder,
-        listener: Listener,
+        listener: RunListener,
         clock: Clock,
         stop: threading.Event,
         has_signal_come: Callable[[], bool],

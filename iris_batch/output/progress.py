@@ -3,9 +3,9 @@
 import os
 import time
 
+from iris_batch.cycle_result import Progress
 from iris_batch.output import console
 from iris_batch.output.bar import Bar
-from iris_batch.result import Progress
 
 LINE_SECONDS = 10
 _BAR_FORMAT = (

@@ -18,7 +18,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 
 
 @dataclass(frozen=True)
-class Kind:
+class ValueKind:
     parse: Callable[[str], object]
     is_text: bool = False
     is_list: bool = False
@@ -65,21 +65,21 @@ def _path(text: str) -> str:
 
 
 KINDS = {
-    "github_url": Kind(server_url, is_text=True),
-    "graphql_url": Kind(api_url, is_text=True, nullable=True),
-    "ca_bundle": Kind(_path, is_text=True, nullable=True),
-    "reader": Kind(_reader, is_text=True),
-    "parallelism": Kind(_whole_number(1, 128)),
-    "fallback_parallelism": Kind(_whole_number(1, 128)),
-    "timeout": Kind(_seconds),
-    "attempts": Kind(_whole_number(1, 20)),
-    "deadline": Kind(_seconds),
-    "patience": Kind(_seconds),
-    "max_failures": Kind(_whole_number(0, 1_000_000), nullable=True),
-    **dict.fromkeys(SWITCHES, Kind(_boolean)),
-    "include": Kind(_glob, is_text=True, is_list=True),
-    "exclude": Kind(_glob, is_text=True, is_list=True),
-    "progress": Kind(_boolean, nullable=True),
+    "github_url": ValueKind(server_url, is_text=True),
+    "graphql_url": ValueKind(api_url, is_text=True, nullable=True),
+    "ca_bundle": ValueKind(_path, is_text=True, nullable=True),
+    "reader": ValueKind(_reader, is_text=True),
+    "parallelism": ValueKind(_whole_number(1, 128)),
+    "fallback_parallelism": ValueKind(_whole_number(1, 128)),
+    "timeout": ValueKind(_seconds),
+    "attempts": ValueKind(_whole_number(1, 20)),
+    "deadline": ValueKind(_seconds),
+    "patience": ValueKind(_seconds),
+    "max_failures": ValueKind(_whole_number(0, 1_000_000), nullable=True),
+    **dict.fromkeys(SWITCHES, ValueKind(_boolean)),
+    "include": ValueKind(_glob, is_text=True, is_list=True),
+    "exclude": ValueKind(_glob, is_text=True, is_list=True),
+    "progress": ValueKind(_boolean, nullable=True),
 }
 
 

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from iris_batch import __version__
+from iris_batch.cycle_result import CycleResult
 from iris_batch.model import Digested, Failed
-from iris_batch.result import CycleResult
 from iris_batch.times import record_time
 
 SCHEMA = "iris.refs_snapshot.v1"

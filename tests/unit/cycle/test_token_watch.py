@@ -1,6 +1,6 @@
 import pytest
 
-from iris_batch.cycle.jobs import Job, Task
+from iris_batch.cycle.jobs import ReadJob, Task
 from iris_batch.cycle.token_watch import TokenWatch
 from iris_batch.waits import Waits
 from tests.support.reads import DOWN, HEADS, MISSING, UNAUTHORIZED, repository
@@ -15,7 +15,7 @@ def watch():
 
 def observe(watch, result, numbers, started=LATE):
     for number in numbers:
-        watch.observe(Job(Task(repository(str(number))), "git", started, timeout=60), result)
+        watch.observe(ReadJob(Task(repository(str(number))), "git", started, timeout=60), result)
 
 
 def test_after_one_401_the_api_is_asked_and_its_answer_decides(watch):

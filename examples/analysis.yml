@@ -26,8 +26,9 @@ permissions:
 
 # Two analyses at once would each save a baseline, and one would overwrite the other's progress.
 # A run that only looks has a group of its own, so that it neither cancels nor waits for one.
+# The group names this file, since all workflows of a repository share their groups.
 concurrency:
-  group: ${{ (github.event_name == 'schedule' || inputs.analyze || inputs.redo) && 'iris-analysis' || 'iris-look' }}
+  group: ${{ (github.event_name == 'schedule' || inputs.analyze || inputs.redo) && 'iris-analysis' || 'iris-look' }}-${{ github.workflow_ref }}
 
 jobs:
   snapshot:
@@ -121,31 +122,49 @@ jobs:
 
       - name: Analyze each pending repository
         id: analyze
-        timeout-minutes: 52 # This leaves time to save the baseline.
+        timeout-minutes: 52 # This leaves time to upload the results and to save the baseline.
         env:
           # EDIT: put your command here. It runs once for each change, and a status of 0 marks that
           # change as done. CHANGE is added, changed, renamed or removed. For the first two, the
-          # current directory is a new clone. Your own files are in $GITHUB_WORKSPACE.
+          # current directory is a new clone, so name your own files as "$GITHUB_WORKSPACE/FILE".
+          # Write the results into $RESULTS.
           COMMAND: |
             case $CHANGE in
-              added | changed) echo "$REPOSITORY has $(git rev-list --all --count) commits" ;;
-              *) echo "$REPOSITORY ($REPOSITORY_ID) was $CHANGE" ;;
+              added | changed) result="$REPOSITORY has $(git rev-list --all --count) commits" ;;
+              *) result="$REPOSITORY ($REPOSITORY_ID) was $CHANGE" ;;
             esac
+            echo "$result" | tee "$RESULTS/$REPOSITORY_ID.txt"
+          JOBS: 4 # How many repositories are analyzed at once.
           SECONDS_FOR_EACH: 600 # For the clone and the command together.
           SECONDS_TO_START_IN: 2400 # What has not started by then stays pending for the next run.
+          RESULTS: ${{ runner.temp }}/results
+          TMPDIR: ${{ runner.temp }} # For the clones. The runner's /tmp may be in memory.
           MAX_REMOVALS: ${{ steps.pending.outputs.max-removals }}
           GH_TOKEN: ${{ steps.token.outputs.token }} # Only git gets it, and your command does not.
         run: |
           # Until this step ends, nothing that a repository prints is taken for a workflow command.
           echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
+          mkdir -p "$RESULTS"
           skip_if_no_branch='[ -d .git ] || [ "$CHANGE" = renamed ] || [ "$CHANGE" = removed ] || exit 0'
           # A cancel signals only the step's own process: so exec, and no pipe.
-          exec iris-batch foreach --baseline baseline.jsonl snapshot.jsonl --clone --all-changes \
+          exec iris-batch foreach --baseline baseline.jsonl snapshot.jsonl --clone --all-changes --jobs "$JOBS" \
             --time-limit "$SECONDS_FOR_EACH" --budget "$SECONDS_TO_START_IN" --max-removals "$MAX_REMOVALS" \
             -- bash -e -o pipefail -c "$skip_if_no_branch; $COMMAND" 2>&1
 
+      # To store the results elsewhere, replace this step, and keep its `id` and its `if`.
+      - name: Upload the results
+        id: upload
+        if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: results-${{ github.run_id }}-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/results
+          include-hidden-files: true
+          if-no-files-found: ignore
+
+      # The baseline says what is done. So it is saved only once the results are stored.
       - name: Save the baseline
-        if: always() && steps.baseline.outcome == 'success'
+        if: always() && steps.baseline.outcome == 'success' && steps.upload.outcome == 'success'
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: baseline.jsonl
@@ -155,11 +174,17 @@ jobs:
         if: always() && steps.analyze.outcome != 'skipped'
         env:
           MAX_REMOVALS: ${{ steps.pending.outputs.max-removals }}
+          UPLOAD: ${{ steps.upload.outcome }}
         run: |
-          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --max-removals "$MAX_REMOVALS" --quiet > left.jsonl
-          jq -rs 'map(select(.change != "unknown"))
+          if [ "$UPLOAD" != success ]; then
+            echo "::error title=iris-batch::The results could not be uploaded, so nothing counts as done. The next run repeats this one's work."
+            exit 0
+          fi
+          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --max-removals "$MAX_REMOVALS" > left.jsonl 2> left.txt
+          estimate=$(sed -n '$s/^iris-batch: //p' left.txt)
+          jq -rs --arg estimate "$estimate" 'map(select(.change != "unknown"))
             | (.[] | select(.failures > 0)
               | "::error title=iris-batch::\(.repository | @uri) failed (\(.last_failure)), and stays pending. Failures in a row: \(.failures)."),
               (map(select(.failures == 0)) | length | select(. > 0)
-              | "::notice title=iris-batch::The rest stays pending for the next run: \(.) more.")
+              | "::warning title=iris-batch::This run did not get to \(.) more. What stays pending: \($estimate).")
             | gsub("%"; "%25")' left.jsonl

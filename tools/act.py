@@ -42,17 +42,21 @@ ACTIONS = {
         done
     """,
     "upload-artifact": """
+        case $IN_NAME in results-*) [ -z "$UPLOAD_FAILS" ] ;; esac
         mkdir -p "$STAGE/artifacts/$IN_NAME"
-        cp $IN_PATH "$STAGE/artifacts/$IN_NAME"
+        for path in $IN_PATH; do
+          if [ -e "$path" ]; then cp -r "$path" "$STAGE/artifacts/$IN_NAME"; fi
+        done
     """,
     "download-artifact": 'cp "$STAGE/artifacts/$IN_NAME"/* .',
 }
 
 # The example's command begins with these. A cancel is a SIGINT to the step's process, its parent.
+# It waits a moment, so that the other repositories are done by then.
 MISHAPS = (
     'echo "::error title=iris-batch::from a repository"; '
     '[ "$REPOSITORY" != "$FAILING" ]; '
-    '[ "$REPOSITORY" != "$CANCELLED" ] || { kill -INT "$PPID"; sleep 60; }; '
+    '[ "$REPOSITORY" != "$CANCELLED" ] || { sleep 3; kill -INT "$PPID"; sleep 60; }; '
 )
 
 
@@ -72,7 +76,8 @@ class Act:
     ):
         """Runs the caller in that file, and returns what came of it.
 
-        The mishaps are FAILING and CANCELLED, which name a repository, and SECOND_RESTORE_FAILS.
+        The mishaps are FAILING and CANCELLED, which name a repository, and UPLOAD_FAILS and
+        SECOND_RESTORE_FAILS.
         """
         self._runs += 1
         shutil.rmtree(self._stage / "artifacts", ignore_errors=True)
@@ -130,7 +135,11 @@ class Act:
             "second_job": re.findall(
                 r"\| (\d+ to clone, \d+ KiB, \d+ unknown), since (the|20)", log
             ),
-            "analyzed": re.findall(r"\| (\w+) has \d+ commits", log),
+            "analyzed": sorted(re.findall(r"\| (\w+) has \d+ commits", log)),
+            "uploaded": sorted(
+                file.read_text().split()[0]
+                for file in self._stage.glob("artifacts/results-*/results/*")
+            ),
             "removed": re.findall(r"\| (\w+) \(\w+\) was removed", log),
             "failing": re.findall(r"# .*; (\d+ failing analys\w+)", log),
             "saved": len(list(self._stage.glob("cache/**/baseline.jsonl"))) > saved_before,
@@ -174,7 +183,10 @@ class Act:
             example = ROOT / "examples" / file
             pinned = load(example)["jobs"]["snapshot"]["uses"]
             text = example.read_text().replace(pinned, f"./.github/workflows/{PATH.name}")
-            (workflows / file).write_text(text.replace("case $CHANGE", f"{MISHAPS}case $CHANGE"))
+            text = text.replace("case $CHANGE", f"{MISHAPS}case $CHANGE")
+            # Unlike a runner, act gives each step a terminal, where foreach would draw its bar.
+            text = text.replace("exec iris-batch foreach", "exec iris-batch foreach --quiet")
+            (workflows / file).write_text(text)
         author = ["-c", "user.name=caller", "-c", "user.email=caller@example.invalid"]
         repos.git(caller, "init")
         repos.git(caller, *author, "commit", "--allow-empty", "-m", "empty")

@@ -85,23 +85,37 @@ def play_analysis(act, github):
     expect_look("A look", {"api": "added", "web": "added"}, "2 repositories to clone")
     expect(
         act,
+        "A scheduled analysis whose upload fails",
+        run(event="schedule", UPLOAD_FAILS=1),
+        green=False,
+        analyzed=["api", "web"],
+        annotations=["error"],
+        saved=False,
+    )
+    expect(
+        act,
         "A scheduled analysis that fails for api",
         run(event="schedule", FAILING="api"),
         green=False,
         analyzed=["web"],
+        uploaded=["web"],
         annotations=["error"],
+        saved=True,
     )
     for story in ("A second look", "A third look"):
         expect_look(story, {"api": "added"}, "1 repository to clone", ["1 failing analysis"])
     retry = run(checkbox="analyze")
     expect(act, "The retry, by the checkbox", retry, green=True, analyzed=["api"], annotations=[])
     expect_look("A look at nothing", {}, "Nothing to clone")
+    quiet = run(event="schedule")
+    expect(act, "A night with no results", quiet, green=True, uploaded=[], saved=True)
     expect(
         act,
         "Everything again, by the second checkbox, with a cancel during web",
         run(checkbox="redo", CANCELLED="web"),
         green=False,
-        analyzed=["api"],
+        uploaded=["api"],
+        annotations=["error"],  # web was among the run's first jobs, so it counts as failed.
         saved=True,
     )
     del github.repos["api"]

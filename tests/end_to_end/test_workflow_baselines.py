@@ -11,7 +11,13 @@ from iris_batch.times import record_time
 from tests.support.acme import program_in
 from tests.support.harness import REAL, ROOT, wait_for
 from tests.support.job import JobRun, Runner, load
-from tests.support.snapshots import on_day, repository_record, whole, write_snapshot
+from tests.support.snapshots import (
+    on_day,
+    repository_record,
+    set_last_seconds,
+    whole,
+    write_snapshot,
+)
 from tests.support.standin import repos
 
 ONE_WORKER = "parallelism: 1"
@@ -76,18 +82,49 @@ def test_the_example_goes_on_after_a_failure_and_leaves_only_that_pending(acme, 
         echo "::error::from a repository $GH_TOKEN"
         git config remote.origin.url >> {tmp_path}/analyzed
         [ "$REPOSITORY" != r1 ]
+        echo "$PWD" > "$RESULTS/$REPOSITORY"
     """
     first = look(runner)
     assert "since the last analysis" in first.summary and not runner.cache
     analysis = runner.analyze(first, COMMAND=command)
     analyzed = (tmp_path / "analyzed").read_text().split()
-    assert analyzed == [acme.remote(name) for name in ("r0", "r1", "r2")]
+    assert sorted(analyzed) == [acme.remote(name) for name in ("r0", "r1", "r2")]
+    assert analysis.artifact.keys() == {"r0", "r2"}
+    assert analysis.artifact["r0"].startswith(analysis.context["runner.temp"])
     (error,) = analysis.annotations("")
     assert not analysis.is_green and error.startswith("r1 failed (status 1)")
 
     second = look(runner)
     assert (second.outputs["to-clone"], len(runner.cache)) == ("1", 1)
     assert "1 failing analysis" in second.summary.partition("\n")[0]
+
+
+def test_the_example_saves_the_baseline_only_if_the_results_are_uploaded(acme, runner):
+    acme.fill(1)
+    worker = look(runner)
+    failed = runner.analyze(worker, broken="upload-artifact")
+    assert (failed.is_green, runner.cache) == (False, {})
+    assert "could not be uploaded" in failed.annotations("error")[0]
+    repeated = runner.analyze(worker)
+    assert list(repeated.artifact.values()) == ["r0 has 1 commits\n"] and len(runner.cache) == 1
+
+
+def test_the_example_warns_of_a_backlog_with_the_estimate(acme, runner):
+    acme.fill(2)
+    runner.analyze(look(runner))
+    (saved,) = runner.cache.values()
+    set_last_seconds(saved, r0=600, r1=120)
+    late = runner.analyze(look(runner), redo="true", SECONDS_TO_START_IN=0)
+    (warning,) = late.annotations("")
+    assert late.is_green and late.annotations("warning") and "12 min of work" in warning
+
+
+def test_a_copy_of_the_example_of_0_4_0_works_with_todays_worker(acme, runner):
+    stored = load(ROOT / "tests" / "stored" / "0.4.0.analysis.yml")["jobs"]["analyze"]
+    acme.fill(1)
+    analysis = runner.analyze(look(runner), example=stored)
+    assert analysis.is_green and "r0 has 1 commits" in analysis.log
+    assert look(runner).outputs["to-clone"] == "0"
 
 
 def test_the_example_redoes_everything_on_request_and_fails_if_only_its_restore_misses(
@@ -120,9 +157,6 @@ def test_the_example_keeps_to_its_time_limits_and_replaces_a_damaged_baseline(
     analysis = runner.analyze(worker, COMMAND="sleep 600", SECONDS_FOR_EACH=0.2)
     refused, too_slow = analysis.annotations("")
     assert "refused" in refused and "r0 failed (timed out)" in too_slow and len(runner.cache) == 2
-    runner.cache.clear()
-    late = runner.analyze(worker, SECONDS_TO_START_IN=0)
-    assert late.is_green and "stays pending" in late.annotations("notice")[0]
 
 
 def test_a_cancel_reaches_foreach_and_the_work_so_far_is_saved(acme, runner, tmp_path):
@@ -132,19 +166,25 @@ def test_a_cancel_reaches_foreach_and_the_work_so_far_is_saved(acme, runner, tmp
             run.process.send_signal(signal.SIGINT)
 
     acme.fill(2)
-    command = f'[ "$REPOSITORY" = r0 ] || {{ touch {tmp_path}/started; sleep 600; }}'
+    command = f"""
+        [ "$REPOSITORY" = r0 ] || {{ touch {tmp_path}/started; sleep 600; }}
+        touch "$RESULTS/$REPOSITORY"
+    """
     # The `iris-batch` that starts quickly passes no signal on.
     real = program_in(tmp_path, "iris-batch", f'exec {shlex.join(REAL)} "$@"')
-    analysis = runner.analyze(look(runner), COMMAND=command, during=cancel, **real)
+    analysis = runner.analyze(look(runner), COMMAND=command, during=cancel, JOBS=1, **real)
+    assert list(analysis.artifact) == ["r0"]
     assert "interrupted by SIGINT" in analysis.log and look(runner).outputs["to-clone"] == "1"
 
 
-def test_a_run_that_only_looks_shares_no_concurrency_group_with_an_analysis():
-    def group(event, **inputs):
-        context = {"github.event_name": event} | {f"inputs.{k}": v for k, v in inputs.items()}
+def test_an_analysis_shares_no_concurrency_group_with_a_look_or_with_a_second_copy():
+    def group(event, file="a.yml", **inputs):
+        context = {"github.event_name": event, "github.workflow_ref": file}
+        context |= {f"inputs.{k}": v for k, v in inputs.items()}
         return JobRun(None, context).expand(caller["concurrency"])["group"]
 
     caller = load(ROOT / "examples" / "analysis.yml")
     dispatch = "workflow_dispatch"
     analyses = {group("schedule"), group(dispatch, analyze=True), group(dispatch, redo=True)}
     assert len(analyses) == 1 and group(dispatch) not in analyses
+    assert group("schedule", file="b.yml") not in analyses

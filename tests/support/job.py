@@ -101,14 +101,17 @@ class Runner:
         self._steps(job, STEPS[STEPS.index(step("create-github-app-token")) :], during, broken)
         return job
 
-    def analyze(self, worker, *, redo="", during=None, **variables):
+    def analyze(
+        self, worker, *, redo="", during=None, broken=None, example=ANALYSIS_JOB, **variables
+    ):
         """Plays the second job of examples/analysis.yml, after that run of the worker."""
         outputs = {f"needs.snapshot.outputs.{name}": text for name, text in worker.outputs.items()}
         workspace = Path(tempfile.mkdtemp(dir=self.folder))
-        job = JobRun(workspace, worker.context | outputs | {"inputs.redo": redo}, variables)
+        context = {"inputs.redo": redo, "runner.temp": tempfile.mkdtemp(dir=self.folder)}
+        job = JobRun(workspace, worker.context | outputs | context, variables)
         job.artifact = worker.artifact
-        steps = ANALYSIS_JOB["steps"]
-        self._steps(job, steps[steps.index(step("download-artifact", steps)) :], during)
+        steps = example["steps"]
+        self._steps(job, steps[steps.index(step("download-artifact", steps)) :], during, broken)
         return job
 
     def _steps(self, job, steps, during=None, broken=None):
@@ -145,7 +148,9 @@ class Runner:
     def _action(self, job, uses, given):
         paths = [job.workspace / name for name in given.get("path", "").split()]
         if "upload-artifact" in uses:
-            job.artifact = {path.name: path.read_text() for path in paths if path.exists()}
+            files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+            assert files or given["if-no-files-found"] == "ignore"
+            job.artifact = {file.name: file.read_text() for file in files}
             job.context["artifact"] = given["name"]
         elif "download-artifact" in uses:
             assert given["name"] == job.context["artifact"]

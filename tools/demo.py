@@ -71,7 +71,7 @@ def main():
         shell.take_snapshot(24)
         shell.run(PENDING)
         shell.run(ANALYZE, expected_status=1)
-        print("\n# Night 2. Nobody has pushed, and only the failed one is still pending.")
+        print("# Night 2. Nobody has pushed, and only the failed one is still pending.")
         shell.take_snapshot(25)
         shell.run(PENDING)
 

@@ -4,10 +4,13 @@ import hashlib
 import json
 import os
 import shutil
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
 import iris_batch
+from iris_batch.changes.timing import Timing
 from iris_batch.changes.work_state import WorkState
 from iris_batch.filters import Filters
 from iris_batch.settings.load import load_settings
@@ -82,11 +85,49 @@ def test_a_baseline_of_0_4_0_opens_with_every_new_key(offline, tmp_path):
     assert pending_in(offline, baseline)["billing"] == ("added", False, 0, None)
 
 
-def test_the_first_checksum_is_still_the_one_that_0_3_0_computes():
-    head, *known = map(json.loads, stored_baseline("0.4.0").read_text().splitlines())
-    rows = [list(record.values())[1:9] for record in known]
-    text = json.dumps([head["organization"], head["started_at"], rows], separators=(",", ":"))
-    assert hashlib.sha256(text.encode()).hexdigest() == head["sha256"]
+def test_a_baseline_of_0_5_0_opens_with_its_times(offline):
+    baseline, new = stored_baseline("0.5.0"), SNAPSHOT.with_name("0.5.0.jsonl")
+    assert all(f'"{key}"' in baseline.read_text() for key in Timing._fields)
+    for line in baseline.read_text().splitlines():
+        BASELINE_VALIDATOR.validate(json.loads(line))
+    records = offline("diff", "--baseline", baseline, new).records
+    assert [(r["repository"], r["redo"], r["failures"], r["last_seconds"]) for r in records] == [
+        ("api", True, 0, 1.0),
+        ("billing", False, 1, None),
+        ("web", False, 1, 2.3),
+    ]
+
+
+def checksums_of_0_4_0(head, known):
+    """Computes both as that release does. The first is also the one of 0.3.0."""
+
+    def sha256(*values):
+        return hashlib.sha256(json.dumps(values, separators=(",", ":")).encode()).hexdigest()
+
+    def picked(record, keys):
+        return {key: record[key] for key in keys.split() if key in record}
+
+    identity = "github_id repository remote_url"
+    columns = "github_id repository digest remote_url pushed_at disk_kb branches read_at"
+    work = "handled_at marked_at failures last_failure tried_at running"
+    work += " snapshot_digest snapshot_sha256"
+    rows = [list(picked(record, columns).values()) for record in known]
+    only_tried = [picked(record, f"{identity} {work}") for record in head["only_tried"]]
+    ids_by_state = defaultdict(list)
+    for record in sorted([*known, *only_tried], key=lambda record: record["github_id"]):
+        ids_by_state[json.dumps(picked(record, work))].append(record["github_id"])
+    groups = [(json.loads(state), ids) for state, ids in ids_by_state.items() if state != "{}"]
+    return sha256(head["organization"], head["started_at"], rows), sha256(only_tried, groups)
+
+
+@pytest.mark.parametrize("release", ["0.4.0", "0.5.0"])
+def test_the_checksums_of_0_4_0_hold_before_and_after_an_update(offline, tmp_path, release):
+    updated = Path(shutil.copy(stored_baseline(release), tmp_path))
+    assert "marked" in offline("redo", "--baseline", updated, "--all").stderr
+    assert updated.read_text() != stored_baseline(release).read_text()
+    for baseline in (stored_baseline(release), updated):
+        head, *known = map(json.loads, baseline.read_text().splitlines())
+        assert checksums_of_0_4_0(head, known) == (head["sha256"], head["work_sha256"])
 
 
 @pytest.mark.parametrize("key", [*WorkState._fields, "only_tried", "work_sha256"])

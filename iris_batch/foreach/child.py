@@ -15,6 +15,7 @@ from iris_batch.foreach.limits import TICK_SECONDS, Limit
 from iris_batch.foreach.sessions import is_session_alive, signal_group, signal_session
 
 _PIPE_SIZE = 2**20  # The most that a pipe holds, so one read empties it.
+_USUAL_READ_SIZE = 2**16  # Each read first allocates its whole size, which slows a quick command.
 _FIRST_DELAY = 0.00005
 _SECONDS_TO_DIE = 0.25
 
@@ -106,17 +107,17 @@ class Child:
             self._delay = min(2 * self._delay, TICK_SECONDS)
         elif all(sink.is_ready() for sink in self._open_pipes.values()):
             for pipe in _wait_for_pipes(list(self._open_pipes), select.POLLIN, TICK_SECONDS):
-                self._read(pipe)
+                self._read(pipe, _USUAL_READ_SIZE)
 
     def _pass_last_output_on(self) -> None:
         for pipe in list(self._open_pipes):
             # The wait has a limit, since a process that has left the session can hold a pipe.
             _wait_for_pipes([pipe], select.POLLHUP, _SECONDS_TO_DIE)
             if _wait_for_pipes([pipe], select.POLLIN, 0):
-                self._read(pipe)
+                self._read(pipe, _PIPE_SIZE)
 
-    def _read(self, pipe: int) -> None:
-        if data := os.read(pipe, _PIPE_SIZE):
+    def _read(self, pipe: int, size: int) -> None:
+        if data := os.read(pipe, size):
             self._has_output = True
             self._open_pipes[pipe].write(data)
         else:

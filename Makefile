@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench soak nights live lock
+.PHONY: install demo test lint bench soak nights slurm live lock
 
 install: .venv/.runtime
 
@@ -26,6 +26,9 @@ soak: .venv/.test
 
 nights: .venv/.test
 	@$(BIN)/python -m tools.nights
+
+slurm: .venv/.test
+	@$(BIN)/python -m tools.slurm
 
 live: .venv/.runtime
 	@$(BIN)/python -m tools.live $(ORG) $(ARGS)

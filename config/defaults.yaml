@@ -18,7 +18,8 @@ parallelism: 16
 # How many are read at once after a read was throttled. A value above parallelism has no effect.
 fallback_parallelism: 8
 
-# The time limit in seconds for one attempt at a repository, or at a page of the listing.
+# The time limit in seconds for one attempt at a repository, or at a page of the listing. A clone
+# of `foreach` that receives next to nothing for this long is tried again.
 timeout: 60
 # The most tries for one repository. If 20% of reads fail, 5 attempts lose 1 repository in 3,000.
 attempts: 5
@@ -26,8 +27,9 @@ attempts: 5
 # job and its token last an hour, and this leaves time to keep the result.
 deadline: 3300
 # How many seconds to wait for one outage to end, while the server is down, hanging or throttling.
+# `foreach` waits as long.
 patience: 360
-# A complete cycle with more failed repositories than this exits with 3. null: no limit.
+# A cycle with more failed repositories than this exits with 3. null: no limit.
 max_failures: null
 
 # What is left out is counted, and not read.

@@ -3,14 +3,18 @@
 import json
 import re
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from iris_batch.cli.arguments import build_parser
 from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
-from tests.support.harness import ROOT, SCHEMA
+from iris_batch.times import record_time
+from tests.support.acme import program_in
+from tests.support.harness import ROOT, RUNS_VALIDATOR, SCHEMA
 from tests.support.snapshots import failure, last_record, repository_record, write_snapshot
+from tests.support.standin.github import TOKEN
 from tests.support.standin.wire import Reply
 from tools import demo
 
@@ -53,7 +57,7 @@ def recipe(tmp_path, jq):
     ],
 )
 def test_the_completeness_check_passes_only_a_whole_snapshot(recipe, records, is_whole):
-    assert (recipe("Check that it is whole", *records).returncode == 0) == is_whole
+    assert (recipe("Whole snapshots", *records).returncode == 0) == is_whole
 
 
 @pytest.mark.parametrize(
@@ -61,7 +65,6 @@ def test_the_completeness_check_passes_only_a_whole_snapshot(recipe, records, is
     [
         ("Names and digests", f"api\t{API['digest']}\nweb\t{WEB['digest']}\n"),
         ("Failures", "old\ttimeout\tno complete reply\n"),
-        ("The size of a full clone", "3\n"),
     ],
 )
 def test_a_recipe_prints_what_it_promises(recipe, heading, printed):
@@ -96,8 +99,11 @@ def test_the_reference_has_every_command_and_every_flag():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_to_their_headings(page):
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
-        text = re.sub("[',\"]", "", (page.parent / (name or page.name)).read_text().lower())
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.replace("-", " "), anchor
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        if anchor:
+            text = re.sub("[',\"]", "", target.read_text().lower())
+            assert f"# {anchor.replace('-', ' ')}\n" in text.replace("-", " "), anchor
 
 
 def test_the_readme_shows_what_the_demo_prints(capfd):
@@ -123,36 +129,103 @@ def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, t
     assert [json.loads(line)["change"] for line in lines] == ["added"] * 2 + ["unknown"] * 2
 
 
+def step_of_nightly_job(number):
+    return blocks_under("The nightly job", "README.md")[number - 1]
+
+
 @pytest.fixture
-def readmes_analyzer(tmp_path):
-    analyzer = tmp_path / "analyze"
-    analyzer.write_text(blocks_under("The nightly job", "README.md")[1])
-    analyzer.chmod(0o755)
-    return analyzer
+def shell(acme, tmp_path):
+    """Runs a line of the docs in a folder that is set up as the README says."""
+
+    def run(line, **env):
+        program = ["sh", "-c", line.replace("/srv/metrics", str(tmp_path))]
+        return acme.start(program=program, cwd=tmp_path, env=env).finish()
+
+    (tmp_path / "token.env").write_text(f"export GH_TOKEN={TOKEN}\n")
+    (tmp_path / "analyze").write_text(step_of_nightly_job(1))
+    (tmp_path / "analyze").chmod(0o755)
+    return run
 
 
-def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path, readmes_analyzer):
+def block_result(acme, folder, name):
+    """Makes the README's command fail for that repository."""
+    in_the_way = folder / "results" / acme.repos[name].id
+    in_the_way.mkdir(parents=True)
+    return in_the_way
+
+
+def test_the_readmes_try_runs_one_repository_and_records_nothing(acme, tmp_path, shell):
+    acme.fill(2).rename("r1", "api")
+    assert shell(step_of_nightly_job(2)).status == 0
+    assert [path.name for path in (tmp_path / "results").iterdir()] == [acme.repos["api"].id]
+    assert not (tmp_path / "baseline.jsonl").exists()
+
+
+def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path, shell):
     def night():
-        program = ["sh", "-c", script_under("The nightly job", "README.md")]
-        result = acme.start(program=program, cwd=tmp_path).finish()
+        result = shell(step_of_nightly_job(3))
         return result.status, sorted(re.findall(r"\] (r\d) \(added\)", result.stderr))
 
-    acme.fill(2)
-    in_the_way = tmp_path / "results" / acme.repos["r0"].id
-    in_the_way.mkdir(parents=True)
+    in_the_way = block_result(acme.fill(2), tmp_path, "r0")
     assert (night(), night()) == ((1, ["r0", "r1"]), (1, ["r0"]))
     in_the_way.rmdir()
     assert (night(), night()) == ((0, ["r0"]), (0, []))
     assert re.fullmatch(r"r0 has [1-9]\d* commits\n", in_the_way.read_text())
 
 
-def test_the_readmes_cron_line_is_silent_on_a_good_night(acme, tmp_path, readmes_analyzer):
+def test_cron_mails_only_on_a_bad_night_and_the_manual_finds_the_cause(acme, tmp_path, shell, jq):
     (crontab,) = blocks_under("The nightly job", "README.md", "crontab")
-    line = crontab.partition(" * * * ")[2].replace("/srv/metrics", str(tmp_path))
+    assert "TOKEN" not in crontab
+    cron_line = crontab.partition(" * * * ")[2]
     acme.fill(2)
-    result = acme.start(program=["sh", "-c", line]).finish()
-    assert (result.status, result.stdout, result.stderr) == (0, "", "")
+    good = shell(cron_line, GH_TOKEN=None)
+    assert (good.status, good.stdout, good.stderr) == (0, "", "")
     assert len(list((tmp_path / "results").iterdir())) == 2
+    assert shell(script_under("Set an alert", "docs/runs.md")).status == 0
+
+    acme.add("web", acme.repos["r0"].path)
+    block_result(acme, tmp_path, "web")
+    mail = shell(cron_line, GH_TOKEN=None).stderr
+    assert len(mail.splitlines()) == 4 and "logs/web.log ends with:" in mail
+    assert "Is a directory" in (tmp_path / "logs" / "web.log").read_text()
+    failures = shell(script_under("Find out why a repository failed", "docs/runs.md")).stdout
+    assert re.fullmatch(r"\S+Z\tweb\tstatus [12]\n", failures)  # Shells differ in the status.
+    tried = shell(script_under("Debug it", "docs/runs.md"), GH_TOKEN=None, TMPDIR=tmp_path)
+    assert "Is a directory" in tried.stderr and "its folder is kept" in tried.stderr
+
+
+def run_ended(hours_ago=1, status=0, left=0):
+    finished_at = record_time(datetime.now(UTC) - timedelta(hours=hours_ago))
+    return {"type": "run_ended", "finished_at": finished_at, "status": status, "left": left}
+
+
+@pytest.mark.parametrize(
+    ("runs", "alert"),
+    [
+        ([run_ended(left=5)], ""),
+        ([run_ended(49, left=1), run_ended(25, status=1, left=5), run_ended(left=5)], ""),
+        ([], "no run has finished"),
+        ([run_ended(28), {"type": "run_started"}], "no run has finished"),
+        ([run_ended(status=130)], "status 130"),
+        ([run_ended(25, left=5), run_ended(left=6)], "grown to 6"),
+    ],
+)
+def test_the_alert_fires_for_a_missing_run_a_failure_and_a_growing_backlog(
+    tmp_path, shell, jq, runs, alert
+):
+    half_a_line = '{"type":"job","repos'
+    (tmp_path / "logs").mkdir()
+    lines = [half_a_line, *map(json.dumps, runs), half_a_line]
+    (tmp_path / "logs" / "runs.jsonl").write_text("\n".join(lines))
+    result = shell(script_under("Set an alert", "docs/runs.md"))
+    assert alert in result.stderr and bool(alert) == bool(result.stderr) == bool(result.status)
+
+
+def test_the_records_that_the_manual_shows_fit_their_schemas():
+    records = blocks_under("The records of a run", "docs/runs.md", "json")[0].splitlines()
+    assert len(records) == 3
+    for record in records:
+        RUNS_VALIDATOR.validate(json.loads(record))
 
 
 def test_the_command_for_all_changes_keeps_one_result_for_each_repository(acme, nightly):
@@ -180,3 +253,33 @@ def test_the_recipe_for_another_job_system_leaves_the_rest_pending(acme, tmp_pat
     script = script_under("A job system of your own", "docs/changes.md")
     assert run(f"iris-batch snapshot acme > today.jsonl\n{script}") == ["r0", "r1"]
     assert run(script) == ["r0"]
+
+
+def test_the_recipe_for_iris_fails_unless_every_result_was_sent(acme, nightly):
+    stand_in = """
+        sent="${2##*/} $4"
+        if [ "$1" = push ]; then echo "$sent"; [ "$sent" != "a-metrics.json r1" ]; exit; fi
+        mkdir "$6/90d" && touch "$6/90d/a-metrics.json" "$6/90d/b-metrics.json" "$6/report.md"
+    """
+    acme.fill(2)
+    script = script_under("What status 0 promises", "docs/recipes.md")
+    result = nightly.night(
+        "--clone", script=script, env=program_in(nightly.folder, "iris", stand_in)
+    )
+    assert {"a-metrics.json r0", "b-metrics.json r0"} < set(result.stdout.splitlines())
+    assert list(nightly.pending()) == ["r1"] and "report" not in result.stdout
+
+
+@pytest.mark.parametrize("place", ["--clone", "--mirrors=mirrors"])
+def test_the_recipe_for_new_commits_lists_each_once_and_survives_a_force_push(acme, nightly, place):
+    def commit_and_scan(message, *parent):
+        author = ["-c", "user.name=a", "-c", "user.email=a@example.invalid"]
+        commit = acme.git("api", *author, "commit-tree", "-m", message, *parent, "main^{tree}")
+        acme.git("api", "update-ref", "refs/heads/main", commit.decode())
+        assert nightly.night(place, script=script).status == 0
+        return commit.decode()
+
+    script = script_under("Only the new commits", "docs/recipes.md")
+    result = nightly.folder / "results" / nightly.add("api").id
+    commits = [commit_and_scan("a"), commit_and_scan("b", "-p", "main"), commit_and_scan("forced")]
+    assert result.read_text().split() == commits

@@ -12,9 +12,9 @@ MOST_CLONE_FAILURES = 16  # In a row. Then the fault is hardly the repositories'
 class JobQueue:
     """Starts the jobs in their order, in three phases: removals, renames, and the rest.
 
-    A removal or a rename gives up a name. While it is running, is waiting or has failed, it holds
-    that name, and a job that takes the name over waits. Otherwise it would destroy that job's
-    results. One that has failed in an earlier run belongs to the rest.
+    A removal or a rename holds its old name until it has succeeded, and a job that reuses the name
+    waits. Otherwise the removal could delete the results of the name's new owner. A removal or a
+    rename that has failed in an earlier run is in the last phase.
     """
 
     def __init__(
@@ -44,11 +44,12 @@ class JobQueue:
         self._holders: defaultdict[str, set[str]] = defaultdict(set)  # GitHub ids, by name.
 
         renames = [job.change for job in jobs if job.change.kind == "renamed"]
-        self._renames = _by_old_name(renames)
+        all_renames = _by_old_name(renames)
         failed_renames = _by_old_name(change for change in renames if change.work.failures)
         for job in jobs:
-            if job.change.work.failures:
-                self._hold_name_unless_in_circle(job.change, failed_renames)
+            # In a circle that has both kinds, the renames that have failed hold their names.
+            others = failed_renames if job.change.work.failures else all_renames
+            self._hold_name_unless_in_circle(job.change, others)
         for change in failed_unknown:
             self._hold_name(change)
 
@@ -76,7 +77,6 @@ class JobQueue:
             job = self._queued.popleft()
             if self._must_wait(job):
                 self.waiting.append(job)
-                self._hold_name_unless_in_circle(job.change, self._renames)
             else:
                 started.append(self._start(job))
         return started
@@ -109,7 +109,7 @@ class JobQueue:
             self.waiting.clear()
 
     def has_run_since_start(self, job: Job) -> bool:
-        """Returns whether the job had the whole run, so that the next run would end the same."""
+        """Returns whether the job started before any other had finished real work."""
         return job.github_id in self._running_since_start
 
     def _start(self, job: Job) -> Job:

@@ -54,6 +54,12 @@ def test_a_rename_that_failed_last_night_goes_before_the_one_that_takes_its_name
     assert rounds(jobs, failing=["c"]) == ["c"]
 
 
+def test_a_chain_of_renames_frees_each_name_before_it_is_reused():
+    jobs = [job("renamed", "b", was="a"), job("renamed", "c", was="b")]
+    assert rounds(jobs, size=2) == rounds(jobs[::-1], size=2) == ["c", "b"]
+    assert rounds(jobs, failing=["c"]) == ["c"]
+
+
 def test_a_removal_that_is_put_off_still_goes_before_the_chain_that_takes_its_name():
     jobs = [job("renamed", "a", was="b"), job("added", "b"), job("added", "other")]
     jobs += [job("removed", "a", failures=1)]

@@ -1,8 +1,9 @@
-"""Refuses a command line that names a program of the user's by a path that counts from the clone.
+"""Refuses a command line that names a program of the user's by a path relative to the clone.
 
 A repository's own file of that name would run in its place, and would be acknowledged.
 """
 
+import itertools
 import os
 import re
 import shlex
@@ -26,13 +27,19 @@ _INTERPRETERS = (
     _Interpreter(r"(python|pypy)[0-9.]*", r"-[a-zA-VYZ]*[cm].*", r"-[a-zA-Z]*[WX]"),
     _Interpreter(r"(perl|ruby)[0-9.]*", r"-[0-9alnpw]*[eE].*", r"-[Ir]"),
     _Interpreter(r"node|nodejs|tsx|ts-node", r"-[ep]+|--eval.*|--print.*", r"-r|--require"),
-    _Interpreter(r"(php|lua)[0-9.]*|Rscript|julia|tclsh|pwsh", r"-[cer]|-Command", r"-d"),
+    _Interpreter(r"php[0-9.]*", r"-r", r"-[cd]"),
+    _Interpreter(r"lua[0-9.]*|Rscript|julia|tclsh|pwsh", r"-[ce]|-Command", r"-[lpt]"),
     _Interpreter(r"java", "", r"-cp|-classpath"),
 )
-_RUNS_SCRIPT_AFTER = {
-    **dict.fromkeys(("awk", "gawk", "mawk", "sed", "jq", "make"), "-f"),
-    **dict.fromkeys(("uv", "deno", "bun", "go"), "run"),
-}
+# The script is the value of -f, which may end a group of options such as -rf.
+_TAKES_SCRIPT_AS_OPTION = ("awk", "gawk", "mawk", "sed", "jq", "make")
+_SCRIPT_OPTION = re.compile(r"-[a-zA-Z]*f|--file|--from-file")
+# After the word `run`, these act as interpreters.
+_RUNNERS = _Interpreter(
+    r"uv|deno|bun|go",
+    r"-m|--module",
+    r"-[pw]|--with(-\w+)?|--(python|project|extra|group|env-file|index|config)",
+)
 # These run the rest of their arguments as a command.
 _WRAPPERS = re.compile(
     r"env|timeout|time|nice|ionice|nohup|setsid|stdbuf|flock|taskset|prlimit|sudo|srun|xargs|uv"
@@ -75,9 +82,11 @@ def _are_only_wrappers(words: Sequence[str]) -> bool:
 
 def _script_of(program: str, arguments: Sequence[str]) -> str | None:
     """Returns the argument that the program would run, if it is an interpreter."""
-    if _RUNS_SCRIPT_AFTER.get(program) in arguments:
-        rest = arguments[arguments.index(_RUNS_SCRIPT_AFTER[program]) + 1 :]
-        return next((word for word in rest if not word.startswith("-")), None)
+    if program in _TAKES_SCRIPT_AS_OPTION:
+        pairs = itertools.pairwise(arguments)
+        return next((value for option, value in pairs if _SCRIPT_OPTION.fullmatch(option)), None)
+    if re.fullmatch(_RUNNERS.name, program) and "run" in arguments:
+        return _first_operand(_RUNNERS, arguments[arguments.index("run") + 1 :])
     for interpreter in _INTERPRETERS:
         if re.fullmatch(interpreter.name, program):
             return _first_operand(interpreter, arguments)

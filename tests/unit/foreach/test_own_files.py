@@ -34,6 +34,10 @@ def start_folder(tmp_path, monkeypatch):
         "java -Xmx1g -jar scan.jar",
         "awk -v n=1 -f scan README.md",
         "uv run --quiet scan.py",
+        "uv run --with requests --python 3.12 scan.py",
+        "jq -rf scan README.md",
+        "julia -t 4 scan",
+        "php -c /etc/php.ini scan",
     ],
 )
 def test_a_relative_path_to_a_program_of_the_users_is_refused(line):
@@ -57,6 +61,7 @@ def test_a_relative_path_to_a_program_of_the_users_is_refused(line):
         "grep -c python README.md",
         "timeout 9m grep node README.md",
         "awk 1 README.md",
+        "uv run --with ruff ruff check scan.py",
     ],
 )
 def test_data_and_the_clones_own_programs_are_allowed(line, tmp_path):

@@ -1,4 +1,4 @@
-"""Puts pending work in an order in which whatever always fails keeps nothing else from its turn."""
+"""Orders the pending work so that a job that always fails cannot starve the others."""
 
 import bisect
 import itertools
@@ -25,7 +25,10 @@ def in_todo_order(comparison: Comparison) -> list[Change]:
 
 
 def in_foreach_order(comparison: Comparison) -> list[Change]:
-    """Also puts off a removal or a rename that has failed, as `foreach` guards its name."""
+    """Is like `in_todo_order`, but a removal or a rename that has failed queues with the clones.
+
+    That is safe because `JobQueue` keeps its old name reserved.
+    """
     freeing_names = [*comparison.of("removed"), *comparison.of("renamed")]
     first = [change for change in freeing_names if not change.work.failures]
     failed = [change for change in freeing_names if change.work.failures]
@@ -43,7 +46,11 @@ def insert_less_urgent(
     failed_at: Callable[[Item], datetime],
     waiting_since: Callable[[Item], datetime],
 ) -> list[Item]:
-    """Puts each less urgent item behind every urgent one that has not failed during its wait."""
+    """Puts each less urgent item last, but ahead of urgent ones that failed while it was waiting.
+
+    For example, a repository that `redo` marked on Monday comes after every real change, except
+    for those at the end of the queue that have failed since Monday.
+    """
     if not less_urgent:
         return list(urgent)
     # For each place, the earliest failure from there to the end. This list is sorted.
@@ -52,7 +59,7 @@ def insert_less_urgent(
     places = [(float(index), item) for index, item in enumerate(urgent)]
     for item in less_urgent:
         urgent_ones_before = bisect.bisect_right(earliest_failures, waiting_since(item))
-        places.append((urgent_ones_before - 0.5, item))
+        places.append((urgent_ones_before - 0.5, item))  # Between two urgent ones.
     return [item for _, item in sorted(places, key=lambda place: place[0])]
 
 

@@ -69,7 +69,7 @@ class RunMessages:
             console.say(line)
 
     def tick(self) -> None:
-        if console.has_caught_up() and self._bar and self._queue:
+        if console.flush() and self._bar and self._queue:
             self._bar.update(self._queue.running.values(), self._clock.now())
 
     def before_save(self) -> None:
@@ -138,5 +138,5 @@ class RunMessages:
         for job in queue.waiting:
             console.warn(
                 f"{job.change.name} waits, since the removal or the rename of the repository "
-                "that had this name has failed"
+                "that had this name has not succeeded"
             )

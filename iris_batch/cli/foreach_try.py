@@ -73,7 +73,7 @@ def _handle_until_signal(handler: Handler, job: Job, interruption: Interruption)
     outcome: Future[Outcome] = Future()
     start_call(lambda: handler.handle(job), outcome)
     while not wait([outcome], TICK_SECONDS).done:
-        console.has_caught_up()
+        console.flush()
         if interruption.has_happened():
             handler.stop.set()
     return outcome.result()

@@ -84,9 +84,9 @@ class Outcome:
     ending: Ending
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     seconds: float = 0
-    seconds_of_work: float = 0  # Without what the time limit leaves out, such as an outage.
+    seconds_of_work: float = 0  # Those that count towards the time limit, unlike an outage.
     failure: JobFailed | None = None
-    cloned: Cloned | None = None
+    cloned: Cloned | None = None  # The bare clone or the fetched mirror.
     has_run_command: bool = False
     directory: str | None = None  # Where the command ran, unless that was the start folder.
     error: Exception | None = None  # It ends the run.

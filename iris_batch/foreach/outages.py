@@ -66,8 +66,9 @@ class Outages:
             with limit.paused() as no_limit, self._turn_to_probe(no_limit):
                 if self._why_given_up:
                     raise ServerIsDown(self._why_given_up)
-                self._probe_last(url)
-                if self._start_of_passed_probe < failed_at:  # Or another thread has found out.
+                self._move_to_end_of_probe_order(url)
+                # No probe is needed if another thread's has passed since this failure.
+                if self._start_of_passed_probe < failed_at:
                     self._probe_until_one_passes(no_limit)
                 return self._end_of_failed_probe > try_began
         except RunStopped:
@@ -82,7 +83,7 @@ class Outages:
         finally:
             self._probing.release()
 
-    def _probe_last(self, url: str) -> None:
+    def _move_to_end_of_probe_order(self, url: str) -> None:
         self._urls.pop(url, None)
         self._urls[url] = None
         if self._last_working_url == url:

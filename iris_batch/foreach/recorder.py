@@ -141,6 +141,7 @@ class Recorder:
         return self._baseline
 
     def _record_unchanged(self) -> None:
+        """Acknowledges no change, but records that the unchanged repositories are up to date."""
         comparison = self._compare(self._baseline)
         if not is_too_old(self._new, comparison.old):
             self._baseline = acknowledge(comparison, set())
@@ -154,7 +155,7 @@ class Recorder:
             return
         entries, work, change = self._baseline.entries, self._baseline.work, job.change
         state = work.get(job.github_id, NO_WORK)
-        # `redo --all` could not mark a job that had started but was not in the file yet.
+        # A `redo --all` came after this job's start and before its first save, so mark it now.
         if job.github_id not in entries and self._newest_mark > exact_time(start.time):
             state = state._replace(marked_at=self._newest_mark)
         if change.kind == "added":  # If it disappears now, its results must be removed too.

@@ -29,15 +29,15 @@ class Token:
     renew_at_age: float = math.inf
     borrowers: int = 0
     obtained_at: float = field(default_factory=time.monotonic)
-    obtained_on: float = field(default_factory=time.time)
+    obtained_by_wall_clock: float = field(default_factory=time.time)
 
     def age(self) -> float:
         # The first clock stands still while the machine sleeps, and the second can be set back.
-        return max(time.monotonic() - self.obtained_at, time.time() - self.obtained_on)
+        return max(time.monotonic() - self.obtained_at, time.time() - self.obtained_by_wall_clock)
 
 
 class Tokens:
-    """Any thread may borrow the current token. An old one is revoked when the last has ended."""
+    """Any thread may borrow the current token. An old one is revoked once nobody holds it."""
 
     def __init__(
         self, token: str, new_app_token: NewAppToken | None, waits: Waits, say: Say

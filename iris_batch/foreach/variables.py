@@ -31,7 +31,7 @@ _REPOSITORY_VARIABLES = (
 
 
 def own_variables(job: Job, start_directory: str, token: str) -> dict[str, str]:
-    """Returns the variables that docs/foreach.md lists. A new one belongs here."""
+    """Returns the variables that `foreach` sets for the command. A new one belongs here."""
     variables = {
         "CHANGE": job.words.kind,
         "REPOSITORY": job.words.name,

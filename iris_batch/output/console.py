@@ -69,8 +69,8 @@ def show_status(text: str) -> None:
         outlet(2).show_status(text)
 
 
-def has_caught_up() -> bool:
-    """Returns whether stderr has taken everything that was written so far."""
+def flush() -> bool:
+    """Writes what stderr takes without waiting, and returns whether that was everything."""
     with contextlib.suppress(OSError, OutputError):
         return outlet(2).flush()
     return False

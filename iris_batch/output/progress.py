@@ -34,7 +34,7 @@ class ProgressDisplay:
 
     def update(self, progress: Progress) -> None:
         self._progress = progress
-        if not console.has_caught_up():
+        if not console.flush():
             return
         if self._bar:
             if self._bar.is_due():

@@ -1,7 +1,12 @@
-"""The waits that no setting controls, and the rules that the reads and the API share for them."""
+"""The waits that no setting controls, and the rules that reads, clones and the API share."""
 
 import random
 from dataclasses import dataclass
+
+FAILED_PROBES_TO_PAUSE = 2
+# How many of a repository's failures in outages do not count as attempts. Without a limit, a
+# broken repository would never fail on a server that keeps going up and down.
+MOST_UNCOUNTED_FAILURES = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +50,11 @@ def new_token_retry_time(started: float, login_time: float | None, waits: Waits)
         return None
     times = [login_time + age for age in waits.new_token_retries]
     return next((time for time in times if time > started), None)
+
+
+def probe_interval(doublings: int, waits: Waits) -> float:
+    """Returns the wait before the next probe of a server that is down."""
+    return min(waits.between_probes * 2.0 ** min(doublings, 20), waits.longest_between_probes)
 
 
 def outage_timeout(usual_seconds: float, timeouts: int, longest: float, waits: Waits) -> float:

@@ -23,9 +23,7 @@ from iris_batch.cycle.jobs import ReadJob, Task
 from iris_batch.cycle.probes import Probes
 from iris_batch.model import Failure, Heads, Notice, Reader, Say
 from iris_batch.settings.load import Settings
-from iris_batch.waits import Waits
-
-_FAILED_PROBES_TO_PAUSE = 2
+from iris_batch.waits import FAILED_PROBES_TO_PAUSE, Waits, probe_interval
 
 
 class State(Enum):
@@ -130,7 +128,7 @@ class Pause:
         self._health.record(probe, has_failed=True)
         if self.state is State.READING:
             self._hold_reads(now)
-        is_outage = len(self._probes.failures) >= _FAILED_PROBES_TO_PAUSE or asked_wait > 0
+        is_outage = len(self._probes.failures) >= FAILED_PROBES_TO_PAUSE or asked_wait > 0
         if self.state is State.PROBING and is_outage:
             self._pause_reads(failure, asked_wait)
         if self.state is State.PAUSED:
@@ -152,8 +150,8 @@ class Pause:
 
     def _schedule_probe(self, last_probe: ReadJob, failure: Failure, earliest: float) -> None:
         settings, waits = self._settings, self._waits
-        doublings = min(max(len(self._probes.failures) - _FAILED_PROBES_TO_PAUSE, 0), 20)
-        interval = min(waits.between_probes * 2**doublings, waits.longest_between_probes)
+        doublings = max(len(self._probes.failures) - FAILED_PROBES_TO_PAUSE, 0)
+        interval = probe_interval(doublings, waits)
         # The jitter keeps the probes from falling into step with a server that is up and down.
         planned = last_probe.started + interval * random.uniform(0.7, 1)
         end_of_patience = self._held_since + settings.patience

@@ -8,10 +8,8 @@ from iris_batch.cycle.pause import FailedRead, Pause, State, is_too_long_to_wait
 from iris_batch.cycle.task_queue import TaskQueue
 from iris_batch.model import Digested, Failed, Failure, Heads, Notice, Repository, Say, timed_out
 from iris_batch.settings.load import Settings
-from iris_batch.waits import Waits, backoff, new_token_retry_time
+from iris_batch.waits import MOST_UNCOUNTED_FAILURES, Waits, backoff, new_token_retry_time
 
-# Without a limit, a broken repository would never fail on a server that keeps going up and down.
-_MAX_FORGIVEN = 20
 _MAX_CRASHES = 5
 _CRASHED = Failure("unknown", "the worker died on every try; check the memory", is_final=True)
 
@@ -153,7 +151,7 @@ class Scheduler:
         outcomes: list[ReadOutcome] = []
         for read in reads:
             task = self._open[read.job.repository.github_id]
-            if read.is_forgiven and task.forgiven < _MAX_FORGIVEN:
+            if read.is_forgiven and task.forgiven < MOST_UNCOUNTED_FAILURES:
                 task = self._track(replace(task, forgiven=task.forgiven + 1))
                 self._queue.put_later(task, task.not_before)
                 continue

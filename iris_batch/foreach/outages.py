@@ -21,10 +21,7 @@ from iris_batch.foreach.limits import (
 )
 from iris_batch.git.errors import ReadError
 from iris_batch.model import Failure, Notice, Say, timed_out
-from iris_batch.waits import Waits, outage_timeout
-
-_FAILED_PROBES_TO_PAUSE = 2
-_MOST_DOUBLINGS = 20
+from iris_batch.waits import FAILED_PROBES_TO_PAUSE, Waits, outage_timeout, probe_interval
 
 
 class Outages:
@@ -103,14 +100,14 @@ class Outages:
                 break
             failures += 1
             timeouts += failure.reason == "timeout"
-            if failures < _FAILED_PROBES_TO_PAUSE:
+            if failures < FAILED_PROBES_TO_PAUSE:
                 continue
             cause = f"{failure.reason}: {failure.detail}"
-            if failures == _FAILED_PROBES_TO_PAUSE:
+            if failures == FAILED_PROBES_TO_PAUSE:
                 self._say(Notice(f"all clones pause until the server answers ({cause})"))
             seconds_left = self._seconds_left_to_wait(time.monotonic() - began, cause)
             limit.sleep(min(self._interval_after(failures), seconds_left))
-        if failures >= _FAILED_PROBES_TO_PAUSE:
+        if failures >= FAILED_PROBES_TO_PAUSE:
             seconds = time.monotonic() - began
             self._say(Notice(f"the server answers again; clones resume after {seconds:.0f} s"))
 
@@ -132,14 +129,13 @@ class Outages:
         return failure
 
     def _interval_after(self, failures: int) -> float:
-        doublings = failures - _FAILED_PROBES_TO_PAUSE
+        doublings = failures - FAILED_PROBES_TO_PAUSE
         if self._last_working_url is None:
             # Until one has worked, the repositories so far may all be broken by themselves.
             doublings -= min(len(self._urls), MOST_CLONE_FAILURES)
         if doublings < 0:
             return 0
-        interval = self._waits.between_probes * 2.0 ** min(doublings, _MOST_DOUBLINGS)
-        return min(interval, self._waits.longest_between_probes)
+        return probe_interval(doublings, self._waits)
 
     def _seconds_left_to_wait(self, waited: float, cause: str) -> float:
         """Raises ServerIsDown if there are none."""

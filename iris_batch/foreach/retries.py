@@ -1,4 +1,4 @@
-"""Tries a clone or a fetch again. Only this file says what is retried, and how often."""
+"""Tries a clone or a fetch again. This file decides which failures are retried."""
 
 import functools
 import math
@@ -14,14 +14,12 @@ from iris_batch.foreach.remote import ArgumentsFor, Remote
 from iris_batch.foreach.tokens import Token, Tokens
 from iris_batch.git.errors import ReadError, refuse_if_not_git
 from iris_batch.model import Failure
-from iris_batch.waits import Waits, backoff, new_token_retry_time
+from iris_batch.waits import MOST_UNCOUNTED_FAILURES, Waits, backoff, new_token_retry_time
 
 AskServer = Callable[[ArgumentsFor], GitResult]  # Runs git against one repository on the server.
 Result = TypeVar("Result")
 
 _TRIES = 3
-# Otherwise a broken repository would never fail on a server that keeps going up and down.
-_MOST_UNCOUNTED_TRIES = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +44,7 @@ class Retries:
                 else:
                     self.outages.has_worked(url)
                     return result
-            if uncounted_tries < _MOST_UNCOUNTED_TRIES and self._was_outage(
+            if uncounted_tries < MOST_UNCOUNTED_FAILURES and self._was_outage(
                 error, url, began, limit
             ):
                 uncounted_tries += 1

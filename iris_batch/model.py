@@ -16,6 +16,7 @@ class Repository:
     remote_url: str
     pushed_at: str | None = None
     disk_kb: int | None = None
+    default_branch: str | None = None
     archived: bool = False
     fork: bool = False
     empty: bool | None = None  # None if the repository did not come from a listing.

@@ -8,9 +8,16 @@ from collections.abc import Container, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
-from iris_batch.changes.baseline import Baseline, from_snapshot
+from iris_batch.changes.baseline import (
+    HELD_BACK,
+    MISSING,
+    NO_ENTRY,
+    NOT_KNOWN,
+    Baseline,
+    Known,
+    from_snapshot,
+)
 from iris_batch.changes.stored_times import drop_future_times, is_too_old
-from iris_batch.changes.work_state import NO_WORK, WorkState
 from iris_batch.errors import UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.snapshot.file import Entry, Snapshot
@@ -20,12 +27,7 @@ Kind = Literal["changed", "added", "renamed", "removed", "unknown"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TO_CLONE: tuple[Kind, ...] = ("changed", "added")
 
-# Removals get a warning when there are at least this many, and they exceed this share.
-_MASS_REMOVAL_COUNT = 10
-_MASS_REMOVAL_SHARE = 0.2
-_LOST_ACCESS = "a token that has lost access makes repositories look deleted"
-
-_ABSENT = Entry(name="")
+LOST_ACCESS = "a token that has lost access makes repositories look deleted"
 
 
 class Change(NamedTuple):
@@ -33,7 +35,7 @@ class Change(NamedTuple):
     kind: Kind
     before: Entry
     after: Entry
-    work: WorkState
+    known: Known
     is_held_back: bool = False  # It is a removal that --max-removals has made `unknown`.
 
     @property
@@ -43,10 +45,10 @@ class Change(NamedTuple):
     @property
     def is_only_marked(self) -> bool:
         """Returns whether it is listed for no other reason than `redo`."""
-        before, after = self.before, self.after
-        is_same = before.digest == after.digest or self.work.snapshot_digest == after.digest
-        is_marked = self.kind == "changed" and self.work.marked_at is not None
-        return is_marked and is_same and before.name == after.name
+        if self.kind != "changed" or self.known.marked_at is None:
+            return False
+        is_renamed = self.before.name != self.after.name
+        return not is_renamed and not _has_other_branches(self.known, self.after)
 
     @property
     def last_read(self) -> Entry:
@@ -60,31 +62,28 @@ class Change(NamedTuple):
     def failure_reason(self) -> str | None:
         return self.after.failure_reason or self.before.failure_reason
 
+    @property
+    def why_unknown(self) -> str:
+        return HELD_BACK if self.is_held_back else self.failure_reason or MISSING
+
 
 @dataclass(frozen=True)
 class Comparison:
     old: Baseline
     new: Snapshot
     changes: list[Change]  # Sorted by name.
+    problem: str | None  # Why a repository that `new` lacks may exist all the same.
     warnings: list[str]
-    clock_warning: str | None = None  # The one of the warnings that `ack` prints too.
 
     def of(self, *kinds: Kind) -> list[Change]:
         return [change for change in self.changes if change.kind in kinds]
 
     def failing(self) -> list[Change]:
         """Returns the changes on which `foreach` failed when it last tried them."""
-        return [change for change in self.changes if change.work.failures]
+        return [change for change in self.changes if change.known.failures]
 
     def counts(self) -> Counter[Kind]:
         return Counter(change.kind for change in self.changes)
-
-    def since(self, change: Change) -> str | None:
-        """Returns when the repository was last known to be up to date, if it ever was."""
-        return self.old.read_at.get(change.github_id)
-
-    def last_seconds(self, change: Change) -> float | None:
-        return self.old.timing_of(change.github_id).last_seconds
 
     def sizes_to_clone(self) -> list[int | None]:
         return [change.after.disk_kb for change in self.of(*TO_CLONE)]
@@ -96,20 +95,19 @@ class Comparison:
 def compare_with_baseline(baseline: Baseline, new: Snapshot) -> Comparison:
     baseline, clock_warning = drop_future_times(baseline, new)
     baseline = _drop_digests_of_other_snapshots(baseline, new)
-    warnings = _check_sides(baseline, baseline.entries.keys(), new)
-    new_problem = _why_not_exhaustive(new)
-    warnings += _missing_is_unknown(new, new_problem)
-    changes = _find_changes(
-        baseline.entries,
-        new.entries,
-        work=baseline.work,
-        excluded_ids=new.excluded_ids,
-        is_old_exhaustive=True,
-        is_new_exhaustive=new_problem is None,
-    )
+    warnings = _check_sides(baseline, baseline.recorded.keys(), new)
     if clock_warning:
         warnings.append(clock_warning)
-    return Comparison(baseline, new, changes, warnings, clock_warning)
+    problem = _why_not_exhaustive(new)
+    changes = _find_changes(
+        baseline.recorded,
+        new.entries,
+        baseline.repositories,
+        excluded_ids=new.excluded_ids,
+        is_old_exhaustive=True,
+        is_new_exhaustive=problem is None,
+    )
+    return Comparison(baseline, new, changes, problem, warnings)
 
 
 def compare_snapshots(old: Snapshot, new: Snapshot) -> Comparison:
@@ -117,41 +115,51 @@ def compare_snapshots(old: Snapshot, new: Snapshot) -> Comparison:
     warnings = _check_sides(baseline, old.entries.keys() | old.excluded_ids, new)
     old_problem = _why_not_comparable(old, new)
     new_problem = _why_not_comparable(new, old)
-    warnings += _missing_is_unknown(old, old_problem) + _missing_is_unknown(new, new_problem)
     changes = _find_changes(
         old.entries,
         new.entries,
-        work={},
+        baseline.repositories,
         excluded_ids=() if new_problem else new.excluded_ids,
         is_old_exhaustive=old_problem is None,
         is_new_exhaustive=new_problem is None,
     )
-    return Comparison(baseline, new, changes, warnings)
+    return Comparison(baseline, new, changes, new_problem, warnings + _lacks(old, old_problem))
 
 
-def limit_removals(comparison: Comparison, max_removals: int | None) -> Comparison:
-    """Warns of a mass removal. If there are more than `max_removals`, all become `unknown`."""
-    removed, total = len(comparison.of("removed")), len(comparison.old.entries)
-    if max_removals is not None and removed > max_removals:
-        changes = [
-            change._replace(kind="unknown", is_held_back=True)
-            if change.kind == "removed"
-            else change
-            for change in comparison.changes
-        ]
-        warning = (
-            f"{removed} of {total} repositories are missing, which is more than --max-removals "
-            f"{max_removals}, so they count as unknown; {_LOST_ACCESS}. If they are really gone, "
-            f"run once with --max-removals {removed}"
+def usual_removals(baseline: Baseline) -> int:
+    """Returns how many removals at once are no sign that the token has lost access."""
+    return min(max(len(baseline.recorded) // 5, 3), 20)
+
+
+def hold_back_removals(comparison: Comparison, max_removals: int) -> Comparison:
+    """If there are more removals than that, all of them become `unknown`, with a warning."""
+    removed = len(comparison.of("removed"))
+    if removed <= max_removals:
+        return comparison
+    changes = [
+        change._replace(kind="unknown", is_held_back=True) if change.kind == "removed" else change
+        for change in comparison.changes
+    ]
+    warning = (
+        f"{removed} of {len(comparison.old.recorded)} repositories are missing, which is more than "
+        f"--max-removals {max_removals}, so they are held back as unknown; {LOST_ACCESS}. If they "
+        f"are really gone, run once with --max-removals {removed}"
+    )
+    return replace(comparison, changes=changes, warnings=[*comparison.warnings, warning])
+
+
+def for_display(comparison: Comparison, max_removals: int | None) -> Comparison:
+    """Returns the comparison as `diff` and `report` show it, with all their warnings."""
+    if max_removals is not None:
+        comparison = hold_back_removals(comparison, max_removals)
+    warnings = comparison.warnings + _lacks(comparison.new, comparison.problem)
+    removed = len(comparison.of("removed"))
+    if removed > usual_removals(comparison.old):
+        warnings.append(
+            f"{removed} of {len(comparison.old.recorded)} repositories are listed as removed; "
+            f"{LOST_ACCESS}, so check the token before you act on this"
         )
-        return replace(comparison, changes=changes, warnings=[*comparison.warnings, warning])
-    if removed >= _MASS_REMOVAL_COUNT and removed > _MASS_REMOVAL_SHARE * total:
-        warning = (
-            f"{removed} of {total} repositories are listed as removed; {_LOST_ACCESS}, "
-            "so check the token before you act on this"
-        )
-        return replace(comparison, warnings=[*comparison.warnings, warning])
-    return comparison
+    return replace(comparison, warnings=warnings)
 
 
 def _drop_digests_of_other_snapshots(baseline: Baseline, new: Snapshot) -> Baseline:
@@ -160,18 +168,18 @@ def _drop_digests_of_other_snapshots(baseline: Baseline, new: Snapshot) -> Basel
     In a later snapshot the same digest means that what was cloned has been undone.
     """
     outdated = {
-        github_id: state._replace(snapshot_digest=None, snapshot_sha256=None)
-        for github_id, state in baseline.work.items()
-        if state.snapshot_digest and state.snapshot_sha256 != new.fingerprint
+        github_id: known._replace(snapshot_digest=None, snapshot_sha256=None)
+        for github_id, known in baseline.repositories.items()
+        if known.snapshot_digest and known.snapshot_sha256 != new.fingerprint
     }
-    return replace(baseline, work=baseline.work | outdated) if outdated else baseline
+    return baseline.updated(outdated)
 
 
 def _find_changes(
     old: Mapping[str, Entry],
     new: Mapping[str, Entry],
+    records: Mapping[str, Known],
     *,
-    work: Mapping[str, WorkState],
     excluded_ids: Container[str],
     is_old_exhaustive: bool,
     is_new_exhaustive: bool,
@@ -179,29 +187,48 @@ def _find_changes(
     """Joins the two sides by id. A side is exhaustive if what it lacks surely did not exist."""
     changes = []
     for github_id in {**old, **new}:
-        before, after = old.get(github_id, _ABSENT), new.get(github_id, _ABSENT)
-        state = work.get(github_id, NO_WORK)
-        kind: Kind
+        before, after = old.get(github_id, NO_ENTRY), new.get(github_id, NO_ENTRY)
+        known = records.get(github_id, NOT_KNOWN)
+        kind: Kind | None
         if before.failure_reason is not None or after.failure_reason is not None:
             kind = "unknown"
-        elif before is _ABSENT:
+        elif before is NO_ENTRY:
             kind = "added" if is_old_exhaustive else "unknown"
-        elif after is _ABSENT and github_id in excluded_ids:
-            continue
-        elif after is _ABSENT:
+        elif after is NO_ENTRY and github_id in excluded_ids:
+            kind = None
+        elif after is NO_ENTRY:
             kind = "removed" if is_new_exhaustive else "unknown"
         elif before.digest is None:  # It has been tried, but never acknowledged.
-            kind, before = "added", _ABSENT
-        elif state.marked_at or after.digest not in (before.digest, state.snapshot_digest):
-            kind = "changed"
-        elif before.name != after.name:
-            kind = "renamed"
+            kind, before = "added", NO_ENTRY
         else:
-            continue
-        changes.append(Change(github_id, kind, before, after, state))
+            kind = _change_since_acknowledged(known, after)
+        if kind:
+            changes.append(Change(github_id, kind, before, after, known))
     # A removal comes first, so that a consumer frees a name before its successor takes it.
     changes.sort(key=lambda change: (change.name, change.kind != "removed", change.github_id))
     return changes
+
+
+def _change_since_acknowledged(known: Known, after: Entry) -> Kind | None:
+    """Returns None if the repository is up to date.
+
+    That is so only if the last job that began for it succeeded, on the branches, the default
+    branch and the name that it has now. A job that did not succeed may have left any result.
+    """
+    if known.marked_at or _has_other_branches(known, after):
+        return "changed"
+    is_result_in_doubt = known.unfinished in ("changed", "removed")
+    if known.entry.name != after.name and not is_result_in_doubt:
+        return "renamed"
+    return "changed" if known.unfinished else None
+
+
+def _has_other_branches(known: Known, after: Entry) -> bool:
+    if after.digest not in (known.entry.digest, known.snapshot_digest):
+        return True
+    # A default branch that is null on either side is not known, and so is no change.
+    old_default, new_default = known.entry.default_branch, after.default_branch
+    return old_default is not None and new_default is not None and old_default != new_default
 
 
 def _why_not_exhaustive(snapshot: Snapshot) -> str | None:
@@ -225,10 +252,13 @@ def _why_not_comparable(snapshot: Snapshot, other: Snapshot) -> str | None:
     return None
 
 
-def _missing_is_unknown(snapshot: Snapshot, problem: str | None) -> list[str]:
+def _lacks(snapshot: Snapshot, problem: str | None) -> list[str]:
     if problem is None:
         return []
-    return [f"the change of each repository not in {snapshot.source} is unknown, because {problem}"]
+    return [
+        f"{snapshot.source} may lack some repositories, and what happened to those is unknown, "
+        f"because {problem}"
+    ]
 
 
 def _check_sides(old: Baseline, old_ids: Set[str], new: Snapshot) -> list[str]:
@@ -251,7 +281,7 @@ def _check_sides(old: Baseline, old_ids: Set[str], new: Snapshot) -> list[str]:
 
 
 def _refuse_mixed_digests(old: Baseline, new: Snapshot) -> None:
-    entries = [*old.entries.values(), *new.entries.values()]
+    entries = [*old.recorded.values(), *new.entries.values()]
     versions = {entry.digest.partition(":")[0] for entry in entries if entry.digest}
     if len(versions) > 1:
         raise UsageError(

@@ -8,20 +8,19 @@ from iris_batch.changes.comparison import TO_CLONE, Change
 
 def usual_seconds(baseline: Baseline) -> float | None:
     """Returns the median of the baseline's figures, or None if it has none."""
-    figures = [each.last_seconds for each in baseline.timings.values()]
-    known = [seconds for seconds in figures if seconds is not None]
-    if not known:
+    records = baseline.repositories.values()
+    figures = [known.last_seconds for known in records if known.last_seconds is not None]
+    if not figures:
         return None
     import statistics  # It is slow to load, and a first run has no figures.
 
-    return statistics.median(known)
+    return statistics.median(figures)
 
 
-def expected_seconds(change: Change, baseline: Baseline, usual: float) -> float:
+def expected_seconds(change: Change, usual: float) -> float:
     if change.kind not in TO_CLONE:
         return 0
-    last_seconds = baseline.timing_of(change.github_id).last_seconds
-    return usual if last_seconds is None else last_seconds
+    return usual if change.known.last_seconds is None else change.known.last_seconds
 
 
 def estimated_seconds(changes: Iterable[Change], baseline: Baseline) -> int | None:
@@ -29,4 +28,4 @@ def estimated_seconds(changes: Iterable[Change], baseline: Baseline) -> int | No
     usual = usual_seconds(baseline)
     if usual is None:
         return None
-    return round(sum(expected_seconds(change, baseline, usual) for change in changes))
+    return round(sum(expected_seconds(change, usual) for change in changes))

@@ -21,16 +21,17 @@ def jsonl(comparison: Comparison) -> Iterator[str]:
             "previous_repository": change.before.name or None,
             "digest": change.after.digest,
             "previous_digest": change.before.digest,
+            "default_branch": change.after.default_branch,
             "remote_url": change.last_read.remote_url,
             "disk_kb": change.last_read.disk_kb,
-            "since": comparison.since(change),
+            "since": change.known.read_at,
             "seen_at": seen_at,
             "pushed_at": change.pushed_at,
             "reason": change.failure_reason,
-            "redo": change.work.marked_at is not None,
-            "failures": change.work.failures,
-            "last_failure": change.work.last_failure,
-            "last_seconds": comparison.last_seconds(change),
+            "redo": change.known.marked_at is not None,
+            "failures": change.known.failures,
+            "last_failure": change.known.last_failure,
+            "last_seconds": change.known.last_seconds,
         }
         yield json_line(record)
 

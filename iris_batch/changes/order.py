@@ -30,14 +30,14 @@ def in_foreach_order(comparison: Comparison) -> list[Change]:
     That is safe because `JobQueue` keeps its old name reserved.
     """
     freeing_names = [*comparison.of("removed"), *comparison.of("renamed")]
-    first = [change for change in freeing_names if not change.work.failures]
-    failed = [change for change in freeing_names if change.work.failures]
+    first = [change for change in freeing_names if not change.known.failures]
+    failed = [change for change in freeing_names if change.known.failures]
     return first + _by_waiting_time(failed + comparison.of(*TO_CLONE), comparison)
 
 
-def longest_wait_first(changes: list[Change], comparison: Comparison) -> list[Change]:
+def longest_wait_first(changes: list[Change]) -> list[Change]:
     """Sorts by `since`. A repository that was never recorded has waited longest."""
-    return sorted(changes, key=lambda change: parse_time(comparison.since(change)) or _EARLIEST)
+    return sorted(changes, key=lambda change: parse_time(change.known.read_at) or _EARLIEST)
 
 
 def insert_less_urgent(
@@ -63,12 +63,11 @@ def insert_less_urgent(
     return [item for _, item in sorted(places, key=lambda place: place[0])]
 
 
-def time_of_failure(change: Change, comparison: Comparison) -> datetime:
+def time_of_failure(change: Change) -> datetime:
     """Returns when its last try began. One that has not failed gets the earliest time."""
-    if not change.work.failures:
+    if not change.known.failures:
         return _EARLIEST
-    attempted_at = comparison.old.timing_of(change.github_id).attempted_at
-    return past_time(attempted_at or change.work.tried_at)
+    return past_time(change.known.attempted_at or change.known.tried_at)
 
 
 def past_time(text: str | None) -> datetime:
@@ -82,17 +81,17 @@ def _by_waiting_time(changes: list[Change], comparison: Comparison) -> list[Chan
 
     def place_in_queue(change: Change) -> tuple[datetime, int]:
         # One that failed goes to the back, or a few that always fail would use up every budget.
-        work = change.work
-        waiting_since = work.tried_at if work.failures else comparison.since(change)
-        return parse_time(waiting_since) or _EARLIEST, work.failures
+        known = change.known
+        waiting_since = known.tried_at if known.failures else known.read_at
+        return parse_time(waiting_since) or _EARLIEST, known.failures
 
-    def failed_at(change: Change) -> datetime:
-        return time_of_failure(change, comparison)
+    def waiting_since(change: Change) -> datetime:
+        return max(past_time(change.known.marked_at), time_of_failure(change))
 
     in_order = sorted(changes, key=place_in_queue)
     return insert_less_urgent(
         [change for change in in_order if not change.is_only_marked],
         [change for change in in_order if change.is_only_marked],
-        failed_at,
-        waiting_since=lambda change: max(past_time(change.work.marked_at), failed_at(change)),
+        time_of_failure,
+        waiting_since,
     )

@@ -20,7 +20,7 @@ def render(comparison: Comparison) -> str:
         blocks.append(f"{wording.counts_by_kind(comparison)}.")
     if marked := sum(change.is_only_marked for change in comparison.changes):
         blocks.append(f"Listed only because of `redo`, with no push: {marked} of the changed.")
-    if not comparison.old.entries:
+    if not comparison.old.recorded:
         blocks.append(
             "**First run:** no repository is recorded yet, so all that was read counts as added."
         )
@@ -49,13 +49,13 @@ def _title(comparison: Comparison) -> str:
 
 
 def _failing(comparison: Comparison) -> list[str]:
-    changes = sorted(comparison.failing(), key=lambda change: -change.work.failures)
+    changes = sorted(comparison.failing(), key=lambda change: -change.known.failures)
     rows = [
         [
             wording.name_with_previous(change),
             _kind(change),
-            str(change.work.failures),
-            change.work.last_failure or "-",
+            str(change.known.failures),
+            change.known.last_failure or "-",
             wording.waiting_time(change, comparison),
         ]
         for change in changes[:_ROW_LIMIT]
@@ -86,10 +86,10 @@ def _to_clone(comparison: Comparison) -> list[str]:
 
 
 def _slowest(comparison: Comparison) -> list[str]:
-    timed = [c for c in comparison.of(*TO_CLONE) if comparison.last_seconds(c) is not None]
-    timed.sort(key=lambda change: -(comparison.last_seconds(change) or 0))
+    timed = [c for c in comparison.of(*TO_CLONE) if c.known.last_seconds is not None]
+    timed.sort(key=lambda change: -(change.known.last_seconds or 0))
     slowest = timed[:_SLOWEST_LIMIT]
-    rows = [[change.name, wording.last_duration(change, comparison)] for change in slowest]
+    rows = [[change.name, wording.last_duration(change)] for change in slowest]
     return _section("Slowest to analyze", ["Repository", "Took last time"], rows, slowest)
 
 
@@ -103,9 +103,9 @@ def _renamed_and_removed(comparison: Comparison) -> list[str]:
 
 
 def _unknown(comparison: Comparison) -> list[str]:
-    changes = longest_wait_first(comparison.of("unknown"), comparison)
+    changes = longest_wait_first(comparison.of("unknown"))
     rows = [
-        [change.name, wording.why_unknown(change), wording.waiting_time(change, comparison)]
+        [change.name, change.why_unknown, wording.waiting_time(change, comparison)]
         for change in changes[:_ROW_LIMIT]
     ]
     return _section(

@@ -10,21 +10,16 @@ from iris_batch.times import parse_time, record_time
 
 
 def newest_time(baseline: Baseline) -> datetime | None:
-    times = [baseline.started_at, *map(parse_time, _snapshot_times(baseline))]
-    return max(filter(None, times), default=None)
+    """Returns the start of the latest snapshot that a result or a try in the baseline came from."""
+    texts: set[str | None] = set()
+    for known in baseline.repositories.values():
+        texts.update((known.read_at, known.handled_at, known.tried_at))
+    return max(filter(None, [baseline.started_at, *map(parse_time, texts)]), default=None)
 
 
 def time_to_record(new: Snapshot, baseline: Baseline) -> str | None:
     """Returns when the snapshot began. One that is cut off does not say, and counts as newest."""
     return record_time(new.started_at or newest_time(baseline))
-
-
-def _snapshot_times(baseline: Baseline) -> set[str | None]:
-    """Returns the start of each snapshot that something in the baseline came from."""
-    times = set(baseline.read_at.values())
-    for state in set(baseline.work.values()):
-        times.update((state.handled_at, state.tried_at))
-    return times
 
 
 def drop_future_times(baseline: Baseline, new: Snapshot) -> tuple[Baseline, str | None]:
@@ -34,34 +29,29 @@ def drop_future_times(baseline: Baseline, new: Snapshot) -> tuple[Baseline, str 
     """
     now = datetime.now(UTC)
     limit = max(now, new.started_at or now)
-
-    def is_future(time: datetime | None) -> bool:
-        return time is not None and time > limit
-
     newest = newest_time(baseline)
-    if not is_future(newest):
+    if newest is None or newest <= limit:
         return baseline, None
-    wrong = {text for text in _snapshot_times(baseline) if is_future(parse_time(text))}
 
-    def if_right(text: str | None) -> str | None:
-        return None if text in wrong else text
+    def if_past(text: str | None) -> str | None:
+        time = parse_time(text)
+        return text if time and time <= limit else None
 
-    corrected = replace(
-        baseline,
-        started_at=None if is_future(baseline.started_at) else baseline.started_at,
-        read_at={key: if_right(text) for key, text in baseline.read_at.items()},
-        work={
-            key: state._replace(
-                handled_at=if_right(state.handled_at), tried_at=if_right(state.tried_at)
-            )
-            for key, state in baseline.work.items()
-        },
-    )
+    repositories = {
+        key: known._replace(
+            read_at=if_past(known.read_at),
+            handled_at=if_past(known.handled_at),
+            listed_at=if_past(known.listed_at),
+            tried_at=if_past(known.tried_at),
+        )
+        for key, known in baseline.repositories.items()
+    }
+    started_at = parse_time(if_past(record_time(baseline.started_at)))
     warning = (
         f"{baseline.source} holds a time in the future ({record_time(newest)}), which is ignored; "
         "check the clock of this machine, and of the one that takes the snapshots"
     )
-    return corrected, warning
+    return replace(baseline, started_at=started_at, repositories=repositories), warning
 
 
 def is_too_old(new: Snapshot, baseline: Baseline) -> bool:

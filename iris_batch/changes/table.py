@@ -39,7 +39,7 @@ def _row(change: Change, comparison: Comparison) -> Row:
         "CHANGE": change.kind,
         _NAME: _ascii(wording.name_with_previous(change)),
         "SIZE": size(change.last_read.disk_kb),
-        "TOOK": wording.last_duration(change, comparison),
+        "TOOK": wording.last_duration(change),
         "WAITING": wording.waiting_time(change, comparison),
         "LAST PUSH (UTC)": readable_time(parse_time(change.pushed_at)),
         "REASON": _ascii(_reason(change))[:_REASON_LIMIT],
@@ -49,15 +49,15 @@ def _row(change: Change, comparison: Comparison) -> Row:
 
 def _reason(change: Change) -> str:
     if change.kind == "unknown":
-        return wording.why_unknown(change)
+        return change.why_unknown
     return "redo" if change.is_only_marked else ""
 
 
 def _failures(change: Change) -> str:
-    work = change.work
-    if not work.failures:
+    known = change.known
+    if not known.failures:
         return ""
-    return f"{count_of(work.failures, 'time', 'times')}: {work.last_failure}"
+    return f"{count_of(known.failures, 'time', 'times')}: {known.last_failure}"
 
 
 def _column_widths(rows: list[Row], screen_width: int) -> dict[str, int]:

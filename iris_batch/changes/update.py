@@ -1,21 +1,25 @@
 """Changes a stored baseline, for `ack`, `forget`, `redo`, `foreach` and `diff --update`."""
 
 import contextlib
-import functools
-import itertools
 import os
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 
-from iris_batch.changes.baseline import Baseline, DamagedBaseline, baseline_lines, read_baseline
-from iris_batch.changes.comparison import Comparison, Kind
+from iris_batch.changes.baseline import HELD_BACK, MISSING, NOT_KNOWN, Baseline, Known
+from iris_batch.changes.baseline_file import (
+    DamagedBaseline,
+    baseline_lines,
+    is_foreach_running,
+    read_baseline,
+)
+from iris_batch.changes.comparison import Change, Comparison, Kind
 from iris_batch.changes.replacement import Replacement, explaining_errors, replacing
 from iris_batch.changes.stored_times import refuse_if_too_old, time_to_record
-from iris_batch.changes.work_state import NO_WORK, WorkState
 from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import Entry
 from iris_batch.snapshot.lines import is_packed
+from iris_batch.text import clean
 from iris_batch.times import exact_time, parse_time
 
 DAMAGED_ENDING = ".damaged"
@@ -29,12 +33,11 @@ class BaselineUpdate:
     def write(self, after: Baseline) -> str:
         """Writes the draft that replaces the file when the `with` block ends without an error.
 
-        Returns the first line, whose checksums tell this version of the file from any other.
+        Returns the first line, whose checksum tells this version of the file from any other.
         """
         lines = baseline_lines(after)
-        first_line = next(lines)
-        self._replacement.write(itertools.chain([first_line], lines))
-        return first_line
+        self._replacement.write(lines)
+        return lines[0]
 
 
 @contextlib.contextmanager
@@ -79,95 +82,124 @@ def check_path_for_update(path: str) -> None:
 def acknowledge(comparison: Comparison, github_ids: Set[str]) -> Baseline:
     """Returns the baseline with the changes of these repositories recorded as handled.
 
-    It also records that the unchanged repositories are up to date.
+    It also records which of the others are up to date, which are behind, and why.
     """
     old, new = comparison.old, comparison.new
     refuse_if_too_old(new, old)
     time = time_to_record(new, old)
-    baseline = replace(old.copy(), organization=new.organization or old.organization)
-    unchanged = new.digested()
+    changes = {change.github_id: change for change in comparison.changes}
+    repositories = {}
     is_anything_left = False
-    for change in comparison.changes:
-        unchanged.pop(change.github_id, None)
-        if change.kind == "unknown":
-            continue
-        if change.github_id in github_ids:
-            record_handled(baseline, change.github_id, change.kind, change.after, time)
-        else:
-            is_anything_left = True
-    for github_id, entry in unchanged.items():
-        _record_up_to_date(baseline, github_id, entry, time)
-    if new.started_at and new.has_digests and not is_anything_left:
-        return replace(baseline, started_at=new.started_at)
-    return baseline
+    for github_id in {**old.repositories, **new.entries}:
+        known, change = old.repositories.get(github_id, NOT_KNOWN), changes.get(github_id)
+        if change and change.kind != "unknown" and github_id in github_ids:
+            if change.kind != "removed":
+                repositories[github_id] = handled(known, change.kind, change.after, time)
+        elif change:
+            repositories[github_id] = _behind(known, change, time)
+            is_anything_left |= change.kind != "unknown"
+        elif github_id in new.entries:
+            repositories[github_id] = _up_to_date(known, new.entries[github_id], time)
+        elif github_id in new.excluded_ids:
+            repositories[github_id] = _left_out(known)
+        elif comparison.problem:  # It has only been listed, and is dropped once it is surely gone.
+            repositories[github_id] = known
+    has_caught_up = new.started_at and new.has_digests and not is_anything_left
+    return replace(
+        old,
+        organization=new.organization or old.organization,
+        started_at=new.started_at if has_caught_up else old.started_at,
+        seen_at=new.started_at or old.seen_at,
+        problem=clean(comparison.problem, 900) if comparison.problem else None,
+        problem_at=(new.started_at or datetime.now(UTC)) if comparison.problem else None,
+        repositories=repositories,
+    )
 
 
-def record_handled(
-    baseline: Baseline, github_id: str, kind: Kind, entry: Entry, time: str | None
-) -> None:
-    """Acknowledges one change, in place. That clears the repository's failures and its mark."""
-    if kind == "removed":
-        _drop(baseline, github_id)
-        return
-    baseline.entries[github_id] = entry
-    baseline.read_at[github_id] = time
-    if kind == "renamed":  # Its content was not handled again, so it is as old as before.
-        time = baseline.work.get(github_id, NO_WORK).handled_at
-    baseline.work[github_id] = _handled_at(time)
-    if timing := baseline.timings.get(github_id):
-        baseline.timings[github_id] = timing._replace(attempted_at=None)
+def handled(known: Known, kind: Kind, entry: Entry, time: str | None) -> Known:
+    """Returns the record after an acknowledgement, which clears its failures and its mark."""
+    return Known(
+        _keeping_default_branch(known, entry),
+        read_at=time,
+        # After a rename its content was not handled again, so it is as old as before.
+        handled_at=known.handled_at if kind == "renamed" else time,
+        restore_attempted_at=known.restore_attempted_at,
+        last_seconds=known.last_seconds,
+    )
 
 
 def forget(baseline: Baseline, github_ids: Set[str]) -> Baseline:
     """Returns the baseline without these repositories."""
-    after = baseline.copy()
-    for github_id in github_ids:
-        _drop(after, github_id)
-    return after
+    kept = {key: known for key, known in baseline.repositories.items() if key not in github_ids}
+    return replace(baseline, repositories=kept)
 
 
-def mark_for_redo(baseline: Baseline, github_ids: Set[str], now: datetime) -> Baseline:
-    """Returns the baseline with these repositories pending again."""
+def mark_for_redo(update: BaselineUpdate, github_ids: Iterable[str]) -> int:
+    """Makes the recorded ones among these repositories pending again, and returns their number."""
+    baseline, now = update.before, exact_time(datetime.now(UTC))
+    # One that was never acknowledged is pending anyway, unless a run is about to record it.
+    is_running = is_foreach_running(baseline.source)
+    marked = {
+        key: baseline.repositories[key]._replace(marked_at=now)
+        for key in github_ids
+        if key in baseline.recorded and (baseline.recorded[key].digest or is_running)
+    }
+    if marked:
+        update.write(baseline.updated(marked))
+    return len(marked)
 
-    @functools.cache  # Repositories that shared a state go on sharing one.
-    def marked(state: WorkState) -> WorkState:
-        return state._replace(marked_at=exact_time(now))
 
-    marks = {key: marked(baseline.work.get(key, NO_WORK)) for key in github_ids}
-    return replace(baseline, work=baseline.work | marks)
-
-
-def due_for_redo(baseline: Baseline, seconds: float, now: datetime) -> set[str]:
+def due_for_redo(baseline: Baseline, seconds: float) -> set[str]:
     """Returns the unmarked repositories that were handled so long ago, or at an unknown time."""
+    now = datetime.now(UTC)
 
-    @functools.cache
-    def is_due(state: WorkState) -> bool:
-        if state.marked_at:  # A new mark would make a running `foreach` repeat its work.
+    def is_due(known: Known) -> bool:
+        # A new mark in place of another would make a running `foreach` repeat its work.
+        if known.marked_at or not known.entry.digest:
             return False
-        handled_at = parse_time(state.handled_at)
+        handled_at = parse_time(known.handled_at)
         if handled_at is None or handled_at > now:  # A time in the future is from a wrong clock.
             return True
         return (now - handled_at).total_seconds() >= seconds
 
-    handled = (key for key, entry in baseline.entries.items() if entry.digest)
-    return {key for key in handled if is_due(baseline.work.get(key, NO_WORK))}
+    return {key for key, known in baseline.repositories.items() if is_due(known)}
 
 
-def _record_up_to_date(baseline: Baseline, github_id: str, entry: Entry, time: str | None) -> None:
-    baseline.read_at[github_id] = time
-    state = baseline.work.get(github_id, NO_WORK)
-    if not state.snapshot_digest:  # Otherwise the entry is of a clone that came after the snapshot.
-        baseline.entries[github_id] = entry
-    if state.failures:  # The change that failed has been undone.
-        baseline.work[github_id] = state._replace(failures=0, last_failure=None, tried_at=None)
+def _up_to_date(known: Known, entry: Entry, time: str | None) -> Known:
+    if known.snapshot_digest:  # Its entry is of a clone that came after the snapshot.
+        entry = known.entry
+    entry = _keeping_default_branch(known, entry)
+    return known._replace(
+        entry=entry, read_at=time, pending=None, unknown=None, new_name=None, excluded=False
+    )
 
 
-def _drop(baseline: Baseline, github_id: str) -> None:
-    baseline.entries.pop(github_id, None)
-    baseline.work.pop(github_id, None)
-    baseline.timings.pop(github_id, None)
+def _behind(known: Known, change: Change, time: str | None) -> Known:
+    if not known.is_recorded:
+        entry = Entry(name=change.name, remote_url=change.after.remote_url)
+        known = known._replace(entry=entry, listed_at=known.listed_at or time)
+    new_name = change.name if change.name != known.entry.name else None
+    if change.kind != "unknown":
+        return known._replace(pending=change.kind, unknown=None, new_name=new_name, excluded=False)
+    if change.why_unknown == MISSING:  # What the earlier snapshots said about it still holds.
+        return known if known.excluded else known._replace(unknown=known.unknown or MISSING)
+    return known._replace(unknown=change.why_unknown, new_name=new_name, excluded=False)
 
 
-@functools.lru_cache(1024)
-def _handled_at(time: str | None) -> WorkState:
-    return WorkState(handled_at=time)
+def _left_out(known: Known) -> Known:
+    """Keeps only what shows that it was pending or unreadable before a filter left it out."""
+    if known.excluded:
+        return known
+    pending = None if known.pending == "removed" else known.pending
+    return known._replace(
+        pending="changed" if known.marked_at else pending,
+        unknown=None if known.unknown in (MISSING, HELD_BACK) else known.unknown,
+        excluded=True,
+    )
+
+
+def _keeping_default_branch(known: Known, entry: Entry) -> Entry:
+    """A snapshot that does not name the default branch never replaces a stored name."""
+    if entry.default_branch is None and known.entry.default_branch is not None:
+        return entry._replace(default_branch=known.entry.default_branch)
+    return entry

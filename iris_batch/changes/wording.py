@@ -20,16 +20,10 @@ def name_with_previous(change: Change) -> str:
 
 def waiting_time(change: Change, comparison: Comparison) -> str:
     """Says how long ago the repository was last known to be up to date."""
-    since = parse_time(comparison.since(change))
+    since = parse_time(change.known.read_at)
     if since is None:
         return "-" if change.before.digest else "new"
     return readable_duration((comparison.new.started_at or datetime.now(UTC)) - since)
-
-
-def why_unknown(change: Change) -> str:
-    if change.is_held_back:
-        return "held back"
-    return change.failure_reason or "missing"
 
 
 def failing_analyses(comparison: Comparison) -> str:
@@ -53,9 +47,9 @@ def why_nothing_to_clone(comparison: Comparison) -> str:
     return "nothing to clone"
 
 
-def last_duration(change: Change, comparison: Comparison) -> str:
+def last_duration(change: Change) -> str:
     """Says how long the repository's last job took. It is empty if that is not known."""
-    seconds = comparison.last_seconds(change)
+    seconds = change.known.last_seconds
     return "" if seconds is None or change.kind not in TO_CLONE else short_duration(seconds)
 
 

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 
-from iris_batch.changes import wording
 from iris_batch.changes.comparison import compare_with_baseline
 from iris_batch.changes.selection import expand_stdin, select
 from iris_batch.changes.update import acknowledge, updating
@@ -18,11 +17,11 @@ def run(arguments: Namespace) -> int:
     new = read_snapshot(arguments.snapshot)
     with updating(arguments.baseline) as update:
         comparison = compare_with_baseline(update.before, new)
-        selection = select(words, update.before.entries | new.entries)
+        selection = select(words, update.before.recorded | new.entries)
         update.write(acknowledge(comparison, selection.github_ids))
 
-    if comparison.clock_warning:
-        console.warn(comparison.clock_warning)
+    for warning in comparison.warnings:
+        console.warn(warning)
     if new.started_at is None:
         console.warn(
             f"{new.source} is cut off and does not say when it began, "
@@ -30,7 +29,7 @@ def run(arguments: Namespace) -> int:
         )
     problems = selection.problems + [
         f"{change.name} ({change.github_id}) was skipped, because {new.source} has no digest for "
-        f"it and its change is unknown (reason: {wording.why_unknown(change)}); take a new snapshot"
+        f"it and its change is unknown (reason: {change.why_unknown}); take a new snapshot"
         for change in comparison.of("unknown")
         if change.github_id in selection.github_ids
     ]

@@ -5,12 +5,13 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 
 from iris_batch.changes import formats, wording
-from iris_batch.changes.baseline import Baseline, read_baseline
+from iris_batch.changes.baseline import Baseline
+from iris_batch.changes.baseline_file import read_baseline
 from iris_batch.changes.comparison import (
     Comparison,
     compare_snapshots,
     compare_with_baseline,
-    limit_removals,
+    for_display,
 )
 from iris_batch.changes.table import table
 from iris_batch.changes.update import acknowledge, updating
@@ -39,7 +40,7 @@ def run(arguments: Namespace) -> int:
             comparison = compare_snapshots(read_snapshot(old_path), read_snapshot(new_path))
         else:
             comparison = _compare(read_baseline(old_path), read_snapshot(new_path))
-        comparison = limit_removals(comparison, arguments.max_removals)
+        comparison = for_display(comparison, arguments.max_removals)
         print_all(_lines(comparison, arguments))
     _print_closing_lines(comparison, arguments)
     return 1 if comparison.changes and arguments.exit_code else 0
@@ -59,7 +60,7 @@ def _two_paths(arguments: Namespace) -> list[str]:
 
 
 def _compare(baseline: Baseline, new: Snapshot) -> Comparison:
-    if not baseline.entries:
+    if not baseline.recorded:
         cause = "no repository in the baseline" if baseline.exists else "no baseline at"
         console.say(
             f"{cause} {baseline.source}: this is a first run, so all that was read counts as added"
@@ -74,7 +75,7 @@ def _lines(comparison: Comparison, arguments: Namespace) -> Iterable[str]:
 def _print_and_update(path: str, new: Snapshot, arguments: Namespace) -> Comparison:
     """Prints the changes, and replaces the baseline only once the last line is safely out."""
     with updating(path, lambda: console.say(f"waiting for another update of {path}")) as update:
-        comparison = limit_removals(_compare(update.before, new), arguments.max_removals)
+        comparison = for_display(_compare(update.before, new), arguments.max_removals)
         # The draft comes first, so that a full disk is found before any line is printed.
         update.write(acknowledge(comparison, {change.github_id for change in comparison.changes}))
         print_all(_lines(comparison, arguments))

@@ -79,10 +79,13 @@ def _run_with_locks(
             mirrors = Mirrors(options.mirrors, staging) if options.mirrors and staging else None
 
             new = read_new(arguments.snapshot, options, settings)
-            recorder = Recorder(arguments.baseline, new, arguments.max_removals)
-            comparison = recorder.compare(
-                on_wait=lambda: console.say(f"waiting for another update of {arguments.baseline}")
+            recorder = Recorder(
+                arguments.baseline,
+                new,
+                arguments.max_removals,
+                on_wait=lambda: console.say(f"waiting for another update of {arguments.baseline}"),
             )
+            comparison = recorder.comparison
             jobs = plan_jobs(comparison, options, mirrors)
             messages.say_what_is_pending(comparison, jobs)
             for path in folders if jobs else ():
@@ -103,7 +106,7 @@ def _run_with_locks(
 
         # Only with --all-changes can the retry of a removal or a rename delete results.
         unknown = comparison.of("unknown") if options.all_changes else []
-        failed_unknown = [change for change in unknown if change.work.failures]
+        failed_unknown = [change for change in unknown if change.known.failures]
         queue = JobQueue(
             jobs, size=options.jobs, budget=options.budget, failed_unknown=failed_unknown
         )

@@ -39,6 +39,8 @@ class RunMessages:
         self._unknown = len(comparison.of("unknown"))
         if problem := foreach_wording.problem_of(comparison.new):
             self._problems.append(problem)
+        elif comparison.problem:
+            console.warn(f"the snapshot may lack some repositories, because {comparison.problem}")
         console.say(foreach_wording.opening_line(jobs, comparison.old))
         for warning in comparison.warnings:
             console.warn(warning)

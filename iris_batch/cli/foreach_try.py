@@ -7,7 +7,7 @@ from argparse import Namespace
 from concurrent.futures import Future, wait
 
 from iris_batch.background import start_call
-from iris_batch.changes.baseline import read_baseline
+from iris_batch.changes.baseline_file import read_baseline
 from iris_batch.changes.comparison import compare_with_baseline
 from iris_batch.cli import foreach_wording
 from iris_batch.cli.foreach_setup import make_handler, read_new

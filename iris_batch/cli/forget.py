@@ -13,7 +13,8 @@ def run(arguments: Namespace) -> int:
     with updating(arguments.baseline) as update:
         if not update.before.exists:
             raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
-        selection = select(words, update.before.entries)
+        records = update.before.repositories.items()
+        selection = select(words, {key: known.entry for key, known in records})
         update.write(forget(update.before, selection.github_ids))
     for problem in selection.problems:
         console.error(problem)

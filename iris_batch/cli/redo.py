@@ -1,9 +1,7 @@
 """`iris-batch redo`."""
 
 from argparse import Namespace
-from datetime import UTC, datetime
 
-from iris_batch.changes.baseline import is_foreach_running
 from iris_batch.changes.selection import Selection, expand_stdin, select
 from iris_batch.changes.update import due_for_redo, mark_for_redo, updating
 from iris_batch.errors import UsageError
@@ -19,23 +17,18 @@ def run(arguments: Namespace) -> int:
         )
     words = list(expand_stdin(arguments.repositories))
     with updating(arguments.baseline) as update:
-        baseline, now = update.before, datetime.now(UTC)
+        baseline = update.before
         if arguments.all:
-            selection = Selection(set(baseline.entries), [])
+            selection = Selection(set(baseline.recorded), [])
         elif arguments.older_than is not None:
-            selection = Selection(due_for_redo(baseline, arguments.older_than, now), [])
+            selection = Selection(due_for_redo(baseline, arguments.older_than), [])
         elif baseline.exists:
-            selection = select(words, baseline.entries)
+            selection = select(words, baseline.recorded)
         else:
             raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
-        to_mark = selection.github_ids
-        # One that was never acknowledged is pending anyway, unless a run is about to record it.
-        if not is_foreach_running(arguments.baseline):
-            to_mark = {key for key in to_mark if baseline.entries[key].digest}
-        if to_mark:
-            update.write(mark_for_redo(baseline, to_mark, now))
+        count = mark_for_redo(update, selection.github_ids)
     for problem in selection.problems:
         console.error(problem)
     why_none = "" if baseline.exists else f", as there is no baseline at {arguments.baseline}"
-    console.say(f"marked {count_of(len(to_mark), 'repository', 'repositories')}{why_none}")
+    console.say(f"marked {count_of(count, 'repository', 'repositories')}{why_none}")
     return 1 if selection.problems else 0

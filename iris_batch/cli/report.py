@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from iris_batch.changes import report as changes_report
-from iris_batch.changes.baseline import read_baseline
-from iris_batch.changes.comparison import compare_with_baseline, limit_removals
+from iris_batch.changes.baseline_file import read_baseline
+from iris_batch.changes.comparison import compare_with_baseline, for_display
 from iris_batch.output.outlet import print_all
 from iris_batch.snapshot import report as snapshot_report
 from iris_batch.snapshot.file import read_snapshot
@@ -18,6 +18,6 @@ def run(arguments: Namespace) -> int:
         text = snapshot_report.render(snapshot)
     else:
         comparison = compare_with_baseline(read_baseline(arguments.baseline), snapshot)
-        text = changes_report.render(limit_removals(comparison, arguments.max_removals))
+        text = changes_report.render(for_display(comparison, arguments.max_removals))
     print_all([text])
     return 0

@@ -6,7 +6,6 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from iris_batch.changes.comparison import TO_CLONE, Change
-from iris_batch.changes.timing import NO_TIMING, Timing
 from iris_batch.changes.todo import TodoWords
 from iris_batch.digest import NO_BRANCH
 from iris_batch.foreach.command import Command
@@ -34,7 +33,6 @@ class Job(NamedTuple):
 
     change: Change
     words: TodoWords
-    timing: Timing = NO_TIMING  # As it was before this run.
     fetches: bool = False  # It gets a clone, or its mirror is brought up to date.
     is_restore: bool = False  # Nothing is pending. Only its mirror is missing.
 
@@ -45,8 +43,8 @@ class Job(NamedTuple):
     @property
     def has_failed_before(self) -> bool:
         if self.is_restore:
-            return self.timing.restore_attempted_at is not None
-        return self.change.work.failures > 0
+            return self.change.known.restore_attempted_at is not None
+        return self.change.known.failures > 0
 
     @property
     def has_content(self) -> bool:

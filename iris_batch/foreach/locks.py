@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from iris_batch import file_lock
-from iris_batch.changes.baseline import foreach_lock_path
+from iris_batch.changes.baseline_file import foreach_lock_path
 from iris_batch.changes.replacement import explaining_errors
 from iris_batch.changes.update import check_path_for_update
 from iris_batch.errors import UsageError

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from iris_batch.changes.work_state import KILLED
+from iris_batch.changes.baseline import KILLED
 from iris_batch.clock import Clock
 from iris_batch.errors import DiskIsFull, OutputError
 from iris_batch.foreach.job_queue import JobQueue
@@ -78,7 +78,7 @@ class Run:
             return False
         self._recorder.jobs_started(starting)
         # Such a job may be what crashes the machine, and the work before it must not be lost again.
-        if any(job.change.work.last_failure == KILLED for job in starting):
+        if any(job.change.known.last_failure == KILLED for job in starting):
             must_save = True
         if self._recorder.has_unsaved and (must_save or self._is_save_due(starting)):
             self._save(self._recorder.save_unless_busy)
@@ -97,8 +97,7 @@ class Run:
     def _wait_for_room(self, not_begun: Sequence[Job]) -> bool:
         """Returns False if no job is running whose end could make room."""
         self._jobs.wait_for_room(not_begun)
-        for job in not_begun:
-            self._recorder.job_ended(Outcome(job, Ending.POSTPONED))
+        self._recorder.take_back_starts(len(not_begun))
         if not self._jobs.running:
             self._error = self._error or self._full_disk
             return False

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from iris_batch import urls
+from iris_batch.changes.baseline import NO_ENTRY, NOT_KNOWN, Known
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
 from iris_batch.changes.order import (
     in_foreach_order,
@@ -13,31 +14,29 @@ from iris_batch.changes.order import (
 )
 from iris_batch.changes.selection import matching_ids
 from iris_batch.changes.todo import todo_words
-from iris_batch.changes.work_state import NO_WORK
 from iris_batch.digest import NO_BRANCH
 from iris_batch.errors import UsageError
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.snapshot.file import Entry, Snapshot
+from iris_batch.snapshot.file import Snapshot
 
 
 def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None) -> list[Job]:
     """Returns the pending changes and the missing mirrors, in the order to work in."""
     jobs = []
     for change in in_foreach_order(comparison):
-        timing = comparison.old.timing_of(change.github_id)
-        job = Job(change, todo_words(change, comparison), timing)
+        job = Job(change, todo_words(change, comparison))
         # A repository that has lost all its branches needs no clone, but its mirror must follow.
         has_mirror = mirrors and change.kind in TO_CLONE and mirrors.exists(change.github_id)
         if (options.uses_clones and job.has_content) or has_mirror:
             job = job._replace(fetches=True)
         jobs.append(job)
     if mirrors:
-        mirrors.refuse_shared_folders({**comparison.old.entries, **comparison.new.entries})
+        mirrors.refuse_shared_folders({**comparison.old.recorded, **comparison.new.entries})
         jobs = insert_less_urgent(
             jobs,
             _restore_jobs(comparison, mirrors),
-            failed_at=lambda job: time_of_failure(job.change, comparison),
+            failed_at=lambda job: time_of_failure(job.change),
             waiting_since=_time_of_last_restore,
         )
     return jobs
@@ -57,13 +56,14 @@ def job_to_try(word: str, comparison: Comparison, options: Options) -> Job:
             "a GitHub id or a remote_url. A removal cannot be tried."
         )
     (github_id,) = github_ids
-    after, before = new.entries[github_id], comparison.old.entries.get(github_id, Entry(name=""))
+    after = new.entries[github_id]
     if not after.digest:
         raise UsageError(
             f"{new.source} has no digest for {after.name}, since reading it failed "
             f"({after.failure_reason}). Take a new snapshot."
         )
-    change = Change(github_id, "changed" if before.digest else "added", before, after, NO_WORK)
+    before = comparison.old.recorded.get(github_id, NO_ENTRY)
+    change = Change(github_id, "changed" if before.digest else "added", before, after, NOT_KNOWN)
     job = Job(change, todo_words(change, comparison))
     return job._replace(fetches=options.uses_clones and job.has_content)
 
@@ -105,14 +105,15 @@ def _restore_jobs(comparison: Comparison, mirrors: Mirrors) -> list[Job]:
     for github_id, after in comparison.new.digested().items():
         if github_id in to_clone:
             continue
-        before = comparison.old.entries[github_id]
-        change = Change(github_id, "changed", before, after, NO_WORK)
+        known = comparison.old.repositories[github_id]
+        # The failures of its rename, which is a job of its own, are not those of this job.
+        only_restore = Known(known.entry, restore_attempted_at=known.restore_attempted_at)
+        change = Change(github_id, "changed", known.entry, after, only_restore)
         words = todo_words(change, comparison)
-        if before.digest != NO_BRANCH and not mirrors.is_usable(github_id):
-            timing = comparison.old.timing_of(github_id)
-            jobs.append(Job(change, words, timing, fetches=True, is_restore=True))
+        if known.entry.digest != NO_BRANCH and not mirrors.is_usable(github_id):
+            jobs.append(Job(change, words, fetches=True, is_restore=True))
     return sorted(jobs, key=lambda job: (_time_of_last_restore(job), job.change.name))
 
 
 def _time_of_last_restore(job: Job) -> datetime:
-    return past_time(job.timing.restore_attempted_at)
+    return past_time(job.change.known.restore_attempted_at)

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterable
 from typing import TextIO
 
-from iris_batch.changes.baseline import foreach_lock_path
+from iris_batch.changes.baseline_file import foreach_lock_path
 from iris_batch.changes.replacement import explaining_errors
 from iris_batch.errors import UsageError
 from iris_batch.foreach.folders import remove_folder

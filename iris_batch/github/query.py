@@ -32,7 +32,7 @@ query($login: String!, $first: Int!, $after: String) {
     ) {
       totalCount
       pageInfo { hasNextPage endCursor }
-      nodes { id name pushedAt diskUsage isArchived isFork isEmpty }
+      nodes { id name pushedAt diskUsage isArchived isFork isEmpty defaultBranchRef { name } }
     }
   }
 }
@@ -119,12 +119,15 @@ def _page(reply: Reply, body: Body, access: Access) -> Page:
 
 def _repository(node: Any, login: str, github_url: str) -> Repository:
     name = _field(node, "name", str)
+    # It is null for an empty repository, and for a token that is refused this one field.
+    default_ref = node.get("defaultBranchRef")
     return Repository(
         github_id=_field(node, "id", str),
         name=name,
         remote_url=urls.remote_url(github_url, login, name),
         pushed_at=_field(node, "pushedAt", str, type(None)),
         disk_kb=_field(node, "diskUsage", int, type(None)),
+        default_branch=None if default_ref is None else _field(default_ref, "name", str),
         archived=_field(node, "isArchived", bool),
         fork=_field(node, "isFork", bool),
         empty=_field(node, "isEmpty", bool),

@@ -19,7 +19,6 @@ class RunBar:
 
     def __init__(self, jobs: Sequence[Job], baseline: Baseline, options: Options) -> None:
         self._bar = Bar(_BAR_FORMAT)
-        self._baseline = baseline
         self._options = options
         self._usual_seconds = usual_seconds(baseline)
         self._total = len(jobs)
@@ -55,7 +54,7 @@ class RunBar:
 
     def _expected(self, job: Job) -> float:
         usual = 1 if self._usual_seconds is None else self._usual_seconds
-        return max(expected_seconds(job.change, self._baseline, usual), _SHORTEST_JOB)
+        return max(expected_seconds(job.change, usual), _SHORTEST_JOB)
 
     def _seconds_left(self, now: float) -> float | None:
         if self._expected_for_ended:

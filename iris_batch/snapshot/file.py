@@ -28,12 +28,14 @@ _DIGEST = re.compile(r"v1:[0-9a-f]{64}|(?!v1:)v[0-9]+:\S+")
 _ENTRY: Shape = {
     "repository": (str,),
     "github_id": (str,),
-    "digest": (str,),
+    "digest": (str, NULL),
+    "default_branch": (str, NULL),
     "remote_url": (str, NULL),
     "pushed_at": (str, NULL),
     "disk_kb": (int, NULL),
     "branches": (int, NULL),
 }
+_READ: Shape = {"organization": (str,), "digest": (str,)}
 _LAST: Shape = {
     "organization": (str,),
     "complete": (bool,),
@@ -46,7 +48,7 @@ _LAST: Shape = {
     "excluded_ids": (list, NULL),
 }
 _FAILURE: Shape = {"repository": (str, NULL), "github_id": (str, NULL), "reason": (str,)}
-# Only the filters of 0.1.0 are required. Stored snapshots lack any that is added later.
+# A filter that is added later must be optional, since stored snapshots lack it.
 _FILTERS: Shape = {"archived": (bool,), "forks": (bool,), "include": (list,), "exclude": (list,)}
 
 
@@ -59,6 +61,7 @@ class Entry(NamedTuple):
     pushed_at: str | None = None
     disk_kb: int | None = None
     branches: int | None = None
+    default_branch: str | None = None
     failure_reason: str | None = None
 
 
@@ -102,8 +105,8 @@ def parse_snapshot(lines: Iterable[Line], source: str) -> Snapshot:
         try:
             record = decode(text)
             if record.get("type") == "repository":
-                check(record, {"organization": (str,)})
-                add_entry(entries, record)
+                check(record, _READ)
+                _add_once(entries, record, entry_in(record))
             elif record.get("type") == "failures":
                 last = _add_failures(entries, record, last)
             else:
@@ -136,28 +139,28 @@ def parse_snapshot(lines: Iterable[Line], source: str) -> Snapshot:
     )
 
 
-def add_entry(entries: dict[str, Entry], record: Record) -> None:
-    """Adds a repository that has a digest. Raises ValueError if the record is malformed."""
+def entry_in(record: Record) -> Entry:
+    """Returns the repository in a record. Raises ValueError if the record is malformed."""
     check(record, _ENTRY)
-    if not _DIGEST.fullmatch(record["digest"]):
+    if record.get("digest") is not None and not _DIGEST.fullmatch(record["digest"]):
         raise ValueError("the digest is malformed")
     if not 0 <= (record.get("disk_kb") or 0) < 2**63:
         raise ValueError("disk_kb is not a size")
-    entry = Entry(
+    return Entry(
         name=record["repository"],
-        digest=record["digest"],
+        digest=record.get("digest"),
         remote_url=record.get("remote_url"),
         pushed_at=record.get("pushed_at"),
         disk_kb=record.get("disk_kb"),
         branches=record.get("branches"),
+        default_branch=record.get("default_branch"),
     )
-    add_once(entries, record["github_id"], entry)
 
 
-def add_once(entries: dict[str, Entry], github_id: str, entry: Entry) -> None:
-    if github_id in entries:
+def _add_once(entries: dict[str, Entry], record: Record, entry: Entry) -> None:
+    if record["github_id"] in entries:
         raise ValueError(f"the id of {entry.name} appears a second time")
-    entries[github_id] = entry
+    entries[record["github_id"]] = entry
 
 
 def _add_failures(entries: dict[str, Entry], record: Record, earlier: Record | None) -> Record:
@@ -176,7 +179,7 @@ def _add_failures(entries: dict[str, Entry], record: Record, earlier: Record | N
                 pushed_at=pushed_at if isinstance(pushed_at, str) else None,
                 failure_reason=failure["reason"],
             )
-            add_once(entries, failure["github_id"], entry)
+            _add_once(entries, failure, entry)
     return record
 
 

@@ -35,7 +35,7 @@ class CutOff(ValueError):
 
 
 class CannotRead(UsageError):
-    """The system refuses the file, which says nothing about its content."""
+    """The file may be sound, but the system refuses it, or it is in a later format."""
 
 
 def source_name(path: str) -> str:

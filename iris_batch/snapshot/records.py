@@ -24,6 +24,7 @@ def repository_record(organization: str, read: Digested) -> Record:
         "pushed_at": repository.pushed_at,
         "digest": read.heads.digest,
         "branches": read.heads.branches,
+        "default_branch": repository.default_branch,
         "disk_kb": repository.disk_kb,
         "archived": repository.archived,
         "fork": repository.fork,

@@ -35,6 +35,7 @@ def test_two_real_cycles_show_a_push_a_rename_and_a_new_repository(acme, tmp_pat
         "previous_repository": "api",
         "digest": acme.right()["api"],
         "previous_digest": old.digests["api"],
+        "default_branch": "main",
         "remote_url": acme.remote("api"),
         "disk_kb": 348_160,
         "since": old.last["started_at"],

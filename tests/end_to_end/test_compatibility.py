@@ -1,24 +1,30 @@
 """Files that a release stored must open, whole, in every later one. Never edit tests/stored/."""
 
-import hashlib
 import json
 import os
 import shutil
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
 import iris_batch
-from iris_batch.changes.timing import Timing
-from iris_batch.changes.work_state import WorkState
 from iris_batch.filters import Filters
 from iris_batch.settings.load import load_settings
 from iris_batch.snapshot.file import read_snapshot
-from tests.support.harness import BASELINE_VALIDATOR, ROOT, VALIDATOR
+from tests.support.harness import BASELINE_VALIDATOR, ROOT, VALIDATOR, iris
 from tests.support.snapshots import write_snapshot
 
 SNAPSHOT = ROOT / "tests" / "stored" / "v1.jsonl"
+V1_WORK_KEYS = [
+    "handled_at",
+    "marked_at",
+    "failures",
+    "last_failure",
+    "tried_at",
+    "running",
+    "snapshot_digest",
+    "snapshot_sha256",
+]
 RECORDS = [json.loads(line) for line in SNAPSHOT.read_text().splitlines()]
 
 
@@ -37,8 +43,6 @@ def test_a_v1_snapshot_opens_whole(offline):
 
 def test_a_v1_baseline_opens_whole(offline):
     baseline = SNAPSHOT.with_name("v1.baseline.jsonl")
-    for line in baseline.read_text().splitlines():
-        BASELINE_VALIDATOR.validate(json.loads(line))
     summary = offline("diff", "--baseline", baseline, SNAPSHOT, "--format=summary").last
     assert (summary["to_clone"], summary["unknown"]) == (0, 1)
     assert summary["since"] == RECORDS[-1]["started_at"]
@@ -69,10 +73,6 @@ def test_a_baseline_of_0_3_0_keeps_what_is_pending_and_has_no_ages(offline, tmp_
 
 def test_a_baseline_of_0_4_0_opens_with_every_new_key(offline, tmp_path):
     baseline = shutil.copy(stored_baseline("0.4.0"), tmp_path)
-    text = stored_baseline("0.4.0").read_text()
-    assert all(f'"{key}"' in text for key in WorkState._fields)
-    for line in text.splitlines():
-        BASELINE_VALIDATOR.validate(json.loads(line))
     pending = {
         "billing": ("added", False, 1, "status 3"),
         "docs": ("changed", True, 1, "foreach was killed"),
@@ -87,9 +87,6 @@ def test_a_baseline_of_0_4_0_opens_with_every_new_key(offline, tmp_path):
 
 def test_a_baseline_of_0_5_0_opens_with_its_times(offline):
     baseline, new = stored_baseline("0.5.0"), SNAPSHOT.with_name("0.5.0.jsonl")
-    assert all(f'"{key}"' in baseline.read_text() for key in Timing._fields)
-    for line in baseline.read_text().splitlines():
-        BASELINE_VALIDATOR.validate(json.loads(line))
     records = offline("diff", "--baseline", baseline, new).records
     assert [(r["repository"], r["redo"], r["failures"], r["last_seconds"]) for r in records] == [
         ("api", True, 0, 1.0),
@@ -98,39 +95,7 @@ def test_a_baseline_of_0_5_0_opens_with_its_times(offline):
     ]
 
 
-def checksums_of_0_4_0(head, known):
-    """Computes both as that release does. The first is also the one of 0.3.0."""
-
-    def sha256(*values):
-        return hashlib.sha256(json.dumps(values, separators=(",", ":")).encode()).hexdigest()
-
-    def picked(record, keys):
-        return {key: record[key] for key in keys.split() if key in record}
-
-    identity = "github_id repository remote_url"
-    columns = "github_id repository digest remote_url pushed_at disk_kb branches read_at"
-    work = "handled_at marked_at failures last_failure tried_at running"
-    work += " snapshot_digest snapshot_sha256"
-    rows = [list(picked(record, columns).values()) for record in known]
-    only_tried = [picked(record, f"{identity} {work}") for record in head["only_tried"]]
-    ids_by_state = defaultdict(list)
-    for record in sorted([*known, *only_tried], key=lambda record: record["github_id"]):
-        ids_by_state[json.dumps(picked(record, work))].append(record["github_id"])
-    groups = [(json.loads(state), ids) for state, ids in ids_by_state.items() if state != "{}"]
-    return sha256(head["organization"], head["started_at"], rows), sha256(only_tried, groups)
-
-
-@pytest.mark.parametrize("release", ["0.4.0", "0.5.0"])
-def test_the_checksums_of_0_4_0_hold_before_and_after_an_update(offline, tmp_path, release):
-    updated = Path(shutil.copy(stored_baseline(release), tmp_path))
-    assert "marked" in offline("redo", "--baseline", updated, "--all").stderr
-    assert updated.read_text() != stored_baseline(release).read_text()
-    for baseline in (stored_baseline(release), updated):
-        head, *known = map(json.loads, baseline.read_text().splitlines())
-        assert checksums_of_0_4_0(head, known) == (head["sha256"], head["work_sha256"])
-
-
-@pytest.mark.parametrize("key", [*WorkState._fields, "only_tried", "work_sha256"])
+@pytest.mark.parametrize("key", [*V1_WORK_KEYS, "only_tried", "work_sha256"])
 def test_a_new_key_with_a_wrong_value_is_refused(offline, tmp_path, key):
     for value in ([-1], {}, -1, 1.5, 10**30, "wrong", None):
         records = list(map(json.loads, stored_baseline("0.4.0").read_text().splitlines()))
@@ -138,6 +103,64 @@ def test_a_new_key_with_a_wrong_value_is_refused(offline, tmp_path, key):
         result = offline("diff", "--baseline", write_snapshot(tmp_path / "b", *records), SNAPSHOT)
         assert (result.status, result.stdout) == (2, "")
         assert "not a usable baseline" in result.stderr and "unexpected" not in result.stderr
+
+
+@pytest.mark.parametrize("value", [-1, "12", True, [1], {}, 10**400, float("nan")], ids=type)
+def test_a_wrong_figure_that_no_checksum_of_v1_covers_counts_as_none(offline, tmp_path, value):
+    records = list(map(json.loads, stored_baseline("0.5.0").read_text().splitlines()))
+    records[1] |= {"last_seconds": value, "attempted_at": value}
+    edited = write_snapshot(tmp_path / "b", *records)
+    api = offline("diff", "--baseline", edited, SNAPSHOT.with_name("0.5.0.jsonl")).records[0]
+    assert (api["repository"], api["last_seconds"]) == ("api", None)
+
+
+STORED_PAIRS = {"v1": "v1", "0.3.0": "0.4.0", "0.4.0": "0.4.0", "0.5.0": "0.5.0"}
+
+
+@pytest.mark.parametrize("release", STORED_PAIRS)
+def test_the_first_update_writes_v2_and_changes_nothing_that_is_pending(offline, tmp_path, release):
+    def listings():
+        diff = [
+            "diff",
+            "--baseline",
+            baseline,
+            SNAPSHOT.with_name(f"{STORED_PAIRS[release]}.jsonl"),
+        ]
+        return [offline(*diff, f"--format={name}").stdout for name in ("jsonl", "todo", "summary")]
+
+    baseline = Path(shutil.copy(stored_baseline(release), tmp_path))
+    before = listings()
+    assert offline("forget", "--baseline", baseline, "-").status == 0
+    assert listings() == before and before[0]
+
+    head, *known = map(json.loads, baseline.read_text().splitlines())
+    assert head["schema"] == "iris.baseline.v2"
+    for record in (head, *known):
+        BASELINE_VALIDATOR.validate(record)
+    old_head, *old = map(json.loads, stored_baseline(release).read_text().splitlines())
+    by_id = {record["github_id"]: record for record in known}
+    for record in old + old_head.get("only_tried", []):
+        record.pop("running", None)  # That has become a failure.
+        assert by_id[record["github_id"]].items() >= record.items()
+
+
+def test_a_failed_job_in_v1_stays_pending_after_its_push_is_undone(offline, tmp_path):
+    *records, last = map(json.loads, SNAPSHOT.with_name("0.5.0.jsonl").read_text().splitlines())
+    stored = json.loads(stored_baseline("0.5.0").read_text().splitlines()[2])
+    undone = [r | {"digest": stored["digest"]} if r["repository"] == "web" else r for r in records]
+    new = write_snapshot(tmp_path / "new", *undone, last)
+    web = offline("diff", "--baseline", stored_baseline("0.5.0"), new).last
+    assert (web["repository"], web["change"], web["failures"]) == ("web", "changed", 1)
+
+
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+def test_a_kill_during_the_first_update_leaves_v1_as_it_was(tmp_path, step):
+    baseline = Path(shutil.copy(stored_baseline("0.5.0"), tmp_path))
+    redo = ["redo", "--baseline", baseline, "--all"]
+    kill = {"QUICK_SETUP": f"os.{step} = lambda *_: os.kill(os.getpid(), 9)"}
+    assert iris(*redo, env=kill).status != 0
+    assert baseline.read_bytes() == stored_baseline("0.5.0").read_bytes()
+    assert "marked 4" in iris(*redo).stderr and list(tmp_path.iterdir()) == [baseline]
 
 
 def test_todays_records_keep_every_key_of_v1(acme):

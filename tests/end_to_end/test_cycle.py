@@ -62,6 +62,7 @@ def test_a_record_holds_githubs_facts_in_githubs_letter_case(acme, git_repos):
         "pushed_at": "2021-03-04T05:06:07Z",
         "digest": git_repos[path],
         "branches": 3,
+        "default_branch": "main",
         "disk_kb": 5120,
         "archived": False,
         "fork": True,

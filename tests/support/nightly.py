@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from iris_batch.times import record_time
 from tests.support.harness import QUICK, VALIDATOR, iris, quick_program, wait_for
 from tests.support.snapshots import repository_record, whole, write_snapshot
-from tests.support.standin import repos
+from tests.support.standin import api, repos
 
 NAME = 'echo "$REPOSITORY"'
 # It shows that it has started, and then waits until the test lets it go on.
@@ -49,6 +49,7 @@ class Nightly:
                 github_id=self.acme.repos[name].id,
                 remote_url=self.acme.remote(name),
                 digest=digest,
+                default_branch=api.default_branch(self.acme.repos[name].path),
             )
             for name, digest in self.acme.right().items()
         ]

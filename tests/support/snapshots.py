@@ -2,6 +2,8 @@
 
 import json
 
+from iris_batch.changes.update import updating
+
 
 def repository_record(name, *, github_id=None, commit=1, **changes):
     return {
@@ -72,10 +74,17 @@ def changes(result):
     return [(record["repository"], record["change"]) for record in result.records]
 
 
+def edit_baseline(path, name, edit):
+    """Replaces the record of the repository with that name by `edit(record)`."""
+    with updating(str(path)) as update:
+        records = update.before.repositories.items()
+        edited = {key: edit(known) for key, known in records if known.entry.name == name}
+        assert edited, f"{name} is not in the baseline"
+        update.write(update.before.updated(edited))
+
+
 def set_last_seconds(baseline, **by_name):
-    """Edits a baseline. No checksum covers that key."""
-    records = [json.loads(line) for line in baseline.read_text().splitlines()]
-    for record in records:
-        if record.get("repository") in by_name:
-            record["last_seconds"] = by_name[record["repository"]]
-    write_snapshot(baseline, *records)
+    for name, seconds in by_name.items():
+        edit_baseline(
+            baseline, name, lambda known, s=seconds: known._replace(last_seconds=float(s))
+        )

@@ -13,9 +13,10 @@ SCHEMA = build_schema("""
     enum Direction { ASC }
     enum OrderField { CREATED_AT PUSHED_AT NAME }
     input Order { field: OrderField!, direction: Direction! }
+    type Ref { name: String! }
     type Repository {
         id: ID!, name: String!, pushedAt: DateTime, diskUsage: Int
-        isArchived: Boolean!, isFork: Boolean!, isEmpty: Boolean!
+        isArchived: Boolean!, isFork: Boolean!, isEmpty: Boolean!, defaultBranchRef: Ref
     }
     type PageInfo { hasNextPage: Boolean!, endCursor: String }
     type Connection { totalCount: Int!, pageInfo: PageInfo!, nodes: [Repository] }
@@ -48,10 +49,24 @@ class Repo:
     empty: bool = False
     affiliation: str = "OWNER"
     null_node: bool = False
+    refuses_default_branch: bool = False
 
     @property
     def id(self):
         return f"R_{self.number:010}"
+
+
+def default_branch(path):
+    """Returns the branch that the repository's HEAD names."""
+    head = Path(path or "/nowhere", "HEAD")
+    return head.read_text().strip().removeprefix("ref: refs/heads/") if head.exists() else None
+
+
+def default_branch_ref(repo):
+    if repo.refuses_default_branch:
+        return GraphQLError("Resource not accessible by integration")
+    name = None if repo.empty else default_branch(repo.path)
+    return name and {"name": name}
 
 
 def node(repo):
@@ -65,6 +80,7 @@ def node(repo):
         "isArchived": repo.archived,
         "isFork": repo.fork,
         "isEmpty": repo.empty,
+        "defaultBranchRef": default_branch_ref(repo),
     }
 
 

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from iris_batch.changes.baseline import DEFAULTS
 from tests.support.harness import BASELINE_VALIDATOR
 from tests.support.snapshots import (
     changes,
@@ -10,6 +11,7 @@ from tests.support.snapshots import (
     last_record,
     on_day,
     repository_record,
+    set_last_seconds,
     whole,
     write_snapshot,
 )
@@ -90,7 +92,7 @@ def test_a_damaged_file_never_passes_for_a_smaller_baseline(night, file):
     head, a, b = good.splitlines(keepends=True)
     damaged = [good[:length] for length in range(0, len(good) - 1, 41)]
     damaged += [head, head + a, head + b, a + b, good + b, good + "x\n", json.dumps(A) + "\n"]
-    damaged += [good.replace(*pair) for pair in [("R_a", "R_c"), ('01"', '02"'), (".v1", ".v2")]]
+    damaged += [good.replace(*pair) for pair in [("R_a", "R_c"), ('01"', '02"'), (".v2", ".x")]]
     for text in damaged:
         file.write_text(text)
         result = night(whole(A, B))
@@ -146,5 +148,66 @@ def test_recover_leaves_every_file_that_may_be_good(offline, night, file, monkey
     with monkeypatch.context() as patch:
         patch.setattr("iris_batch.snapshot.lines._open", disk_error)
         assert status() == 2
-    file.write_text(file.read_text().replace("baseline.v1", "baseline.v2"))
+    file.write_text(file.read_text().replace("baseline.v2", "baseline.v3"))
     assert status() == 2
+
+
+def test_a_later_format_is_refused_with_its_remedy(night, file):
+    night(whole(A))
+    file.write_text(file.read_text().replace("baseline.v2", "baseline.v3"))
+    result = night(whole(A))
+    assert result.status == 2 and "Upgrade iris-batch" in result.stderr
+
+
+def test_the_checksum_covers_the_values_and_not_their_spelling(night, pending, file):
+    night(whole(A, B))
+    set_last_seconds(file, a=2)
+    records = [json.loads(line) | {"later": 1} for line in file.read_text().splitlines()]
+    records[1]["last_seconds"] = 2  # As `jq` writes 2.0.
+    write_snapshot(file, records[0], *(dict(sorted(r.items())) for r in reversed(records[1:])))
+    assert [record["last_seconds"] for record in pending(whole(PUSHED, B)).records] == [2]
+
+
+@pytest.mark.parametrize("key", [*DEFAULTS, "default_branch", "digest", "repository"])
+def test_the_one_checksum_covers_every_key(night, pending, file, key):
+    night(whole(A))
+    head, known = map(json.loads, file.read_text().splitlines())
+    for value in ("2026-01-01T00:00:00Z", 7, True, 10**400, [], float("nan")):
+        write_snapshot(file, head, known | {key: value})
+        result = pending(whole(A))
+        assert result.status == 2 and "not a usable baseline" in result.stderr
+
+
+def test_the_schema_explains_every_key():
+    documented = BASELINE_VALIDATOR.schema["oneOf"][1]["properties"]
+    assert [key for key in DEFAULTS if "description" not in documented.get(key, {})] == []
+
+
+def test_a_switch_of_the_default_branch_is_a_change_and_null_is_none(night):
+    def listed(default_branch):
+        records = night(whole({**A, "default_branch": default_branch})).records
+        return [(record["change"], record["default_branch"]) for record in records]
+
+    assert listed(None) == [("added", None)]
+    assert listed("main") == listed(None) == []
+    assert listed("next") == [("changed", "next")]
+    assert changes(night(whole(PUSHED))) == [("a", "changed")]
+    assert changes(night(whole({**PUSHED, "default_branch": "main"}))) == [("a", "changed")]
+
+
+def test_a_repository_that_was_only_listed_is_in_the_file_but_is_not_recorded(
+    offline, night, pending, file
+):
+    night(on_day(1, A, failures=[failure("never")]))
+    never = json.loads(file.read_text().splitlines()[2])
+    assert (never["digest"], never["unknown"]) == (None, "timeout")
+    assert offline("redo", "--baseline", file, "never").status == 1
+    assert changes(pending(on_day(2, A, repository_record("never")))) == [("never", "added")]
+    assert changes(night([A])) == [] and "never" in file.read_text()
+    assert changes(night(on_day(2, A))) == [] and "never" not in file.read_text()
+
+
+def test_repositories_that_were_only_listed_tie_the_baseline_to_no_organization(night):
+    night(on_day(1, failures=[failure("never")], organization="amce"))
+    result = night(on_day(2, A))
+    assert (result.status, changes(result)) == (0, [("a", "added")])

@@ -66,17 +66,6 @@ def test_ack_redo_and_a_rename_keep_the_figure_and_forget_drops_it(
     assert kept == {"slow": 600, "same": 30, "new-name": 90}
 
 
-@pytest.mark.parametrize(
-    "value",
-    [-1, "12", True, [1], {}, 10**400, float("inf"), float("nan")],
-    ids=lambda value: repr(value)[:8],
-)
-def test_a_wrong_figure_counts_as_none(pending, file, new, value):
-    set_last_seconds(file, slow=value)
-    assert figures(pending(new))["slow"] is None
-    assert pending(new, "--format=summary").last["estimated_seconds"] == round(2.5 + 3 * 30)
-
-
 def test_a_duration_is_given_in_the_unit_that_suits_it():
     seconds = [0, 41.2, 59.6, 720, 5400, 7200, 100_000]
     texts = ["1 s", "41 s", "1 min", "12 min", "1.5 h", "2 h", "28 h"]

@@ -5,10 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from iris_batch.changes.update import mark_for_redo, updating
 from iris_batch.times import record_time
 from tests.support.harness import BASELINE_VALIDATOR, VALIDATOR
-from tests.support.snapshots import changes, failure, on_day, repository_record, whole
+from tests.support.snapshots import (
+    changes,
+    edit_baseline,
+    failure,
+    on_day,
+    repository_record,
+    whole,
+)
 
 A, B, C = map(repository_record, "abc")
 PUSHED_A, PUSHED_B = repository_record("a", commit=2), repository_record("b", commit=2)
@@ -24,12 +30,9 @@ def fail(file):
     """Records failures as `foreach` does, whose own tests show that it does."""
 
     def record(name, *texts, day=2):
-        with updating(str(file)) as update:
-            work = update.before.work
-            for text in texts:
-                tried_at = f"2026-11-{day:02}T03:00:00Z"
-                work[f"R_{name}"] = work[f"R_{name}"].failed(text)._replace(tried_at=tried_at)
-            update.write(update.before)
+        job = {"unfinished": "changed", "tried_at": f"2026-11-{day:02}T03:00:00Z"}
+        for text in texts:
+            edit_baseline(file, name, lambda known, how=text: known.failed(how)._replace(**job))
 
     return record
 
@@ -124,8 +127,7 @@ def test_a_marked_repository_goes_before_a_change_that_has_failed_since_the_mark
     night, pending, fail, file, day, first
 ):
     night(on_day(1, A, B))
-    with updating(str(file)) as update:
-        update.write(mark_for_redo(update.before, {"R_b"}, datetime(2026, 11, 3, tzinfo=UTC)))
+    edit_baseline(file, "b", lambda known: known._replace(marked_at="2026-11-03T00:00:00.000000Z"))
     fail("a", "timed out", day=day)
     assert pending(on_day(5, PUSHED_A, B), "--format=todo").stdout.split("\t")[2] == first
 
@@ -134,7 +136,7 @@ def test_any_acknowledgement_clears_the_failures(night, pending, ack, fail):
     night(on_day(1, A, B, C))
     for name in "abc":
         fail(name, "status 1")
-    assert pending(on_day(2, PUSHED_A, PUSHED_B, C), "--format=summary").last["failing"] == 2
+    assert pending(on_day(2, PUSHED_A, PUSHED_B, C), "--format=summary").last["failing"] == 3
     ack("a")
     night(on_day(2, PUSHED_A, PUSHED_B, C))
     later = on_day(3, *(repository_record(name, commit=3) for name in "abc"))

@@ -75,7 +75,15 @@ def organization(size):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "warns"), [(20, 2, True), (49, 39, True), (50, 40, False), (10, 1, False)]
+    ("before", "after", "warns"),
+    [
+        (5, 1, True),
+        (4, 1, False),
+        (49, 39, True),
+        (50, 40, False),
+        (200, 179, True),
+        (200, 180, False),
+    ],
 )
 def test_a_mass_removal_gets_a_warning_that_names_the_token(
     offline, night, pending, file, before, after, warns

@@ -5,7 +5,6 @@ The plan, the queue, the loop and the baseline are real. The clock and the work 
 
 import random
 import threading
-from datetime import UTC, datetime
 
 import pytest
 
@@ -48,7 +47,7 @@ class Nights:
             self.repositories[github_id] = (name, commit + 1)
         if event == "mark":
             with updating(self.baseline) as update:
-                update.write(mark_for_redo(update.before, {github_id}, datetime.now(UTC)))
+                mark_for_redo(update, {github_id})
         if "mirror" in event:
             self.mirrors.missing.add(github_id)
         if event == "remove":
@@ -66,8 +65,8 @@ class Nights:
         ]
         started_at = f"{1900 + self.day}-01-01T03:00:00Z"
         new = write_snapshot(self.folder / "new", *whole(*records, started_at=started_at))
-        recorder = Recorder(self.baseline, read_snapshot(new), max_removals=20)
-        comparison = recorder.compare(on_wait=lambda: None)
+        recorder = Recorder(self.baseline, read_snapshot(new), 20, on_wait=lambda: None)
+        comparison = recorder.comparison
         return recorder, plan_jobs(comparison, OPTIONS, self.mirrors)
 
     def run(self, budget=1):

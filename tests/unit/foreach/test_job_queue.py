@@ -1,6 +1,6 @@
+from iris_batch.changes.baseline import Known
 from iris_batch.changes.comparison import Change
 from iris_batch.changes.todo import TodoWords
-from iris_batch.changes.work_state import WorkState
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Cloned, Ending, Job, Outcome
 from iris_batch.foreach.save_schedule import SaveSchedule
@@ -11,7 +11,7 @@ CLONED = Cloned("path", "v1:digest", 1, has_default_branch=True)
 
 def job(kind, name, was=None, failures=0):
     github_id = f"{kind} {name}"
-    change = Change(github_id, kind, Entry(was or name), Entry(name), WorkState(failures=failures))
+    change = Change(github_id, kind, Entry(was or name), Entry(name), Known(failures=failures))
     return Job(change, TodoWords(kind, github_id, name, "-"), fetches=kind == "added")
 
 

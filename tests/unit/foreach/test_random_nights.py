@@ -93,8 +93,8 @@ class Analyzer:
         records = self.organization.snapshot(day, mishap_rate)
         new = read_snapshot(write_snapshot(self.folder / "new", *records))
         self.change_organization(mishap_rate / 2)  # Between the snapshot and the clones.
-        recorder = Recorder(str(self.folder / "baseline"), new, max_removals=20)
-        comparison = recorder.compare(on_wait=lambda: None)
+        recorder = Recorder(str(self.folder / "baseline"), new, 20, on_wait=lambda: None)
+        comparison = recorder.comparison
         self.check_that_the_rest_is_right(comparison)
         jobs = plan_jobs(comparison, OPTIONS, mirrors=None)
         run = Run(

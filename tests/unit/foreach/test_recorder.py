@@ -1,4 +1,4 @@
-from iris_batch.changes.baseline import read_baseline
+from iris_batch.changes.baseline_file import read_baseline
 from iris_batch.changes.update import forget, updating
 from iris_batch.foreach.locks import locked_baseline
 from iris_batch.foreach.plan import plan_jobs
@@ -11,15 +11,14 @@ from tests.unit.foreach.test_random_nights import OPTIONS
 def test_a_killed_runs_jobs_count_as_failed_even_if_an_update_precedes_the_first_save(tmp_path):
     path = str(tmp_path / "baseline")
     new = read_snapshot(write_snapshot(tmp_path / "new", *on_day(1, *map(repository_record, "ab"))))
-    killed = Recorder(path, new, max_removals=20)
-    killed.jobs_started(plan_jobs(killed.compare(on_wait=lambda: None), OPTIONS, mirrors=None))
+    killed = Recorder(path, new, 20, on_wait=lambda: None)
+    killed.jobs_started(plan_jobs(killed.comparison, OPTIONS, mirrors=None))
     killed.save()
 
     with locked_baseline(path):
-        recorder = Recorder(path, new, max_removals=20)
-        recorder.compare(on_wait=lambda: None)
+        recorder = Recorder(path, new, 20, on_wait=lambda: None)
         with updating(path) as update:
             update.write(forget(update.before, {"R_b"}))
         recorder.save()
-        state = read_baseline(path).work["R_a"]
+        state = read_baseline(path).repositories["R_a"]
     assert (state.running, state.failures) == (False, 1)

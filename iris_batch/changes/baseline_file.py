@@ -1,0 +1,186 @@
+"""Reads and writes the baseline's file: a first line, and then one line for each repository."""
+
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from iris_batch import file_lock
+from iris_batch.changes import baseline_v1
+from iris_batch.changes.baseline import (
+    DEFAULTS,
+    Baseline,
+    Known,
+    after_kill,
+    from_snapshot,
+    known_in,
+)
+from iris_batch.changes.replacement import hidden_beside
+from iris_batch.errors import UsageError
+from iris_batch.snapshot.file import parse_snapshot
+from iris_batch.snapshot.lines import (
+    NULL,
+    CannotRead,
+    Line,
+    Shape,
+    check,
+    decode,
+    read_lines,
+    source_name,
+)
+from iris_batch.snapshot.records import Record
+from iris_batch.text import json_line
+from iris_batch.times import parse_time, record_time
+
+SCHEMA = "iris.baseline.v2"
+
+_HEAD: Shape = {"organization": (str, NULL), "problem": (str, NULL), "sha256": (str,)}
+_REMEDY = "Restore a copy of the baseline, or delete it to start again with every repository added."
+
+
+class DamagedBaseline(UsageError):
+    """The file's own content is at fault, so no release and no later try can use it."""
+
+    def __init__(self, source: str, cause: str) -> None:
+        self.problem = f"{source} is not a usable baseline: {cause}"
+        super().__init__(f"{self.problem}. {_REMEDY}")
+
+
+def read_baseline(path: str) -> Baseline:
+    """Reads a baseline, or a snapshot in its place. A missing file gives an empty baseline."""
+    source = source_name(path)
+    if path != "-" and _is_missing(path):
+        return Baseline(source=source, exists=False)
+    try:
+        baseline = _parse(read_lines(path), source)
+    except CannotRead:
+        raise
+    except (ValueError, OverflowError, UsageError) as problem:
+        raise DamagedBaseline(source, str(problem).rstrip(".")) from None
+    if not any(known.is_recorded for known in baseline.repositories.values()):
+        # Such a baseline comes from a night that failed, perhaps with a mistyped organization.
+        return replace(baseline, organization=None, started_at=None)
+    is_any_running = any(known.running for known in baseline.repositories.values())
+    if is_any_running and not is_foreach_running(path):
+        return after_kill(baseline)
+    return baseline
+
+
+def baseline_lines(baseline: Baseline) -> list[str]:
+    head = _head(baseline)
+    lines = [_known_line(*each) for each in sorted(baseline.repositories.items())]
+    return [json_line(head | {"sha256": _checksum([json_line(head), *lines])}), *lines]
+
+
+def foreach_lock_path(path: str) -> str:
+    """Returns the file that `foreach` keeps locked while it works on this baseline."""
+    return hidden_beside(path, "lock")
+
+
+def is_foreach_running(path: str) -> bool:
+    return file_lock.is_locked(foreach_lock_path(path))
+
+
+def _is_missing(path: str) -> bool:
+    # os.path.exists would also call a file missing if its folder may not be entered.
+    try:
+        os.stat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+def _parse(lines: Iterator[Line], source: str) -> Baseline:
+    first = next(lines, None)
+    if first is None:
+        raise ValueError("it is empty")
+    head = decode(first.text)
+    if head.get("type") == "known":
+        raise ValueError("its first line is lost")
+    if head.get("type") != "baseline":
+        snapshot = parse_snapshot(itertools.chain([first], lines), source)
+        if not snapshot.last:
+            raise ValueError("it is cut off")
+        return from_snapshot(snapshot)
+
+    schema = head.get("schema")
+    if schema == baseline_v1.SCHEMA:
+        baseline, is_intact = baseline_v1.parse(head, lines, source)
+    elif schema == SCHEMA:
+        baseline, is_intact = _parse_v2(head, lines, source)
+    elif re.fullmatch(r"iris\.baseline\.v[0-9]+", str(schema)):
+        raise CannotRead(f"{source} is in the later format {schema}. Upgrade iris-batch.")
+    else:
+        raise ValueError(f"its schema is {schema!r}, and not {SCHEMA}")
+    if not is_intact:
+        raise ValueError("its checksum does not match, so it is cut off or was edited")
+    return baseline
+
+
+def _parse_v2(head: Record, lines: Iterable[Line], source: str) -> tuple[Baseline, bool]:
+    """Returns the baseline, and whether its checksum matches."""
+    check(head, _HEAD)
+    baseline = Baseline(
+        source=source,
+        organization=head.get("organization"),
+        started_at=parse_time(head.get("started_at")),
+        seen_at=parse_time(head.get("seen_at")),
+        problem=head.get("problem"),
+        problem_at=parse_time(head.get("problem_at")),
+    )
+    sha = hashlib.sha256(json_line(_head(baseline)).encode())
+    for number, text in lines:
+        sha.update(text.encode())
+        try:
+            record = decode(text)
+            known = known_in(record)
+            if record.get("type") != "known" or record["github_id"] in baseline.repositories:
+                raise ValueError("it is not the `known` line of a further repository")
+        except ValueError as problem:
+            raise ValueError(f"line {number}: {problem}") from None
+        baseline.repositories[record["github_id"]] = known
+    if sha.hexdigest() == head["sha256"]:
+        return baseline, True
+    # A tool such as `jq` may have respelled the lines. What counts is how we would write them.
+    return baseline, decode(baseline_lines(baseline)[0])["sha256"] == head["sha256"]
+
+
+def _head(baseline: Baseline) -> Record:
+    return {
+        "type": "baseline",
+        "schema": SCHEMA,
+        "organization": baseline.organization,
+        "started_at": record_time(baseline.started_at),
+        "seen_at": record_time(baseline.seen_at),
+        "problem": baseline.problem,
+        "problem_at": record_time(baseline.problem_at),
+    }
+
+
+def _known_line(github_id: str, known: Known) -> str:
+    entry = known.entry
+    record = {
+        "type": "known",
+        "github_id": github_id,
+        "repository": entry.name,
+        "digest": entry.digest,
+        "default_branch": entry.default_branch,
+        "remote_url": entry.remote_url,
+        "pushed_at": entry.pushed_at,
+        "disk_kb": entry.disk_kb,
+        "branches": entry.branches,
+        "read_at": known.read_at,
+    }
+    for (key, default), value in zip(DEFAULTS.items(), known[1:], strict=True):
+        if value != default:
+            record[key] = value  # type: ignore[assignment]
+    return json_line(record)
+
+
+def _checksum(lines: Iterable[str]) -> str:
+    sha = hashlib.sha256()
+    for line in lines:
+        sha.update(line.encode())
+    return sha.hexdigest()

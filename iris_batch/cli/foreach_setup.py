@@ -13,8 +13,8 @@ from iris_batch.foreach.command import find_command
 from iris_batch.foreach.handler import Handler, Output
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.foreach.own_files import refuse_relative_programs
 from iris_batch.foreach.plan import needs_login, refuse_other_servers, urls_to_probe
+from iris_batch.foreach.relative_paths import refuse_ambiguous_paths
 from iris_batch.foreach.variables import callers_environment, inherited_environment
 from iris_batch.output import console
 from iris_batch.settings.load import Settings, load_connection_settings
@@ -40,8 +40,8 @@ def options_from(arguments: Namespace) -> Options:
         all_changes=arguments.all_changes,
         pass_token=arguments.pass_token,
     )
-    if options.uses_clones:
-        refuse_relative_programs(words, is_working_copy=options.clone)
+    if options.command and options.uses_clones:
+        refuse_ambiguous_paths(options.command.arguments)
     return options
 
 
@@ -97,7 +97,6 @@ def make_handler(
         options=options,
         environment=_environment_for_command() if options.command and jobs else {},
         output=output,
-        say=console.notify,
         stop=stop,
         temporary_folder=temporary_folder,
         folder_to_keep=folder_to_keep,

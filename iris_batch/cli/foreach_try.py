@@ -5,13 +5,16 @@ import math
 import threading
 from argparse import Namespace
 from concurrent.futures import Future, wait
+from dataclasses import replace
 
 from iris_batch.background import start_call
 from iris_batch.changes.baseline_file import read_baseline
 from iris_batch.changes.comparison import compare_with_baseline
+from iris_batch.changes.update import mark_for_redo, updating
 from iris_batch.cli import foreach_wording
 from iris_batch.cli.foreach_setup import make_handler, read_new
 from iris_batch.cli.interruption import Interruption
+from iris_batch.errors import UsageError
 from iris_batch.foreach import temporary_folders
 from iris_batch.foreach.handler import Handler
 from iris_batch.foreach.jobs import Job, Options, Outcome
@@ -34,7 +37,7 @@ def run(
             new = read_new(arguments.snapshot, options, settings)
             comparison = compare_with_baseline(read_baseline(arguments.baseline), new)
             job = job_to_try(arguments.repository_to_try, comparison, options)
-            console.say(f"trying {job.change.name}, and recording nothing")
+            console.say(f"trying {job.change.name}, and acknowledging nothing")
 
             folder = folder_to_keep = None
             if options.uses_clones:
@@ -58,6 +61,8 @@ def run(
                 mirrors=None,
                 cleanup=cleanup,
             )
+        if job.github_id in comparison.old.recorded:
+            handler = replace(handler, before_command=lambda: _mark(arguments.baseline, job))
         outcome = _handle_until_signal(handler, job, interruption)
         interruption.raise_if_happened()
         if outcome.error:
@@ -67,6 +72,18 @@ def run(
             to_remove.remove(folder_to_keep)
             console.error(f"its folder is kept until you delete it: {outcome.directory}")
     return 1 if outcome.failure else 0
+
+
+def _mark(path: str, job: Job) -> None:
+    """The command may overwrite the repository's result, so the next run must repeat it."""
+    try:
+        with updating(path) as update:
+            mark_for_redo(update, [job.github_id])
+    except UsageError as error:
+        console.warn(
+            f"the command may overwrite the result of {job.change.name}, which could not be made "
+            f"pending again. Run `iris-batch redo` for it later. The cause: {error}"
+        )
 
 
 def _handle_until_signal(handler: Handler, job: Job, interruption: Interruption) -> Outcome:

@@ -5,7 +5,7 @@ import signal
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Protocol
@@ -20,7 +20,6 @@ from iris_batch.foreach.mirrors import Mirrors
 from iris_batch.foreach.processes import Program, run_program
 from iris_batch.foreach.room import no_room_in_tmpdir
 from iris_batch.foreach.variables import for_clone, own_variables
-from iris_batch.model import Notice, Say
 
 if TYPE_CHECKING:  # They load requests, which a run without a login does not need.
     from iris_batch.foreach.clones import Clones
@@ -46,13 +45,13 @@ class Handler:
     options: Options
     environment: Mapping[str, str]
     output: Output
-    say: Say
     stop: threading.Event
     temporary_folder: str | None  # None if the run makes no clones.
     folder_to_keep: str | None  # For --try. The command's folder is made here, and not deleted.
     mirrors: Mirrors | None
     clones: "Clones | None"
     tokens: "Tokens | None"
+    before_command: Callable[[], None] | None = None
 
     def handle(self, job: Job) -> Outcome:
         started_at, began, progress = datetime.now(UTC), time.monotonic(), _Progress()
@@ -136,6 +135,9 @@ class Handler:
     def _run_command(self, job: Job, is_mirror: bool, limit: Limit, progress: _Progress) -> None:
         command = self.options.command
         assert command
+        if self.before_command:
+            with limit.paused() as no_limit:
+                no_limit.call(self.before_command)
         with self._token_to_pass(limit) as token, self.output.for_one_command(job) as sinks:
             progress.has_run_command = True
             environment = {**self.environment, **own_variables(job, command.start_directory, token)}
@@ -149,14 +151,14 @@ class Handler:
                 may_leave_work=True,
             )
             status, has_left_processes = run_program(program, *sinks, limit)
-        if has_left_processes:
-            text = (
-                f"{job.change.name}: the command left processes running, which were ended after "
-                f"{waits.WAITS.after_command:g} s. If they write its result, make it wait for them."
-            )
-            self.say(Notice(text, is_warning=True))
         if status:
             raise JobFailed(_describe(status))
+        if has_left_processes:
+            raise JobFailed(
+                "left processes running",
+                f"They were ended {waits.WAITS.after_command:g} s after the command, so its result "
+                "may be incomplete. Make the command wait for them, or end them itself.",
+            )
 
     @contextlib.contextmanager
     def _token_to_pass(self, limit: Limit) -> Iterator[str]:

@@ -135,7 +135,8 @@ class Run:
             self._error = self._error or outcome.error
         elif outcome.error:
             self._stop_for(outcome.error)
-        if self._has_signal_come() and outcome.ending in (Ending.FAILED, Ending.INTERRUPTED):
+        was_cut_short = outcome.ending in (Ending.FAILED, Ending.INTERRUPTED)
+        if self._has_signal_come() and (was_cut_short or outcome.has_run_command):
             outcome = self._after_signal(outcome)
         if isinstance(outcome.failure, NoRoom) and self._jobs.try_again_alone(
             outcome.job, self._clock.now()
@@ -147,7 +148,8 @@ class Run:
         self._listener.job_ended(outcome)
 
     def _after_signal(self, outcome: Outcome) -> Outcome:
-        # A command that failed just now may have got the same signal, so it is not blamed.
+        # A command that ended just now may have got the same signal, as from a service manager.
+        # So a failure is not its fault, and a status of 0 does not show that its work is done.
         if not self._jobs.has_run_since_start(outcome.job):
             return replace(outcome, ending=Ending.INTERRUPTED, failure=None)
         failure = outcome.failure or JobFailed("interrupted", "It ran from the start of the run.")

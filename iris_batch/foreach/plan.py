@@ -1,6 +1,7 @@
 """Turns a comparison into the jobs of a run, and refuses what can never work."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from iris_batch import urls
@@ -23,6 +24,13 @@ from iris_batch.snapshot.file import Snapshot
 
 def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None) -> list[Job]:
     """Returns the pending changes and the missing mirrors, in the order to work in."""
+    if options.command and not options.all_changes:
+        # The command may store its result by name, so it must run for the new name.
+        changes = [
+            change._replace(kind="changed") if change.kind == "renamed" else change
+            for change in comparison.changes
+        ]
+        comparison = replace(comparison, changes=changes)
     jobs = []
     for change in in_foreach_order(comparison):
         job = Job(change, todo_words(change, comparison))

@@ -198,6 +198,7 @@ def test_a_repositorys_script_never_runs_in_place_of_the_users(acme, nightly):
     mine, theirs = re.search(r"absolute path: (.*)\. To .* shell: (.*)", refused.stderr).groups()
     assert nightly.run("--clone", "--", "sh", mine).stdout == "mine\n"
     nightly.baseline.unlink()
+    assert theirs == "sh -c 'exec sh analyze.sh'"
     assert nightly.run("--clone", "--", *shlex.split(theirs)).stdout == "theirs\n"
 
 

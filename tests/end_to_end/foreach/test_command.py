@@ -117,14 +117,14 @@ def test_it_gets_its_arguments_as_they_are_and_no_stdin_or_terminal(acme, nightl
 
 
 @pytest.mark.parametrize("flags", [[], ["--all-changes"]])
-def test_changes_with_nothing_to_clone_run_it_only_on_request(acme, nightly, flags):
+def test_a_rename_runs_it_as_changed_and_the_other_changes_only_on_request(acme, nightly, flags):
     acme.fill(2)
     nightly.night(script="true")
     del acme.repos["r1"]
     acme.rename("r0", "zero")
     nightly.add("empty", [])
     result = nightly.night(*flags, script=CHANGE_AND_NAME)
-    ran = ["removed r1", "renamed zero", "added empty"] if flags else []
+    ran = ["removed r1", "renamed zero", "added empty"] if flags else ["changed zero"]
     assert (result.status, result.stdout.splitlines(), nightly.pending()) == (0, ran, {})
     assert all(name in result.stderr for name in ("r1", "zero", "empty"))
 

@@ -24,11 +24,11 @@ def test_the_time_limit_ends_a_group_that_ignores_sigterm(acme, nightly):
 
 
 @pytest.mark.parametrize("status", [0, 3])
-def test_what_a_command_leaves_running_is_ended_with_a_warning(acme, nightly, status):
+def test_what_a_command_leaves_running_is_ended_and_the_job_fails(acme, nightly, status):
     acme.fill(1)
     result = nightly.night("--time-limit=0", "--quiet", script=f"sleep 600 & {NAME}; exit {status}")
-    assert result.stdout == "r0\n" and "warning: r0: the command left processes" in result.stderr
-    assert nightly.failures() == ({"r0": (1, "status 3")} if status else {})
+    assert (result.status, result.stdout) == (1, "r0\n")
+    assert nightly.failures() == {"r0": (1, "status 3" if status else "left processes running")}
 
 
 # It begins only once the command's own process is gone.

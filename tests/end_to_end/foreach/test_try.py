@@ -33,14 +33,13 @@ def test_the_command_sees_what_it_would_see_on_a_real_night_and_nothing_is_writt
 def test_it_takes_an_id_or_a_url_although_nothing_is_pending_and_new_is_old(acme, nightly):
     acme.fill(2)
     nightly.night(script="true")
-    before = nightly.baseline.read_bytes()
     nightly.snapshot(started_at="2020-01-01T00:00:00Z")
     for word in (acme.repos["r1"].id, acme.remote("r1")):
         result = nightly.run(
             "--try", word, "--budget=0", script='echo "$CHANGE $REPOSITORY"; false'
         )
         assert (result.status, result.stdout) == (1, "changed r1\n") and "kept" not in result.stderr
-    assert nightly.baseline.read_bytes() == before
+    assert list(nightly.pending()) == ["r1"]
 
 
 def test_it_works_during_a_run(acme, nightly):

@@ -37,13 +37,13 @@ def table(comparison: Comparison) -> Iterator[str]:
 def _row(change: Change, comparison: Comparison) -> Row:
     return {
         "CHANGE": change.kind,
-        _NAME: _ascii(wording.name_with_previous(change)),
+        _NAME: ascii_text(wording.name_with_previous(change)),
         "SIZE": size(change.last_read.disk_kb),
         "TOOK": wording.last_duration(change),
         "WAITING": wording.waiting_time(change, comparison),
         "LAST PUSH (UTC)": readable_time(parse_time(change.pushed_at)),
-        "REASON": _ascii(_reason(change))[:_REASON_LIMIT],
-        _FAILED: _ascii(_failures(change))[:_FAILURE_LIMIT],
+        "REASON": ascii_text(_reason(change))[:_REASON_LIMIT],
+        _FAILED: ascii_text(_failures(change))[:_FAILURE_LIMIT],
     }
 
 
@@ -90,7 +90,7 @@ def _line(row: Row, widths: dict[str, int]) -> str:
     return _GAP.join(cells).rstrip() + "\n"
 
 
-def _ascii(text: str) -> str:
+def ascii_text(text: str) -> str:
     """Escapes whatever is not ASCII, so that each character takes one column."""
     return clean(text).encode("ascii", "backslashreplace").decode()
 

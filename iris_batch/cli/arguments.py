@@ -47,6 +47,7 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     snapshot = command("snapshot", "print every repository's digest as JSONL", help_texts.SNAPSHOT)
     diff = command("diff", "list what changed since a baseline or a snapshot", help_texts.DIFF)
     foreach = command("foreach", "run a command for each pending repository", help_texts.FOREACH)
+    status = command("status", "say which repositories are behind, and why", help_texts.STATUS)
     redo = command("redo", "make repositories pending again", help_texts.REDO)
     ack = command("ack", "mark the changes of some repositories as handled", help_texts.ACK)
     forget = command(
@@ -58,6 +59,7 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     _add_snapshot_arguments(snapshot, defaults)
     _add_diff_arguments(diff)
     _add_foreach_arguments(foreach, defaults)
+    _add_status_arguments(status)
     _add_redo_arguments(redo)
     _add_ack_arguments(ack)
     _add_forget_arguments(forget)
@@ -200,10 +202,12 @@ def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
     parser.add_argument(
         "--all-changes",
         action="store_true",
-        help="also run for a rename, a removal, and a repository with no branch",
+        help="also run for a removal and for no branch; a rename gets no clone",
     )
     parser.add_argument(
-        "--pass-token", action="store_true", help="give the command the token in GH_TOKEN"
+        "--pass-token",
+        action="store_true",
+        help="give COMMAND the token in GH_TOKEN, and log its git in",
     )
     parser.add_argument(
         "--logs",
@@ -214,11 +218,25 @@ def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
         "--try",
         dest="repository_to_try",
         metavar="REPOSITORY",
-        help="run COMMAND once for this name, id or URL, pending or not, and record nothing",
+        help="run COMMAND once for this name, id or URL, pending or not, and acknowledge nothing",
     )
-    _add_max_removals(parser, default=20)
+    _add_max_removals(parser, " (default: a fifth of the recorded ones, from 3 to 20)")
     _add_quiet(parser)
     _add_value_flags(parser.add_argument_group("connecting"), defaults, *_CONNECTION_FLAGS)
+
+
+def _add_status_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to read")
+    parser.add_argument(
+        "--max-age",
+        metavar="DURATION",
+        type=_duration,
+        default="26h",
+        help="how long a repository may be behind (default: 26h)",
+    )
+    parser.add_argument(
+        "--quiet", action="store_true", help="print nothing for status 0, and else at most 20 rows"
+    )
 
 
 def _add_redo_arguments(parser: ArgumentParser) -> None:
@@ -254,13 +272,11 @@ def _add_report_arguments(parser: ArgumentParser) -> None:
     _add_max_removals(parser)
 
 
-def _add_max_removals(parser: ArgumentParser, default: int | None = None) -> None:
-    suffix = "" if default is None else f" (default: {default})"
+def _add_max_removals(parser: ArgumentParser, suffix: str = "") -> None:
     parser.add_argument(
         "--max-removals",
         metavar="N",
         type=_count,
-        default=default,
         help=f"if more than N repositories are removed, count them as unknown{suffix}",
     )
 
@@ -293,7 +309,7 @@ def _job_count(text: str) -> int:
 
 
 def _duration(text: str) -> float:
-    found = re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([smhd]?)", text)
+    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)([smhd]?)", text)
     if not found:
         raise argparse.ArgumentTypeError(
             f"must be a number with s, m, h or d, such as 90m, not {text!r}"

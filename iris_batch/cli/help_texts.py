@@ -9,6 +9,7 @@ examples:
   iris-batch snapshot acme > today.jsonl
   iris-batch diff --baseline baseline.jsonl today.jsonl --format table
   iris-batch foreach --baseline baseline.jsonl today.jsonl --clone -- ./analyze
+  iris-batch status --baseline baseline.jsonl
 """
 
 SNAPSHOT = """\
@@ -79,11 +80,26 @@ examples:
 
 exit status:
   0  nothing failed, although the budget may have left some pending
-  1  a repository failed, an outage lasted too long, or the snapshot may lack
-     some repositories
+  1  a repository failed, an outage lasted too long, removals were held back,
+     or the snapshot may lack some repositories
   2  an argument or a file is wrong, or another foreach is running
   129, 130, 143  the run was ended by SIGHUP, SIGINT or SIGTERM
   141  stdout was closed
+"""
+
+STATUS = """\
+A repository is overdue if it has not been known to be up to date for longer
+than --max-age. This command reads only the baseline, and works during a run.
+A DURATION is a number with s, m, h or d.
+
+examples:
+  iris-batch status --baseline baseline.jsonl
+  iris-batch status --baseline baseline.jsonl --max-age 8d --quiet
+
+exit status:
+  0  no repository is overdue
+  1  a repository is overdue, or the baseline has none
+  2  an argument is wrong, or the baseline is missing or unusable
 """
 
 _REPOSITORY = """\

@@ -14,7 +14,7 @@ from iris_batch.errors import CutShort, exit_status, explain, traceback_of
 from iris_batch.output import console
 from iris_batch.secrets import remember_environment
 
-_OFFLINE_COMMANDS = ("diff", "ack", "forget", "redo", "recover", "report")
+_OFFLINE_COMMANDS = ("status", "diff", "ack", "forget", "redo", "recover", "report")
 
 
 def main(argv: Sequence[str], interruption: Interruption) -> int:

@@ -44,6 +44,21 @@ class OutputError(IrisError):
         )
 
 
+class ServerIsDown(IrisError):
+    """Waiting for the server has not helped. No more jobs start, but running ones may finish."""
+
+
+class JobFailed(Exception):
+    """The work of `foreach` on one repository has failed. The run goes on."""
+
+    def __init__(self, how: str, detail: str = "", *, may_be_local: bool = False) -> None:
+        super().__init__(how)
+        self.how = how  # A few words, which the baseline keeps.
+        self.detail = detail  # For stderr. It may quote the server.
+        # Neither the server nor the command has said no, so the cause may be on this machine.
+        self.may_be_local = may_be_local
+
+
 class CutShort(BaseException):
     """A signal came or a time limit passed. It is no Exception, so that no library catches it."""
 

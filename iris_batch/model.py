@@ -74,6 +74,16 @@ class Failed:
 
 
 @dataclass(frozen=True, slots=True)
+class Cloned:
+    """A bare repository that holds the server's branches and tags."""
+
+    path: str
+    digest: str
+    branches: int
+    has_default_branch: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     """A sentence for the operator."""
 

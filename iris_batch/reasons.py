@@ -97,10 +97,11 @@ REASONS: dict[ReasonName, Reason] = {
 
 @dataclass(frozen=True)
 class Cause:
-    """A cause that is more exact than a reason, has its own remedy, and makes a failure final."""
+    """A cause that is more exact than a reason, and has its own remedy."""
 
     remedy: str
     words: str  # A regular expression for the words of GitHub, curl, a TLS library or Python.
+    is_final: bool = True  # Another attempt cannot help.
 
 
 UNTRUSTED_CERTIFICATE = Cause(
@@ -116,6 +117,7 @@ PROXY_REFUSAL = Cause(
 NO_TLS = Cause(
     "that port does not speak TLS; check the URL's port and the proxy's scheme",
     r"wrong version number|unexpected TLS packet|packet length too long",
+    is_final=False,  # A load balancer can answer in plain text while it restarts.
 )
 _MIGRATION = Cause(
     "It is locked for a migration. Wait until the migration has ended.",

@@ -73,16 +73,6 @@ def redact(text: str) -> str:
     return text
 
 
-def redact_variables(text: str, environ: Mapping[str, str]) -> str:
-    """Hides the user's own secrets: the values of the variables that are named like one."""
-    values = [value for name, value in environ.items() if _SECRET_NAME.search(name)]
-    lines = {line.strip() for value in values for line in value.splitlines()}
-    for line in sorted(lines, key=len, reverse=True):
-        if len(line) >= _SHORT:
-            text = text.replace(line, "***")
-    return text
-
-
 def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables that are not named like a secret and do not hold a known one."""
     long = [secret for secret in _known if len(secret) >= _PIECE]

@@ -3,10 +3,13 @@
 import random
 from dataclasses import dataclass
 
+from iris_batch.model import Failure
+
 FAILED_PROBES_TO_PAUSE = 2
 # How many of a repository's failures in outages do not count as attempts. Without a limit, a
 # broken repository would never fail on a server that keeps going up and down.
 MOST_UNCOUNTED_FAILURES = 20
+MOST_CLONE_FAILURES = 16  # In a row. Then the fault is hardly the repositories'.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,29 @@ def new_token_retry_time(started: float, login_time: float | None, waits: Waits)
         return None
     times = [login_time + age for age in waits.new_token_retries]
     return next((time for time in times if time > started), None)
+
+
+def retry_time(
+    failure: Failure,
+    previous: Failure | None,
+    *,
+    attempts: int,
+    started: float,
+    ended: float,
+    login_time: float | None,
+    waits: Waits,
+) -> float | None:
+    """Returns when to repeat a failed read or clone, or None if another attempt cannot help."""
+    if failure.is_final:
+        return None
+    if not failure.is_refusal:
+        first = waits.after_throttle if failure.reason == "throttled" else waits.after_error
+        return ended + backoff(first, attempts)
+    if (time := new_token_retry_time(started, login_time, waits)) is not None:
+        return time
+    if failure.reason == "auth" and not (previous and previous.is_refusal):
+        return ended + waits.after_error  # One 401 is no proof of a dead token.
+    return None
 
 
 def probe_interval(doublings: int, waits: Waits) -> float:

@@ -6,10 +6,9 @@ import shutil
 import pytest
 
 from iris_batch import secrets
-from iris_batch.cli.interruption import Interruption
 from iris_batch.cli.main import main
-from iris_batch.network import tls_history
 from iris_batch.network.proxy import proxy_for
+from iris_batch.process.interruption import Interruption
 from tests.support.acme import Acme, create_git_repos
 from tests.support.harness import Result
 from tests.support.standin.github import certificate
@@ -42,7 +41,6 @@ def reader(request):
 def as_in_a_new_process(monkeypatch):
     monkeypatch.setattr(secrets, "_known", set())
     monkeypatch.setattr(secrets, "_known_pieces", set())
-    monkeypatch.setattr(tls_history, "_origins", set())
     proxy_for.cache_clear()
 
 

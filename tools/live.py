@@ -17,10 +17,10 @@ from dataclasses import dataclass, field
 
 from iris_batch import urls
 from iris_batch.cli.arguments import build_parser
-from iris_batch.cli.connection import logged_in
 from iris_batch.clock import Clock
 from iris_batch.errors import IrisError
 from iris_batch.git.environment import git_environment
+from iris_batch.github.connection import logged_in
 from iris_batch.network.certificate_copies import temporary_copy
 from iris_batch.network.certificates import git_variables
 from iris_batch.network.proxy import proxy_for

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from iris_batch import file_lock
-from iris_batch.changes import baseline_v1
+from iris_batch.changes import baseline_v1, file_lock
 from iris_batch.changes.baseline import (
     DEFAULTS,
     Baseline,

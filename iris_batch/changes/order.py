@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
+from iris_batch.changes.estimate import expected_seconds, usual_seconds
 from iris_batch.changes.stored_times import refuse_if_too_old
 from iris_batch.times import parse_time
 
@@ -24,7 +25,7 @@ def in_todo_order(comparison: Comparison) -> list[Change]:
     return first + _by_waiting_time(comparison.of(*TO_CLONE), comparison)
 
 
-def in_foreach_order(comparison: Comparison) -> list[Change]:
+def in_foreach_order(comparison: Comparison, *, is_parallel: bool) -> list[Change]:
     """Is like `in_todo_order`, but a removal or a rename that has failed queues with the clones.
 
     That is safe because `JobQueue` keeps its old name reserved.
@@ -32,7 +33,20 @@ def in_foreach_order(comparison: Comparison) -> list[Change]:
     freeing_names = [*comparison.of("removed"), *comparison.of("renamed")]
     first = [change for change in freeing_names if not change.known.failures]
     failed = [change for change in freeing_names if change.known.failures]
-    return first + _by_waiting_time(failed + comparison.of(*TO_CLONE), comparison)
+    rest = failed + comparison.of(*TO_CLONE)
+    if is_parallel:
+        rest = _longest_job_first(rest, comparison)
+    return first + _by_waiting_time(rest, comparison)
+
+
+def _longest_job_first(changes: list[Change], comparison: Comparison) -> list[Change]:
+    """Decides among those with the same place, so that no long job runs alone at the end."""
+    usual = usual_seconds(comparison.old) or 0
+
+    def length(change: Change) -> tuple[int, int]:
+        return round(expected_seconds(change, usual)), change.after.disk_kb or 0
+
+    return sorted(changes, key=length, reverse=True)
 
 
 def longest_wait_first(changes: list[Change]) -> list[Change]:

@@ -1,4 +1,4 @@
-"""The commands. Only this folder prints, and it does so through `output/`."""
+"""The command line, with one file for each command."""
 
 import gc
 import signal

@@ -1,50 +1,52 @@
-"""`iris-batch foreach`: checks everything that can be checked, and only then starts the run."""
+"""`iris-batch foreach`: checks everything that can be checked, and only then starts the jobs."""
 
 import contextlib
-import threading
+import math
+import os
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import TextIO
 
-from iris_batch.cli import foreach_try
-from iris_batch.cli.foreach_messages import RunMessages
-from iris_batch.cli.foreach_setup import make_handler, options_from, read_new, settings_from
-from iris_batch.cli.interruption import Interruption
+from iris_batch.changes.baseline_file import read_baseline
+from iris_batch.changes.comparison import compare_with_baseline
+from iris_batch.changes.update import mark_for_redo, updating
 from iris_batch.clock import Clock
-from iris_batch.errors import CutShort, exit_status, explain
+from iris_batch.errors import CutShort, UsageError, exit_status, explain
 from iris_batch.foreach import locks, temporary_folders
+from iris_batch.foreach.clone.mirrors import Mirrors
+from iris_batch.foreach.command import find_command
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.jobs import Options
+from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.loop import Run
-from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.foreach.plan import plan_jobs
-from iris_batch.foreach.processes import watchdog_running
+from iris_batch.foreach.plan import job_to_try, plan_jobs, read_new
 from iris_batch.foreach.recorder import Recorder
+from iris_batch.foreach.relative_paths import refuse_ambiguous_paths
+from iris_batch.foreach.report.messages import RunMessages, job_line
+from iris_batch.foreach.setup import handler_for
 from iris_batch.output import console
-from iris_batch.output.command_logs import CommandLogs
-from iris_batch.output.relay import Relay
-from iris_batch.output.run_log import RunLog
-from iris_batch.settings.load import Settings
+from iris_batch.process.interruption import Interruption
+from iris_batch.process.limits import TICK_SECONDS
+from iris_batch.settings.load import load_connection_settings
+from iris_batch.snapshot.lines import refuse_two_stdins
 
 
 def run(arguments: Namespace, interruption: Interruption) -> int:
     clock = Clock()
-    options = options_from(arguments)
     with interruption.raise_on_signal():
-        settings = settings_from(arguments, options)
+        options = _options_from(arguments)
     if arguments.repository_to_try is not None:
-        return foreach_try.run(arguments, options, settings, interruption)
+        options = replace(options, jobs=1, budget=math.inf, logs=None)
+        return _try_one(arguments, options, clock, interruption)
 
     with contextlib.ExitStack() as held:
         # The locks come before the snapshot, which may be a pipe that takes an hour.
         lock = held.enter_context(locks.locked_baseline(arguments.baseline))
         if options.mirrors:
             held.enter_context(locks.locked_mirrors(arguments.mirrors))
-        run_log = None if options.logs is None else RunLog(options.logs, clock)
-        if run_log:
-            run_log.run_started()
-        messages = RunMessages(options, clock, run_log)
+        messages = RunMessages(options, clock)
         try:
-            _run_with_locks(arguments, options, settings, lock, clock, messages, interruption)
+            _run_all(arguments, options, lock, clock, messages, interruption)
         except (Exception, CutShort) as error:
             why = "stdout was closed" if isinstance(error, BrokenPipeError) else explain(error)
             messages.log_end(interruption.status or exit_status(error), why)
@@ -54,87 +56,143 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
         return status
 
 
-def _run_with_locks(
+def _options_from(arguments: Namespace) -> Options:
+    words = arguments.user_command
+    uses_clones = arguments.clone or arguments.mirrors is not None
+    only_keeps_mirrors = uses_clones and not arguments.clone
+    if not words and (not only_keeps_mirrors or arguments.repository_to_try is not None):
+        raise UsageError(
+            "there is no command to run: end the line with -- COMMAND. "
+            "See iris-batch foreach --help."
+        )
+    command = find_command(words) if words else None
+    if command and uses_clones:
+        refuse_ambiguous_paths(command.arguments)
+    # If no server is used or named, its variables must not fail the run.
+    flags = {key: getattr(arguments, key) for key in ("config", "github_url", "ca_bundle")}
+    uses_server = uses_clones or arguments.pass_token
+    is_named = any(value is not None for value in flags.values())
+    settings = load_connection_settings(flags, os.environ) if uses_server or is_named else None
+    return Options(
+        command=command,
+        clone=arguments.clone,
+        mirrors=None if arguments.mirrors is None else os.path.realpath(arguments.mirrors),
+        logs=os.path.abspath(arguments.logs) if arguments.logs else arguments.logs,
+        jobs=arguments.jobs,
+        time_limit=arguments.time_limit or math.inf,
+        budget=arguments.budget,
+        all_changes=arguments.all_changes,
+        pass_token=arguments.pass_token,
+        settings=settings if uses_server else None,
+    )
+
+
+def _run_all(
     arguments: Namespace,
     options: Options,
-    settings: Settings | None,
     lock: TextIO,
     clock: Clock,
     messages: RunMessages,
     interruption: Interruption,
 ) -> None:
-    stop = threading.Event()
-    output: Relay | CommandLogs
-    if options.logs is None:
-        output = Relay(is_in_one_piece=options.jobs > 1, stop=stop)
-    else:
-        output = CommandLogs(options.logs)
-
+    path = arguments.baseline
+    mirrors = Mirrors(options.mirrors) if options.mirrors else None
     with contextlib.ExitStack() as cleanup:
         with interruption.raise_on_signal():  # Nothing is cloned or recorded in this block.
-            folder, staging = _name_temporary_folders(lock, arguments.baseline, options)
-            folders = [path for path in (folder, staging) if path]
-            cleanup.enter_context(watchdog_running(folders))
-            cleanup.callback(temporary_folders.remove_or_warn, folders, console.notify)
-            mirrors = Mirrors(options.mirrors, staging) if options.mirrors and staging else None
-
-            new = read_new(arguments.snapshot, options, settings)
+            temporary_folders.remove_folders_of_dead_run(lock, path, options.mirrors)
+            new = read_new(arguments.snapshot, options)
             recorder = Recorder(
-                arguments.baseline,
+                path,
                 new,
                 arguments.max_removals,
-                on_wait=lambda: console.say(f"waiting for another update of {arguments.baseline}"),
+                on_wait=lambda: console.say(f"waiting for another update of {path}"),
             )
-            comparison = recorder.comparison
-            jobs = plan_jobs(comparison, options, mirrors)
-            messages.say_what_is_pending(comparison, jobs)
-            for path in folders if jobs else ():
-                temporary_folders.create_folder(path)
-            handler = make_handler(
-                jobs=jobs,
-                new=new,
-                options=options,
-                settings=settings,
-                output=output,
-                stop=stop,
-                budget_left=lambda: options.budget - clock.now(),
-                temporary_folder=folder,
-                folder_to_keep=None,
-                mirrors=mirrors,
-                cleanup=cleanup,
-            )
+            jobs = plan_jobs(recorder.comparison, options, mirrors)
+            messages.say_what_is_pending(recorder.comparison, jobs)
 
-        # Only with --all-changes can the retry of a removal or a rename delete results.
-        unknown = comparison.of("unknown") if options.all_changes else []
-        failed_unknown = [change for change in unknown if change.known.failures]
-        queue = JobQueue(
-            jobs, size=options.jobs, budget=options.budget, failed_unknown=failed_unknown
-        )
-        with messages.following(queue, jobs, recorder.baseline, output):
-            error = Run(
-                jobs=queue,
-                handle=handler.handle,
-                recorder=recorder,
-                listener=messages,
-                clock=clock,
-                stop=stop,
-                has_signal_come=interruption.has_happened,
-            ).run()
+            folder, folders = None, []
+            if jobs and options.uses_clones:
+                folder = temporary_folders.name_folder_of_run(
+                    lock, path, is_for_clones=options.clone
+                )
+                folders = [folder, mirrors.staging] if mirrors else [folder]
+            cleanup.enter_context(temporary_folders.existing(folders))
+            handler = cleanup.enter_context(handler_for(jobs, new, options, clock, folder, mirrors))
 
-    messages.say_how_it_ended(queue, recorder.baseline, was_cut_short=stop.is_set() or bool(error))
+        # Only with --all-changes can a later removal or rename delete the results under a name.
+        unknown = recorder.comparison.of("unknown") if options.all_changes else []
+        queue = JobQueue(jobs, size=options.jobs, budget=options.budget, unknown=unknown)
+        error = Run(
+            jobs=queue,
+            handler=handler,
+            recorder=recorder,
+            listener=messages,
+            clock=clock,
+            has_signal_come=interruption.has_happened,
+        ).run()
+
+    was_cut_short = handler.stop.is_set() or error is not None
+    messages.say_how_it_ended(queue, recorder.baseline, was_cut_short=was_cut_short)
     if error:
         raise error
     interruption.raise_if_happened()
 
 
-def _name_temporary_folders(
-    lock: TextIO, baseline: str, options: Options
-) -> tuple[str | None, str | None]:
-    """Returns the folder for clones and the one beside the mirrors, if the run needs them."""
-    temporary_folders.remove_folders_of_dead_run(lock, baseline, options.mirrors)
-    folder = staging = None
-    if options.uses_clones:
-        folder = temporary_folders.name_folder_for_clones(lock, baseline)
-    if options.mirrors:
-        staging = temporary_folders.name_folder_beside_mirrors(options.mirrors)
-    return folder, staging
+def _try_one(
+    arguments: Namespace, options: Options, clock: Clock, interruption: Interruption
+) -> int:
+    refuse_two_stdins([arguments.baseline, arguments.snapshot])
+    with contextlib.ExitStack() as cleanup:
+        with interruption.raise_on_signal():
+            new = read_new(arguments.snapshot, options)
+            comparison = compare_with_baseline(read_baseline(arguments.baseline), new)
+            job = job_to_try(arguments.repository_to_try, comparison, options)
+            console.say(f"trying {job.change.name}, and acknowledging nothing")
+
+            folder, folder_to_keep, folders = None, None, []
+            if options.uses_clones:
+                folder = temporary_folders.name_folder("iris-batch-")
+                folder_to_keep = temporary_folders.name_folder("iris-batch-try-")
+                folders = [folder, folder_to_keep]
+            cleanup.enter_context(temporary_folders.existing(folders))
+            handler = cleanup.enter_context(handler_for([job], new, options, clock, folder, None))
+
+        handler = replace(handler, folder_to_keep=folder_to_keep)
+        if job.github_id in comparison.old.recorded:
+            handler = replace(handler, before_command=lambda: _mark(arguments.baseline, job))
+        future = cleanup.enter_context(ThreadPoolExecutor(1)).submit(handler.handle, job)
+        while not wait([future], TICK_SECONDS).done:
+            console.flush()
+            if interruption.has_happened():
+                handler.stop.set()
+        interruption.raise_if_happened()
+
+        outcome = future.result()
+        if outcome.error:
+            raise outcome.error
+        if outcome.failure:
+            console.error(job_line(outcome))
+            if folder_to_keep and outcome.has_run_command:
+                folders.remove(folder_to_keep)
+                console.error(f"its folder is kept until you delete it: {outcome.directory}")
+            return 1
+    if outcome.has_run_command:
+        console.say(job_line(outcome))
+    else:
+        console.warn(
+            f"{job.change.name} has no branch, so the command was not run. "
+            "Add --all-changes to run it all the same."
+        )
+    return 0
+
+
+def _mark(path: str, job: Job) -> None:
+    """The command may overwrite the repository's result, so the next run must repeat it."""
+    try:
+        with updating(path) as update:
+            mark_for_redo(update, [job.github_id])
+    except UsageError as error:
+        console.warn(
+            f"the command may overwrite the result of {job.change.name}, which could not be made "
+            f"pending again. Run `iris-batch redo` for it later. The cause: {error}"
+        )

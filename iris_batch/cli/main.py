@@ -9,9 +9,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import NoReturn
 
-from iris_batch.cli.interruption import Interruption
 from iris_batch.errors import CutShort, exit_status, explain, traceback_of
 from iris_batch.output import console
+from iris_batch.process.interruption import Interruption
 from iris_batch.secrets import remember_environment
 
 _OFFLINE_COMMANDS = ("status", "diff", "ack", "forget", "redo", "recover", "report")

@@ -19,9 +19,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iris_batch import waits
-from iris_batch.cli import verdict
-from iris_batch.cli.interruption import Interruption
-from iris_batch.cli.verdict import Verdict
 from iris_batch.clock import Clock, time_limit
 from iris_batch.cycle_result import CycleResult, Progress
 from iris_batch.errors import (
@@ -38,10 +35,13 @@ from iris_batch.model import Digested, Notice
 from iris_batch.output import console
 from iris_batch.output.outlet import outlet
 from iris_batch.output.progress import ProgressDisplay
+from iris_batch.process.interruption import Interruption
 from iris_batch.settings.environment import choose_organization
 from iris_batch.settings.load import Settings, load_settings
 from iris_batch.settings.server import refuse_owner_in_url
+from iris_batch.snapshot import verdict
 from iris_batch.snapshot.records import failures_record, repository_record
+from iris_batch.snapshot.verdict import Verdict
 from iris_batch.text import json_line
 
 
@@ -120,8 +120,8 @@ def _run_cycle(
 ) -> CycleResult:
     """Logs in and runs the cycle. What must wait until after the last record goes to `teardown`."""
     # Imported here, so that there is a last record even if an import runs out of memory.
-    from iris_batch.cli.connection import logged_in
     from iris_batch.cycle.loop import Cycle
+    from iris_batch.github.connection import logged_in
     from iris_batch.github.listing import Listing
 
     seconds_left = settings.deadline - clock.now()

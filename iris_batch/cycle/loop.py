@@ -28,7 +28,6 @@ from iris_batch.errors import (
 from iris_batch.github.errors import TokenRejected
 from iris_batch.github.query import Page
 from iris_batch.model import Digested, Failed, Failure, Notice, Reader, Say
-from iris_batch.network import tls_history
 from iris_batch.network.access import Access
 from iris_batch.network.root_certificate import RootSearch
 from iris_batch.settings.load import Settings
@@ -248,9 +247,6 @@ class Cycle:
             raise result
         if isinstance(result, Failure):
             self._report_bug(result)
-            result = tls_history.reconsidered(result, job.repository.remote_url)
-        else:
-            tls_history.record_reply(job.repository.remote_url)
         if not job.is_probe:
             self._token.observe(job, result)
         self._record(self._scheduler.job_ended(job, result, self._now()))

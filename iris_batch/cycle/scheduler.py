@@ -8,7 +8,7 @@ from iris_batch.cycle.pause import FailedRead, Pause, State, is_too_long_to_wait
 from iris_batch.cycle.task_queue import TaskQueue
 from iris_batch.model import Digested, Failed, Failure, Heads, Notice, Repository, Say, timed_out
 from iris_batch.settings.load import Settings
-from iris_batch.waits import MOST_UNCOUNTED_FAILURES, Waits, backoff, new_token_retry_time
+from iris_batch.waits import MOST_UNCOUNTED_FAILURES, Waits, retry_time
 
 _MAX_CRASHES = 5
 _CRASHED = Failure("unknown", "the worker died on every try; check the memory", is_final=True)
@@ -157,37 +157,30 @@ class Scheduler:
                 continue
             task = self._track(replace(task, attempts=task.attempts + 1))
             outcomes += self._apply(self.cross_check.read_failed(task.repository))
-            retry_time = self._retry_time(read, task.attempts)
-            if retry_time is None:
+            time = self._retry_time(read, task.attempts)
+            if time is None:
                 del self._open[task.repository.github_id]
                 outcomes.append(Failed(task.repository, read.failure, task.attempts))
             else:
-                self._queue.put_later(task, max(retry_time, task.not_before))
+                self._queue.put_later(task, max(time, task.not_before))
         return outcomes
 
     def _retry_time(self, read: FailedRead, attempts: int) -> float | None:
         """Returns when to try again, or None if the repository has failed for good."""
-        failure, waits = read.failure, self._waits
-        if failure.is_final or attempts >= self._settings.attempts:
+        wait = read.failure.retry_after
+        if attempts >= self._settings.attempts:
             return None
-        if failure.retry_after and is_too_long_to_wait(
-            failure.retry_after, read.ended, self._settings
-        ):
+        if wait and is_too_long_to_wait(wait, read.ended, self._settings):
             return None
-        if failure.is_refusal:
-            return self._refusal_retry_time(read)
-        first = waits.after_throttle if failure.reason == "throttled" else waits.after_error
-        return read.ended + backoff(first, attempts)
-
-    def _refusal_retry_time(self, read: FailedRead) -> float | None:
-        retry_time = new_token_retry_time(read.job.started, self._login_time, self._waits)
-        if retry_time is not None:
-            return retry_time
-        previous = read.job.task.last_failure
-        is_repeated = previous is not None and previous.is_refusal
-        if read.failure.reason == "auth" and not is_repeated:
-            return read.ended + self._waits.after_error  # One 401 is no proof of a dead token.
-        return None
+        return retry_time(
+            read.failure,
+            read.job.task.last_failure,
+            attempts=attempts,
+            started=read.job.started,
+            ended=read.ended,
+            login_time=self._login_time,
+            waits=self._waits,
+        )
 
     def _lower_limit(self) -> None:
         lower = self._settings.fallback_parallelism

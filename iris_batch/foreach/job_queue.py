@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from iris_batch.changes.comparison import TO_CLONE, Change
 from iris_batch.foreach.jobs import Ending, Job, Outcome
-
-MOST_CLONE_FAILURES = 16  # In a row. Then the fault is hardly the repositories'.
+from iris_batch.waits import MOST_CLONE_FAILURES
 
 
 class JobQueue:
@@ -23,19 +22,16 @@ class JobQueue:
         *,
         size: int,
         budget: float,
-        failed_unknown: Iterable[Change] = (),
+        unknown: Iterable[Change] = (),
     ) -> None:
-        """`failed_unknown` are the changes that failed in an earlier run and are `unknown` now.
-
-        They may be removals or renames that will be tried again, so they hold their names.
-        """
+        """An `unknown` change holds its name too, if a later run may remove or rename it."""
         self.running: dict[str, Job] = {}  # By GitHub id.
         self.waiting: list[Job] = []  # For a name.
         self._queued = deque(jobs)
         self._to_try_alone: deque[Job] = deque()
         self._is_holding_back = False  # Until the running jobs have ended.
         self._job_without_company: Job | None = None
-        self._size = size
+        self.size = size
         self._budget = budget
         self._phase = 0
         self._clone_failures = 0
@@ -50,8 +46,9 @@ class JobQueue:
             # In a circle that has both kinds, the renames that have failed hold their names.
             others = failed_renames if job.change.known.failures else all_renames
             self._hold_name_unless_in_circle(job.change, others)
-        for change in failed_unknown:
-            self._hold_name(change)
+        for change in unknown:
+            if change.known.unfinished or not change.failure_reason:
+                self._hold_name(change)
 
     @property
     def has_given_up_cloning(self) -> bool:
@@ -71,7 +68,7 @@ class JobQueue:
         if self._to_try_alone:
             return [self._start(self._to_try_alone.popleft())]
         started = []
-        while self._queued and len(self.running) < self._size:
+        while self._queued and len(self.running) < self.size:
             if not self._can_join_running_jobs(self._queued[0]):
                 break
             job = self._queued.popleft()
@@ -88,7 +85,7 @@ class JobQueue:
         self._is_holding_back = True
 
     def try_again_alone(self, job: Job, now: float) -> bool:
-        """Takes back a job that found no room. Returns False if another try cannot help."""
+        """Takes back a job that may have lacked room or memory, unless it already ran alone."""
         if job is self._job_without_company or now >= self._budget:
             return False
         self._to_try_alone.append(self.running.pop(job.github_id))

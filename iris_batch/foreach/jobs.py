@@ -8,7 +8,10 @@ from typing import NamedTuple
 from iris_batch.changes.comparison import TO_CLONE, Change
 from iris_batch.changes.todo import TodoWords
 from iris_batch.digest import NO_BRANCH
+from iris_batch.errors import JobFailed
 from iris_batch.foreach.command import Command
+from iris_batch.model import Cloned
+from iris_batch.settings.load import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,7 @@ class Options:
     budget: float
     all_changes: bool
     pass_token: bool
+    settings: Settings | None  # None if the run neither clones nor passes the token on.
 
     @property
     def uses_clones(self) -> bool:
@@ -52,28 +56,13 @@ class Job(NamedTuple):
         return self.change.kind in TO_CLONE and self.change.after.digest != NO_BRANCH
 
 
-class Cloned(NamedTuple):
-    """A bare repository that holds the server's branches and tags."""
-
-    path: str
-    digest: str
-    branches: int
-    has_default_branch: bool
-
-
-class JobFailed(Exception):
-    def __init__(self, how: str, detail: str = "") -> None:
-        super().__init__(how)
-        self.how = how  # A few words, which the baseline keeps.
-        self.detail = detail  # For stderr. It may quote the server.
-
-
 class Ending(Enum):
     DONE = auto()
     FAILED = auto()
     INTERRUPTED = auto()  # The run stopped, which is not this repository's fault.
-    POSTPONED = auto()  # The server was down, or the disk was full. It never counts as failed.
-    SKIPPED = auto()  # Another command acknowledged or forgot it before its turn.
+    POSTPONED = auto()  # The server was down, or it gets a try alone. It never counts as failed.
+    # Another command acknowledged or forgot it first, or its restored mirror had another digest.
+    SKIPPED = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +77,3 @@ class Outcome:
     has_run_command: bool = False
     directory: str | None = None  # Where the command ran, unless that was the start folder.
     error: Exception | None = None  # It ends the run.
-
-    @property
-    def has_restored(self) -> bool:
-        """Returns whether a missing mirror is back. One with another digest is discarded."""
-        return self.cloned is not None and self.cloned.digest == self.job.change.before.digest

@@ -6,13 +6,12 @@ import time
 from collections.abc import Iterator
 from typing import TextIO
 
-from iris_batch import file_lock
+from iris_batch.changes import file_lock
 from iris_batch.changes.baseline_file import foreach_lock_path
 from iris_batch.changes.replacement import explaining_errors
 from iris_batch.changes.update import check_path_for_update
 from iris_batch.errors import UsageError
-
-MIRRORS_LOCK = ".iris-batch.lock"
+from iris_batch.foreach.clone import mirrors
 
 _TRIES = 10  # `diff` holds the lock for an instant, to learn whether a run is still going.
 
@@ -31,8 +30,8 @@ def locked_mirrors(folder: str) -> Iterator[None]:
         raise UsageError(f"{folder!r} is not a folder. Name a folder with --mirrors.")
     path = os.path.realpath(folder)
     with explaining_errors(folder, os.path.dirname(path)):
-        os.makedirs(path, exist_ok=True)
-    with _locked(os.path.join(path, MIRRORS_LOCK), folder):
+        os.makedirs(path, 0o700, exist_ok=True)
+    with _locked(os.path.join(path, mirrors.LOCK), folder):
         yield
 
 

@@ -1,20 +1,20 @@
 """Runs the jobs. The main thread holds all state, and the other threads only post outcomes."""
 
 import queue
-import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Protocol
 
 from iris_batch.changes.baseline import KILLED
 from iris_batch.clock import Clock
-from iris_batch.errors import DiskIsFull, OutputError
+from iris_batch.errors import DiskIsFull, JobFailed, OutputError, ServerIsDown
+from iris_batch.foreach.handler import Handler
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.jobs import Ending, Job, JobFailed, Outcome
-from iris_batch.foreach.limits import TICK_SECONDS, ServerIsDown
+from iris_batch.foreach.jobs import Ending, Job, Outcome
 from iris_batch.foreach.recorder import Recorder
-from iris_batch.foreach.room import NoRoom
 from iris_batch.foreach.save_schedule import SaveSchedule
+from iris_batch.process.limits import TICK_SECONDS
 
 
 class RunListener(Protocol):
@@ -22,10 +22,7 @@ class RunListener(Protocol):
 
     def job_ended(self, outcome: Outcome) -> None: ...
 
-    def tick(self) -> None: ...
-
-    def before_save(self) -> None:
-        """Makes sure that the output so far is stored, or raises OutputError."""
+    def tick(self, queue: JobQueue) -> None: ...
 
 
 class Run:
@@ -33,36 +30,31 @@ class Run:
         self,
         *,
         jobs: JobQueue,
-        handle: Callable[[Job], Outcome],
+        handler: Handler,
         recorder: Recorder,
         listener: RunListener,
         clock: Clock,
-        stop: threading.Event,
         has_signal_come: Callable[[], bool],
     ) -> None:
-        """`handle` must end soon after `stop` is set, and must not raise."""
         self._jobs = jobs
-        self._handle = handle
+        self._handler = handler
         self._recorder = recorder
         self._listener = listener
         self._clock = clock
-        self._stop = stop
+        self._stop = handler.stop
         self._has_signal_come = has_signal_come
         self._schedule = SaveSchedule(recorder.size, clock.now())
         # Not a SimpleQueue: its `get` waits forever if a signal handler runs past the timeout.
         self._outcomes: queue.Queue[Outcome] = queue.Queue()
-        # The threads wait on this one, with no timeout. A None ends one of them.
-        self._to_handle: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._thread_count = 0
+        self._threads = ThreadPoolExecutor(jobs.size)
         self._error: Exception | None = None
         self._full_disk: DiskIsFull | None = None  # Why the last save failed, if it lacked room.
 
     def run(self) -> Exception | None:
         """Returns the error that ended the run early, once every job has ended and is saved."""
         while self._step():
-            self._listener.tick()
-        for _ in range(self._thread_count):
-            self._to_handle.put(None)
+            self._listener.tick(self._jobs)
+        self._threads.shutdown()
         self._save(self._recorder.save)
         return self._error or self._full_disk
 
@@ -108,19 +100,13 @@ class Run:
         if self._recorder.is_taken_over(job):
             self._outcomes.put(Outcome(job, Ending.SKIPPED))
             return
-        # Threads are reused, since a new one for each job slows down a run of quick commands.
-        if self._thread_count < len(self._jobs.running):
-            try:
-                threading.Thread(target=self._handle_jobs, daemon=True).start()
-            except RuntimeError as error:  # The machine refuses another thread.
-                self._outcomes.put(Outcome(job, Ending.INTERRUPTED, error=error))
-                return
-            self._thread_count += 1
-        self._to_handle.put(job)
-
-    def _handle_jobs(self) -> None:
-        while job := self._to_handle.get():
-            self._outcomes.put(self._handle(job))
+        try:
+            future = self._threads.submit(self._handler.handle, job)
+        except RuntimeError as error:  # The machine refuses another thread.
+            self._stop_for(error)
+            self._outcomes.put(Outcome(job, Ending.INTERRUPTED))
+        else:
+            future.add_done_callback(lambda done: self._outcomes.put(done.result()))
 
     def _take_outcomes(self) -> None:
         try:
@@ -138,9 +124,9 @@ class Run:
         was_cut_short = outcome.ending in (Ending.FAILED, Ending.INTERRUPTED)
         if self._has_signal_come() and (was_cut_short or outcome.has_run_command):
             outcome = self._after_signal(outcome)
-        if isinstance(outcome.failure, NoRoom) and self._jobs.try_again_alone(
-            outcome.job, self._clock.now()
-        ):
+        # Another job may have filled the disk or the memory, and git's words do not always say so.
+        may_be_local = outcome.failure and outcome.failure.may_be_local and not self._stop.is_set()
+        if may_be_local and self._jobs.try_again_alone(outcome.job, self._clock.now()):
             self._recorder.job_ended(Outcome(outcome.job, Ending.POSTPONED))
             return
         self._jobs.job_ended(outcome)
@@ -158,7 +144,7 @@ class Run:
     def _save(self, save: Callable[[], None]) -> None:
         began = self._clock.now()
         try:
-            self._listener.before_save()
+            self._handler.output.flush_to_disk()
         except OutputError as error:
             self._recorder.drop_unsaved_successes()
             self._stop_for(error)

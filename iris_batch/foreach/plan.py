@@ -17,9 +17,9 @@ from iris_batch.changes.selection import matching_ids
 from iris_batch.changes.todo import todo_words
 from iris_batch.digest import NO_BRANCH
 from iris_batch.errors import UsageError
+from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.jobs import Job, Options
-from iris_batch.foreach.mirrors import Mirrors
-from iris_batch.snapshot.file import Snapshot
+from iris_batch.snapshot.file import Snapshot, read_snapshot
 
 
 def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None) -> list[Job]:
@@ -32,7 +32,7 @@ def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None)
         ]
         comparison = replace(comparison, changes=changes)
     jobs = []
-    for change in in_foreach_order(comparison):
+    for change in in_foreach_order(comparison, is_parallel=options.jobs > 1):
         job = Job(change, todo_words(change, comparison))
         # A repository that has lost all its branches needs no clone, but its mirror must follow.
         has_mirror = mirrors and change.kind in TO_CLONE and mirrors.exists(change.github_id)
@@ -43,7 +43,7 @@ def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None)
         mirrors.refuse_shared_folders({**comparison.old.recorded, **comparison.new.entries})
         jobs = insert_less_urgent(
             jobs,
-            _restore_jobs(comparison, mirrors),
+            _restore_jobs(comparison, mirrors, is_parallel=options.jobs > 1),
             failed_at=lambda job: time_of_failure(job.change),
             waiting_since=_time_of_last_restore,
         )
@@ -83,15 +83,17 @@ def needs_login(jobs: Sequence[Job], options: Options) -> bool:
     return options.pass_token and options.command is not None and is_command_run
 
 
-def refuse_other_servers(new: Snapshot, github_url: str) -> None:
-    """Keeps a snapshot from sending git, or a command that has the token, to another server."""
+def read_new(path: str, options: Options) -> Snapshot:
+    """Refuses a snapshot that would send git, or a command with the token, to another server."""
+    new = read_snapshot(path)
     for entry in new.digested().values():
         url = entry.remote_url or ""
-        if not urls.is_on_server(url, github_url):
+        if options.settings and not urls.is_on_server(url, options.settings.github_url):
             raise UsageError(
-                f"{new.source} has the URL {url!r} for {entry.name}, which is not on {github_url}. "
-                "Give foreach the same --github-url as snapshot."
+                f"{new.source} has the URL {url!r} for {entry.name}, which is not on "
+                f"{options.settings.github_url}. Give foreach the same --github-url as snapshot."
             )
+    return new
 
 
 def urls_to_probe(new: Snapshot, jobs: Sequence[Job]) -> list[str]:
@@ -107,7 +109,7 @@ def urls_to_probe(new: Snapshot, jobs: Sequence[Job]) -> list[str]:
     return [entries[github_id].remote_url or "" for github_id in sorted(entries, key=suspicion)]
 
 
-def _restore_jobs(comparison: Comparison, mirrors: Mirrors) -> list[Job]:
+def _restore_jobs(comparison: Comparison, mirrors: Mirrors, *, is_parallel: bool) -> list[Job]:
     to_clone = {change.github_id for change in comparison.of(*TO_CLONE)}
     jobs = []
     for github_id, after in comparison.new.digested().items():
@@ -120,7 +122,10 @@ def _restore_jobs(comparison: Comparison, mirrors: Mirrors) -> list[Job]:
         words = todo_words(change, comparison)
         if known.entry.digest != NO_BRANCH and not mirrors.is_usable(github_id):
             jobs.append(Job(change, words, fetches=True, is_restore=True))
-    return sorted(jobs, key=lambda job: (_time_of_last_restore(job), job.change.name))
+    jobs.sort(key=lambda job: job.change.name)
+    if is_parallel:
+        jobs.sort(key=lambda job: job.change.after.disk_kb or 0, reverse=True)
+    return sorted(jobs, key=_time_of_last_restore)
 
 
 def _time_of_last_restore(job: Job) -> datetime:

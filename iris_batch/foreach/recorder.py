@@ -162,9 +162,9 @@ class Recorder:
     def _after_end(self, known: Known, outcome: Outcome) -> Known:
         earlier = outcome.job.change.known
         if outcome.job.is_restore:
-            if outcome.has_restored:
+            if outcome.ending is Ending.DONE:
                 return known._replace(restore_attempted_at=None)
-            if outcome.ending in (Ending.DONE, Ending.FAILED):
+            if outcome.ending in (Ending.SKIPPED, Ending.FAILED):
                 return known
             return known._replace(restore_attempted_at=earlier.restore_attempted_at)
         if outcome.ending is Ending.DONE:

@@ -4,36 +4,51 @@ The watchdog deletes them after a SIGKILL. A power cut ends the watchdog too, so
 for them once it holds the locks.
 """
 
+import contextlib
 import glob
 import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import TextIO
 
 from iris_batch.changes.baseline_file import foreach_lock_path
 from iris_batch.changes.replacement import explaining_errors
 from iris_batch.errors import UsageError
-from iris_batch.foreach.folders import remove_folder
-from iris_batch.model import Notice, Say
+from iris_batch.foreach.clone.mirrors import STAGING_PREFIX
+from iris_batch.output import console
+from iris_batch.process.folders import UNIQUE_ENDING, remove_folder, unique_name
+from iris_batch.process.programs import watchdog_running
 
-_STAGING_PREFIX = ".iris-batch-tmp-"
 _LONGEST_PATH = 4096
+
+
+@contextlib.contextmanager
+def existing(folders: list[str]) -> Iterator[None]:
+    """Makes the folders and starts the watchdog. Those still in the list are deleted afterwards."""
+    with watchdog_running(folders):
+        try:
+            for folder in folders:
+                _create(folder)
+            yield
+        finally:
+            for folder in folders:
+                _remove_or_warn(folder)
 
 
 def remove_folders_of_dead_run(lock: TextIO, baseline: str, mirrors: str | None) -> None:
     folder = os.fsdecode(os.pread(lock.fileno(), _LONGEST_PATH, 0))
-    if re.fullmatch(f"/(.*/)?{_prefix_for(baseline)}[0-9a-f]{{16}}", folder):
+    if re.fullmatch(f"/(.*/)?{_prefix_for(baseline)}{UNIQUE_ENDING}", folder):
         remove_folder(folder)
     if mirrors:
-        for name in glob.glob(_STAGING_PREFIX + "[0-9a-f]" * 16, root_dir=mirrors):
+        for name in glob.glob(STAGING_PREFIX + UNIQUE_ENDING, root_dir=mirrors):
             remove_folder(os.path.join(mirrors, name))
 
 
-def name_folder_for_clones(lock: TextIO, baseline: str) -> str:
+def name_folder_of_run(lock: TextIO, baseline: str, *, is_for_clones: bool) -> str:
     """Also writes the path into the baseline's lock, so that the next run need not search."""
-    folder = name_folder(_prefix_for(baseline))
+    folder = name_folder(_prefix_for(baseline), is_for_clones=is_for_clones)
     with explaining_errors(baseline, os.path.dirname(foreach_lock_path(baseline))):
         lock.truncate(0)
         os.pwrite(lock.fileno(), os.fsencode(folder), 0)
@@ -41,39 +56,36 @@ def name_folder_for_clones(lock: TextIO, baseline: str) -> str:
     return folder
 
 
-def name_folder_beside_mirrors(mirrors: str) -> str:
-    return os.path.join(mirrors, _unique(_STAGING_PREFIX))
-
-
-def name_folder(prefix: str) -> str:
+def name_folder(prefix: str, *, is_for_clones: bool = True) -> str:
     """Returns a path under TMPDIR that does not exist yet."""
+    # Python would pass over a TMPDIR that is missing or full, and the clones would fill /tmp.
+    chosen = os.environ.get("TMPDIR") if is_for_clones else None
     try:
-        return os.path.join(os.path.realpath(tempfile.gettempdir()), _unique(prefix))
+        parent = chosen or tempfile.gettempdir()
+        with tempfile.TemporaryFile(dir=parent) as file:
+            file.write(b"Is there room?")
     except OSError as error:
         raise UsageError(
-            f"cannot make a temporary folder ({error.strerror}). Make room, or set TMPDIR."
+            f"cannot write in TMPDIR, which is {chosen or 'not usable'}: {error.strerror}. "
+            "Create that folder, make room there, or set TMPDIR to another."
         ) from None
+    return os.path.join(os.path.realpath(parent), unique_name(prefix))
 
 
-def create_folder(path: str) -> None:
-    """Call it once the watchdog runs, so that no kill leaves the folder behind."""
+def _create(folder: str) -> None:
     try:
-        os.mkdir(path, 0o700)
+        os.mkdir(folder, 0o700)
     except OSError as error:
-        is_beside_mirrors = os.path.basename(path).startswith(_STAGING_PREFIX)
-        remedy = "Make room for the mirrors" if is_beside_mirrors else "Make room, or set TMPDIR"
-        raise UsageError(f"cannot make the folder {path}: {error.strerror}. {remedy}.") from None
+        raise UsageError(f"cannot make the folder {folder}: {error.strerror}. Make room.") from None
 
 
-def remove_or_warn(folders: Iterable[str], say: Say) -> None:
-    for folder in folders:
-        remove_folder(folder)
-        if os.path.lexists(folder):
-            text = (
-                f"cannot delete {folder}. The command may have left another user's files there, "
-                "as `docker run` does without --user. Delete it as that user or as root."
-            )
-            say(Notice(text, is_warning=True))
+def _remove_or_warn(folder: str) -> None:
+    remove_folder(folder)
+    if os.path.lexists(folder):
+        console.warn(
+            f"cannot delete {folder}. The command may have left another user's files there, "
+            "as `docker run` does without --user. Delete it as that user or as root."
+        )
 
 
 def _prefix_for(baseline: str) -> str:
@@ -81,7 +93,3 @@ def _prefix_for(baseline: str) -> str:
     # of the lock's path, and only a folder with that hash is ever deleted.
     lock_path = os.fsencode(foreach_lock_path(baseline))
     return f"iris-batch-{hashlib.sha256(lock_path).hexdigest()[:8]}-"
-
-
-def _unique(prefix: str) -> str:
-    return prefix + os.urandom(8).hex()

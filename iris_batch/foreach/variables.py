@@ -8,6 +8,8 @@ from pathlib import Path
 from iris_batch import secrets
 from iris_batch.foreach.jobs import Job
 from iris_batch.git.environment import config_parameters
+from iris_batch.git.login import helper_settings
+from iris_batch.output import console
 
 # These would point git at another repository. They are from `git rev-parse --local-env-vars`.
 _REPOSITORY_VARIABLES = (
@@ -30,33 +32,47 @@ _REPOSITORY_VARIABLES = (
 )
 
 
-def own_variables(job: Job, start_directory: str, token: str) -> dict[str, str]:
+def own_variables(job: Job, start_directory: str) -> dict[str, str]:
     """Returns the variables that `foreach` sets for the command. A new one belongs here."""
-    variables = {
+    return {
         "CHANGE": job.words.kind,
         "REPOSITORY": job.words.name,
         "REPOSITORY_ID": job.words.github_id,
         "REPOSITORY_URL": job.words.url,
         "START_DIR": start_directory,
     }
-    if token:
-        variables["GH_TOKEN"] = token
-    return variables
+
+
+def with_token(environ: dict[str, str], token: str, server: str) -> dict[str, str]:
+    """Returns the environment in which the command and its own git can log in to the server."""
+    if not token:
+        return environ
+    return _with_git_settings(environ, helper_settings(server, "GH_TOKEN")) | {"GH_TOKEN": token}
 
 
 def for_clone(environ: Mapping[str, str], directory: str, *, is_mirror: bool) -> dict[str, str]:
     """Returns the environment in which the command's git works on the clone in that directory."""
     adjusted = {name: value for name, value in environ.items() if name not in _REPOSITORY_VARIABLES}
     adjusted["PWD"] = directory
-    if is_mirror:
-        # GIT_DIR would work too, but would send the command's other uses of git to the mirror.
-        earlier = adjusted.get("GIT_CONFIG_PARAMETERS", "")
-        added = config_parameters("safe.bareRepository=all", f"safe.directory={directory}")
-        adjusted["GIT_CONFIG_PARAMETERS"] = f"{earlier} {added}".strip()
-    return adjusted
+    if not is_mirror:
+        return adjusted
+    # GIT_DIR would work too, but would send the command's other uses of git to the mirror.
+    return _with_git_settings(adjusted, ["safe.bareRepository=all", f"safe.directory={directory}"])
 
 
-def callers_environment() -> dict[str, str]:
+def inherited_environment() -> dict[str, str]:
+    """Returns those of the caller's variables that the command may see."""
+    given = _callers_environment()
+    kept = secrets.without_github_logins(given)
+    # git refuses to run if one of its numbered settings is missing.
+    if any(name.startswith("GIT_CONFIG_") for name in given.keys() - kept.keys()):
+        kept.pop("GIT_CONFIG_COUNT", None)
+    if others := sorted(given.keys() - kept.keys() - set(secrets.LOGIN_VARIABLES)):
+        console.say(f"the command does not get {', '.join(others)}, to keep a GitHub login from it")
+    return kept
+
+
+def _callers_environment() -> dict[str, str]:
     """Returns our variables without the LC_CTYPE that Python sets if the caller has no locale."""
     environment = dict(os.environ)
     with contextlib.suppress(OSError):  # Only Linux keeps the variables as they were at the start.
@@ -68,10 +84,6 @@ def callers_environment() -> dict[str, str]:
     return environment
 
 
-def inherited_environment(environ: Mapping[str, str]) -> dict[str, str]:
-    """Returns the variables that the command may see."""
-    kept = secrets.without_github_logins(environ)
-    # git refuses to run if one of its numbered settings is missing.
-    if any(name.startswith("GIT_CONFIG_") for name in environ.keys() - kept.keys()):
-        kept.pop("GIT_CONFIG_COUNT", None)
-    return kept
+def _with_git_settings(environ: dict[str, str], settings: list[str]) -> dict[str, str]:
+    earlier = environ.get("GIT_CONFIG_PARAMETERS", "")
+    return environ | {"GIT_CONFIG_PARAMETERS": f"{earlier} {config_parameters(*settings)}".strip()}

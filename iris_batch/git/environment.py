@@ -9,6 +9,7 @@ _FIXED = {
     "HOME": os.devnull,  # No .gitconfig and no .netrc.
     "GIT_DIR": os.devnull,  # No surrounding repository.
     "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
     "GIT_TERMINAL_PROMPT": "0",
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
@@ -27,17 +28,12 @@ def git_environment() -> dict[str, str]:
     programs = (f"{helpers}/git-remote-https", f"{helpers}/git-remote-http")
     if helpers and any(map(os.path.exists, programs)):
         env["GIT_EXEC_PATH"] = os.path.abspath(helpers)
+    # It changes no digest, and some libraries can open only one of the formats.
+    if ref_format := os.environ.get("GIT_DEFAULT_REF_FORMAT"):
+        env["GIT_DEFAULT_REF_FORMAT"] = ref_format
     return env | _FIXED
 
 
 def config_parameters(*settings: str) -> str:
     """Returns a value for GIT_CONFIG_PARAMETERS, which acts like `-c` but shows in no argument."""
     return " ".join("'" + setting.replace("'", r"'\''") + "'" for setting in settings)
-
-
-def give_up_if_slower(bytes_per_second: int, seconds: int) -> dict[str, str]:
-    """Returns the variables under which git ends a transfer that stays this slow for so long."""
-    return {
-        "GIT_HTTP_LOW_SPEED_LIMIT": str(bytes_per_second),
-        "GIT_HTTP_LOW_SPEED_TIME": str(seconds),
-    }

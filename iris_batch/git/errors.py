@@ -4,7 +4,6 @@ import re
 
 from iris_batch import reasons
 from iris_batch.errors import IrisError
-from iris_batch.git.stderr import own_words, relayed_words
 from iris_batch.model import Failure, Reply
 from iris_batch.network.headers import retry_after
 
@@ -37,17 +36,29 @@ def reply_error(reply: Reply) -> ReadError:
 
 def git_error(stderr: str, returncode: int) -> ReadError:
     # The server chose the words that git relays, so git's own words decide.
-    relayed, own = relayed_words(stderr), own_words(stderr)
+    relayed, own = _relayed_words(stderr), own_words(stderr)
     if status := _STATUS.search(own):
         return _status_error(int(status[1]), relayed)
     if cause := reasons.connection_cause(own):
-        return ReadError(Failure("network", f"{cause.remedy}: {own}", is_final=True, cause=cause))
+        detail = f"{cause.remedy}: {own}"
+        return ReadError(Failure("network", detail, is_final=cause.is_final, cause=cause))
     if re.search(r"[Oo]ut of memory", own):
         detail = f"git ran out of memory: the machine allows too little, or {TOO_MANY_REFS.detail}"
         return ReadError(Failure("unknown", detail, is_final=True))
     detail = f"{relayed} {own}".strip() or f"git ended with status {returncode} and no message"
     reason = "throttled" if _THROTTLED.search(detail) else reasons.reason_for_git_message(own)
     return ReadError(_failure(reason, detail))
+
+
+def own_words(stderr: str) -> str:
+    """Returns git's own messages, without its trace and without what it relays."""
+    lines = [line for line in stderr.split("\n") if " packet: " not in line]
+    return "\n".join(line for line in lines if not line.startswith("remote:")).strip()
+
+
+def _relayed_words(stderr: str) -> str:
+    lines = [line for line in stderr.split("\n") if line.startswith("remote:")]
+    return " ".join(line.removeprefix("remote:") for line in lines).strip()
 
 
 def refuse_if_not_git(has_refs: bool, packet_trace: str) -> None:

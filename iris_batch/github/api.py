@@ -13,8 +13,7 @@ from iris_batch.github.errors import ApiError, TemporaryError, TimedOut
 from iris_batch.model import Reply, timed_out
 from iris_batch.network.certificates import Certificates
 from iris_batch.network.session import Session
-from iris_batch.network.tls_history import has_tls_worked
-from iris_batch.reasons import NO_TLS, connection_cause
+from iris_batch.reasons import connection_cause
 
 _REPLY_LIMIT = 8 * 2**20  # A page of the listing is about 20 KiB.
 
@@ -76,9 +75,9 @@ def _unreachable(url: str, error: Exception) -> ApiError:
     innermost = _innermost(error)
     if message := explain_resource_limit(innermost):
         return ApiError(message)
-    cause = connection_cause(str(error))
-    if cause and not (cause is NO_TLS and has_tls_worked(url)):
-        return ApiError(f"{cause.remedy} ({innermost})")
+    if cause := connection_cause(str(error)):
+        message = f"{cause.remedy} ({innermost})"
+        return ApiError(message) if cause.is_final else TemporaryError(message)
     return TemporaryError(f"cannot reach {url}; check it and any proxy ({innermost})")
 
 

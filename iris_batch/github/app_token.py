@@ -27,6 +27,8 @@ from iris_batch.network.headers import seconds_until
 from iris_batch.settings.load import Settings
 from iris_batch.times import parse_time
 
+APP_LOGIN = "the App's login"  # For messages.
+
 _HEADERS = {"Accept": "application/vnd.github+json"}
 _LATE_REPLY_SECONDS = 1
 _REVOKE_SECONDS = 5
@@ -48,7 +50,7 @@ class AppToken:
         self._is_revoked = False
         self._lock = threading.Lock()  # One thread may revoke while another still tries to mint.
 
-    def mint(self) -> str:
+    def mint(self, *, with_pull_requests: bool = False) -> str:
         try:
             installation = self._retrier.run(self._find_installation)
             if installation.get("repository_selection") == "selected":
@@ -56,7 +58,13 @@ class AppToken:
                     "the App is installed on selected repositories, so other private ones are "
                     "not listed; install it on all repositories"
                 )
-            token = self._retrier.run(lambda timeout: self._mint(installation["id"], timeout))
+            permissions = {"contents": "read"}
+            # Asking for a permission that the installation lacks would get no token at all.
+            if with_pull_requests and "pull_requests" in (installation.get("permissions") or {}):
+                permissions["pull_requests"] = "read"
+            token = self._retrier.run(
+                lambda timeout: self._mint(installation["id"], permissions, timeout)
+            )
         except ApiError as error:
             error.args = (f"cannot log in as the App: {error}",)
             raise
@@ -89,10 +97,9 @@ class AppToken:
         request = Request("GET", url, self._key.sign(), headers=_HEADERS)
         return self._api.call(request, lambda reply: self._document(reply, "id", int), timeout)
 
-    def _mint(self, installation_id: int, timeout: float) -> str:
+    def _mint(self, installation_id: int, permissions: dict[str, str], timeout: float) -> str:
         url = f"{self._url}/app/installations/{installation_id}/access_tokens"
-        payload = {"permissions": {"contents": "read"}}
-        request = Request("POST", url, self._key.sign(), payload, _HEADERS)
+        request = Request("POST", url, self._key.sign(), {"permissions": permissions}, _HEADERS)
         with self._lock:
             if self._is_revoked:
                 raise ApiError("the token is no longer needed")

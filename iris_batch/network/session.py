@@ -7,7 +7,6 @@ import requests.adapters
 
 from iris_batch import __version__, urls
 from iris_batch.model import Reply
-from iris_batch.network import tls_history
 from iris_batch.network.certificates import Certificates, tls_context
 from iris_batch.network.proxy import proxy_for
 from iris_batch.secrets import basic
@@ -67,5 +66,4 @@ class Session(requests.Session):
                 body += piece
                 if len(body) > limit:
                     break
-        tls_history.record_reply(url)
         return Reply(response.status_code, response.headers, bytes(body))

@@ -1,1 +1,1 @@
-"""How text reaches stdout, stderr and the logs. `cli/` decides what is said."""
+"""How text reaches stdout and stderr."""

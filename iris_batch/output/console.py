@@ -13,6 +13,8 @@ from iris_batch.output.outlet import outlet
 from iris_batch.secrets import redact
 from iris_batch.text import clean
 
+_USUAL_LIMIT = 900
+
 _is_quiet = False
 
 
@@ -25,9 +27,9 @@ def is_quiet() -> bool:
     return _is_quiet
 
 
-def one_line(text: str) -> str:
+def one_line(text: str, limit: int = _USUAL_LIMIT) -> str:
     """Makes the text safe to print, within the length of a message."""
-    return clean(text, limit=900)
+    return clean(text, limit)
 
 
 def say(text: str) -> None:
@@ -36,8 +38,8 @@ def say(text: str) -> None:
         _print(text)
 
 
-def warn(text: str) -> None:
-    _print(f"warning: {text}")
+def warn(text: str, limit: int = _USUAL_LIMIT) -> None:
+    _print(f"warning: {text}", limit=limit)
 
 
 def error(text: str) -> None:
@@ -85,6 +87,6 @@ def finish(is_interrupted: Callable[[], bool]) -> None:
             outlet(2).flush_before_exit()
 
 
-def _print(text: str, indent: int = 0) -> None:
+def _print(text: str, indent: int = 0, limit: int = _USUAL_LIMIT) -> None:
     # The prefix also keeps foreign text from the start of a line, where Actions obeys `::`.
-    write(f"iris-batch: {' ' * indent}{one_line(text)}\n")
+    write(f"iris-batch: {' ' * indent}{one_line(text, limit)}\n")

@@ -17,7 +17,7 @@ SNAPSHOT = ["snapshot", "--parallelism=1", "--attempts=2", "--quiet"]
 FOREACH = ["foreach", "--baseline=baseline", "new", "--", "true"]
 PLACES = {
     "an offline command": (["diff", "new", "new"], "snapshot.file", "parse_snapshot"),
-    "the login": (SNAPSHOT, "cli.connection", "find_login"),
+    "the login": (SNAPSHOT, "github.connection", "find_login"),
     "the listing's thread": (SNAPSHOT, "github.query", "interpret"),
     "the cycle's loop": (SNAPSHOT, "cycle.scheduler", "Scheduler.add"),
     "a worker process": (SNAPSHOT, "readers.git", "digest"),

@@ -186,7 +186,7 @@ def test_cron_mails_only_on_a_bad_night_and_the_manual_finds_the_cause(acme, tmp
     acme.add("web", acme.repos["r0"].path)
     block_result(acme, tmp_path, "web")
     mail = shell(cron_line, GH_TOKEN=None).stderr
-    assert len(mail.splitlines()) == 4 and "logs/web.log ends with:" in mail
+    assert len(mail.splitlines()) == 2 and "logs/web.log" in mail
     assert "Is a directory" in (tmp_path / "logs" / "web.log").read_text()
     failures = shell(script_under("Find out why a repository failed", "docs/runs.md")).stdout
     assert re.fullmatch(r"\S+Z\tweb\tstatus [12]\n", failures)  # Shells differ in the status.

@@ -37,7 +37,7 @@ def test_a_signal_keeps_finished_records_and_writes_the_last_one(acme, number):
 
 SLOW_HANDLER = """
 import time
-from iris_batch.cli.interruption import Interruption
+from iris_batch.process.interruption import Interruption
 Interruption._receive = lambda *given, now=Interruption._receive: (time.sleep(0.1), now(*given))
 """
 

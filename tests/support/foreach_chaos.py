@@ -10,24 +10,28 @@ from collections import Counter
 from tests.support.acme import Acme
 from tests.support.harness import wait_for
 from tests.support.nightly import Nightly
-from tests.support.standin import repos
+from tests.support.standin import api, repos
 from tests.support.standin.app import AppWithManyTokens
 from tests.support.standin.github import THROTTLED
 from tests.support.standin.wire import DROP, STALL, Reply
 
-# A repository's result is its last commit's subject, which is different for every push.
+# A repository's result is its name and the last subject on its default branch, which is different
+# for every push. A failing analysis fails only after it has stored its result.
 ANALYSIS = """
 state=$START_DIR/state
-if grep -qx "$REPOSITORY_ID" "$state/failing"; then exit 1; fi
 if grep -qx "$REPOSITORY_ID" "$state/hanging"; then sleep 600 & sleep 600; fi
+echo "$REPOSITORY" > "$state/names/$REPOSITORY_ID"
 case $CHANGE in
   removed) rm -f "$state/results/$REPOSITORY_ID" ;;
   added | changed)
     subject=$(git log -1 --format=%s) || exit
     echo "$subject" > "$state/results/$REPOSITORY_ID"
-    echo "$REPOSITORY_ID $subject" >> "$state/finished"
 esac
+if grep -qx "$REPOSITORY_ID" "$state/failing"; then exit 1; fi
+[ -z "$subject" ] || echo "$REPOSITORY_ID $subject" >> "$state/finished"
 """
+BETWEEN_NIGHTS = ["push"] * 3 + ["undo"] * 2 + ["switch", "try", "rename", "delete"]
+DURING_A_RUN = ["push"] * 4 + ["rename", "delete"]
 MODES = [["--clone"], ["--mirrors=mirrors"], ["--clone", "--mirrors=mirrors"]]
 ENDINGS = [None, None, signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]
 CLONE_FAULTS = [Reply(502), Reply(503), DROP, THROTTLED, STALL]
@@ -37,40 +41,62 @@ class RandomNights:
     def __init__(self, acme, folder, seed, size):
         self.acme, self.nightly = acme, Nightly(acme, folder)
         self.rng, self.numbers = random.Random(seed), itertools.count()
-        self.flags = [*MODES[seed % len(MODES)], "--all-changes", "--jobs=4"]
+        self.flags = [*MODES[seed % len(MODES)], "--all-changes", "--jobs=4", "--max-removals=99"]
         self.app = AppWithManyTokens(acme)
         self.totals = Counter()
         self.state = folder / "state"
         (self.state / "results").mkdir(parents=True)
+        (self.state / "names").mkdir()
         (folder / "config.yaml").write_text("timeout: 1")
         self.saved = {}  # By GitHub id: the last result that no kill can have lost.
         self.unsaved = set()
+        self.before_push = {}  # By GitHub id: the branch of the last push, and its earlier commit.
         for _ in range(size):
             self.create(f"r{next(self.numbers)}")
 
     def create(self, name):
         path = repos.create(self.nightly.folder / "server" / str(next(self.numbers)))
+        repos.push(path, f"next {next(self.numbers)}", branch="next")
         self.acme.add(name, path)
 
-    def change(self, rate):
+    def change(self, rate, events):
         for name, repo in list(self.acme.repos.items()):
             if self.rng.random() >= rate:
                 continue
-            event = self.rng.choice(["push"] * 4 + ["rename", "delete"])
-            # The baseline cannot know of a new repository whose start a kill kept from being saved.
-            if event == "push" or repo.id in self.unsaved:
-                self.acme.push(name, f"push {next(self.numbers)}")
-                continue
-            if event == "rename":
+            # The baseline cannot know of a job whose start a kill kept from being saved.
+            event = "push" if repo.id in self.unsaved else self.rng.choice(events)
+            self.totals[event] += 1
+            default = api.default_branch(repo.path)
+            if event in ("undo", "switch", "try"):  # The same result may rightly be made again.
+                self.saved.pop(repo.id, None)
+            if event == "undo" and repo.id in self.before_push:
+                self.acme.git(name, "update-ref", *self.before_push.pop(repo.id))
+            elif event == "switch":
+                other = "next" if default == "main" else "main"
+                self.acme.git(name, "symbolic-ref", "HEAD", f"refs/heads/{other}")
+            elif event == "try":
+                self.try_once(repo.id)
+            elif event == "rename":
                 self.acme.rename(name, f"r{next(self.numbers)}")
-            else:
+                self.create(name)
+            elif event == "delete":
                 del self.acme.repos[name]
-            self.create(name)
+                self.create(name)
+            else:
+                commit = self.acme.git(name, "rev-parse", default).decode()
+                self.before_push[repo.id] = (f"refs/heads/{default}", commit)
+                self.acme.push(name, f"push {next(self.numbers)}", branch=default)
+
+    def try_once(self, github_id):
+        result = self.state / "results" / github_id
+        if result.exists():
+            script = f"echo debugging > {result}"
+            self.nightly.start(f"--try={github_id}", script=script).finish()
 
     def bad_night(self):
-        self.change(0.3)
+        self.change(0.4, BETWEEN_NIGHTS)
         self.nightly.snapshot()
-        self.change(0.1)
+        self.change(0.1, DURING_A_RUN)
         ids = [repo.id for repo in self.acme.repos.values()]
         faults = random.Random(self.rng.random())
 
@@ -105,8 +131,10 @@ class RandomNights:
                 return STALL
             return Reply(503) if 0 < number < 20 else self.app(request)
 
+        self.acme.fault = self.app
+        real_snapshot = self.acme.snapshot(env=self.app.variables)
+        (self.nightly.folder / "new").write_text(real_snapshot.stdout)
         self.acme.fault = fault
-        self.nightly.snapshot()
         result = self.run(["--config=config.yaml"])
         assert result.status == 0, result.stderr
 
@@ -145,9 +173,9 @@ class RandomNights:
             self.totals["analyses"] += 1
             if result.status in (0, 1):
                 self.saved[github_id] = subject
-        # A kill can also come between a result and its line in `finished`.
-        results = {path.name for path in (self.state / "results").iterdir()}
-        self.unsaved = (results | self.mirror_ids()) - self.saved.keys()
+                self.unsaved.discard(github_id)
+        if result.status == -signal.SIGKILL:
+            self.unsaved |= {record["github_id"] for record in self.nightly.pending().values()}
 
         living = {repo.id for repo in self.acme.repos.values()}
         assert mirrors_before & living <= self.mirror_ids()
@@ -163,7 +191,9 @@ class RandomNights:
             for repo in self.acme.repos.values()
         }
         assert {path.name: path.read_text() for path in self.state.glob("results/*")} == truth
-        assert self.nightly.pending() == {}
+        for name, repo in self.acme.repos.items():
+            assert (self.state / "names" / repo.id).read_text() == f"{name}\n"
+        assert self.nightly.pending() == {} and self.nightly.iris("status").status == 0
         if "--mirrors=mirrors" in self.flags:
             assert self.mirror_ids() == truth.keys()
             for name, digest in self.acme.right().items():

@@ -1,4 +1,4 @@
-"""Imports between the parts of the package run one way."""
+"""Imports between the folders of the package run one way, and no folder is crowded."""
 
 import ast
 import graphlib
@@ -6,20 +6,29 @@ import graphlib
 from tests.support.harness import ROOT
 
 PACKAGE = ROOT / "iris_batch"
-# A part may import from those below it. Every part that is not named here is at the bottom.
+# A folder may import from those below it, and from the files at the top of the package.
 LEVELS = {
-    "__main__": 7,
-    "cli": 6,
-    "output": 5,
-    "foreach": 4,
-    "changes": 3,
-    "cycle": 3,
-    "github": 2,
-    "readers": 2,
-    "snapshot": 2,
-    "git": 1,
-    "settings": 1,
+    "cli": 9,
+    "foreach.report": 8,
+    "foreach": 7,
+    "foreach.clone": 6,
+    "changes": 5,
+    "cycle": 5,
+    "github": 4,
+    "readers": 4,
+    "snapshot": 4,
+    "git": 3,
+    "settings": 3,
+    "network": 2,
+    "process": 2,
+    "output": 1,
 }
+
+
+def part_of(module):
+    """Returns the module's folder, or else its own name."""
+    words = module.split(".")[1:]
+    return ".".join(words[:2]) if ".".join(words[:2]) in LEVELS else words[0]
 
 
 def imported_parts(path):
@@ -29,20 +38,25 @@ def imported_parts(path):
             for alias in node.names:
                 name = f"{node.module}.{alias.name}" if hasattr(node, "module") else alias.name
                 if name.startswith("iris_batch."):
-                    yield name.split(".")[1]
+                    yield part_of(name)
 
 
 def imports():
     graph = {}
     for path in PACKAGE.rglob("*.py"):
-        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        part = part_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
         graph.setdefault(part, set()).update(set(imported_parts(path)) - {part})
     return graph
 
 
+def folders():
+    return [path.parent for path in PACKAGE.glob("*/**/__init__.py")]
+
+
 def test_a_folder_imports_only_from_below():
     graph = imports()
-    assert "cycle" in graph["cli"]
+    assert graph.pop("__main__") == {"cli"} and "foreach.clone" in graph["foreach"]
+    assert {".".join(path.relative_to(PACKAGE).parts) for path in folders()} == LEVELS.keys()
     upward = [
         (part, other)
         for part, others in graph.items()
@@ -58,4 +72,9 @@ def test_the_parts_form_no_circle():
 
 def test_foreach_reaches_neither_into_the_cycle_nor_into_its_readers():
     graph = imports()
-    assert "git" in graph["foreach"] and not graph["foreach"] & {"cycle", "readers"}
+    reached = graph["foreach"] | graph["foreach.clone"] | graph["foreach.report"]
+    assert "git" in reached and not reached & {"cycle", "readers"}
+
+
+def test_no_folder_has_more_than_twenty_files():
+    assert [path for path in [PACKAGE, *folders()] if len(list(path.glob("*.*"))) > 20] == []

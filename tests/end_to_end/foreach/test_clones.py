@@ -181,7 +181,7 @@ def test_in_a_large_run_a_clone_takes_two_requests_and_gives_the_same_result(acm
     acme.git("api", "update-ref", "refs/pull/1/head", "main")
     acme.git("api", "symbolic-ref", "HEAD", "refs/heads/topic")
     nightly.add("headless", [b"master"])
-    setup = "from iris_batch.foreach import clones; clones.MANY_CLONES = 2"
+    setup = "from iris_batch.foreach.clone import server; server.MANY_CLONES = 2"
     script = "git branch --show-current; git tag; git show-ref | grep pull; true"
     result = nightly.night("--clone", script=script, env={"QUICK_SETUP": setup})
     assert result.stdout == "topic\nv1\n" and len(acme.reads("api")) == 2

@@ -151,19 +151,74 @@ def test_a_repository_that_only_ever_failed_is_removed_when_it_disappears(acme, 
     assert nightly.run("--all-changes", script=CHANGE_AND_NAME).stdout == "removed r0\nadded r1\n"
 
 
-def test_more_than_twenty_removals_are_held_back(acme, nightly):
-    acme.fill(22)
+@pytest.mark.parametrize(("recorded", "most"), [(5, 3), (30, 6), (120, 20)])
+def test_more_removals_than_a_fifth_are_held_back_with_status_1(acme, nightly, recorded, most):
+    acme.fill(recorded)
+    nightly.snapshot().iris("diff", "new", "--update")
+    last = acme.repos.pop(f"r{most}")
+    for number in range(most):
+        del acme.repos[f"r{number}"]
+    held = nightly.night("--all-changes", "--quiet", script=NAME)
+    assert (held.status, held.stdout) == (1, "") and f"--max-removals {most + 1}" in held.stderr
+    acme.repos[last.name] = last
+    accepted = nightly.night("--all-changes", script=NAME)
+    assert (accepted.status, len(accepted.stdout.split()), nightly.pending()) == (0, most, {})
+
+
+def test_one_warning_names_twenty_removals_and_counts_the_rest(acme, nightly):
+    path = acme.fill(1).repos["r0"].path
+    names = [f"{number:02}" + "x" * 98 for number in range(23)]
+    for name in names:
+        acme.add(name, path)
     nightly.snapshot().iris("diff", "new", "--update")
     acme.repos = {"r0": acme.repos["r0"]}
-    held = nightly.night("--all-changes", script=NAME)
-    assert (held.status, held.stdout) == (0, "") and "--max-removals 21" in held.stderr
-    assert nightly.run("--max-removals=21", script=NAME).status == 0 and nightly.pending() == {}
+    result = nightly.night("--max-removals=23", "--quiet", script=NAME)
+    (warning,) = result.stderr.splitlines()
+    assert [name for name in names if name in warning] == names[:20]
+    assert result.status == 0 and "and 3 more" in warning and "lost access" in warning
+
+
+@pytest.mark.parametrize("cause", ["held back", "missing"])
+def test_a_removal_that_cannot_be_acted_on_yet_holds_its_name(acme, nightly, cause):
+    acme.fill(2)
+    nightly.night(script="true")
+    acme.add("r0", acme.repos.pop("r0").path)
+    nightly.snapshot(complete=cause == "held back")
+    first = nightly.run("--all-changes", "--max-removals=0", script=CHANGE_AND_NAME)
+    assert first.stdout == "" and "r0 waits" in first.stderr
+    assert nightly.night("--all-changes", script=CHANGE_AND_NAME).stdout == "removed r0\nadded r0\n"
+
+
+def test_an_empty_listing_is_status_1_only_if_the_baseline_has_repositories(acme, nightly):
+    assert nightly.night(script=NAME).status == 0
+    acme.fill(1)
+    nightly.night(script=NAME)
+    acme.repos = {}
+    result = nightly.night("--quiet", script=NAME)
+    assert result.status == 1 and "lists no repository" in result.stderr
+
+
+@pytest.mark.parametrize(("jobs", "order"), [(1, "r0 r1 r2 r3 r4"), (2, "r3 r4 r2 r1 r0")])
+def test_several_jobs_start_with_the_longest_and_then_the_largest(acme, nightly, jobs, order):
+    acme.fill(5)
+    nightly.snapshot().iris("diff", "new", "--update")
+    nightly.iris("redo", "--all")
+    set_last_seconds(nightly.baseline, r0=1.2, r1=0.9, r3=600, r4=30)  # r2 counts as the median.
+    records = [json.loads(line) for line in (nightly.folder / "new").read_text().splitlines()]
+    records[1]["disk_kb"] = 9999
+    write_snapshot(nightly.folder / "new", *records)
+    nightly.run(f"--jobs={jobs}", script="false")
+    known = [json.loads(line) for line in nightly.baseline.read_text().splitlines()[1:]]
+    known.sort(key=lambda record: record["attempted_at"])
+    assert [record["repository"] for record in known] == order.split()
 
 
 def test_a_snapshot_that_failed_is_status_1_and_its_digests_are_still_used(acme, nightly):
     acme.fill(1)
     result = nightly.snapshot(complete=False, error="the deadline").run("--quiet", script=NAME)
-    assert (result.status, result.stdout) == (1, "r0\n") and "the deadline" in result.stderr
+    assert (result.status, result.stdout) == (1, "r0\n") and result.stderr.count(
+        "the deadline"
+    ) == 1
     for records in ([], on_day(1, failures=[failure("r0")])):
         write_snapshot(nightly.folder / "new", *records)
         assert nightly.run(script=NAME).status == 1

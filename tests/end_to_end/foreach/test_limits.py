@@ -152,9 +152,9 @@ def test_sigkill_leaves_no_process_and_no_folder_and_counts_the_running_as_faile
 @linux_only
 def test_a_process_that_starts_at_the_instant_of_a_kill_is_ended_too(acme, nightly):
     setup = """if True:
-        from iris_batch.foreach import processes
-        start = processes._start
-        processes._start = lambda *a, **k: (start(*a, **k), os.kill(os.getpid(), 9))
+        from iris_batch.process import programs
+        start = programs._start
+        programs._start = lambda *a, **k: (start(*a, **k), os.kill(os.getpid(), 9))
     """
     acme.fill(1)
     run = nightly.snapshot().start(script="sleep 600", env={"QUICK_SETUP": setup})

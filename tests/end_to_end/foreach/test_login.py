@@ -5,9 +5,10 @@ import signal
 import pytest
 
 from tests.support.acme import Acme, git_wrapper, on_reads, program_in
-from tests.support.nightly import HANG, NAME, WAIT, Nightly
+from tests.support.nightly import HANG, NAME, WAIT, Nightly, only_for
+from tests.support.standin import repos
 from tests.support.standin.app import AppWithManyTokens
-from tests.support.standin.github import BAD_TOKEN, TOKEN, certificate, token_of
+from tests.support.standin.github import BAD_TOKEN, NOT_FOUND, TOKEN, certificate, token_of
 from tests.support.standin.proxy import Proxy
 from tests.support.standin.wire import Reply
 
@@ -102,13 +103,85 @@ def test_with_no_login_clones_go_without_a_token_and_stderr_says_so(tls_acme, ni
     assert (result.status, result.stdout) == (0, "r0\n") and "without a token" in result.stderr
 
 
-@pytest.mark.parametrize(("new_until", "status"), [("(0.5, 30)", 0), ("()", 1)])
-def test_a_refusal_is_tried_again_only_while_the_token_is_new(
-    tls_acme, nightly, trust, new_until, status
+@pytest.mark.parametrize(
+    ("new_until", "reply", "times", "status"),
+    [
+        ("(0.5, 30)", NOT_FOUND, 1, 0),
+        ("()", NOT_FOUND, 1, 1),
+        ("()", BAD_TOKEN, 1, 0),
+        ("()", BAD_TOKEN, 2, 1),
+    ],
+    ids=["404 for a new token", "404", "one 401", "two 401s"],
+)
+def test_a_refusal_is_tried_again_while_the_token_is_new_and_a_401_once_later(
+    tls_acme, nightly, trust, new_until, reply, times, status
 ):
-    tls_acme.fill(1).fault = on_reads(BAD_TOKEN, times=1)
+    tls_acme.fill(1).fault = on_reads(reply, times=times)
     env = {"QUICK_SETUP": f"set_waits(new_token_retries={new_until})", **trust}
     assert nightly.night("--clone", script=NAME, env=env).status == status
+
+
+def test_with_pass_token_the_commands_git_gets_a_submodule_and_stores_no_token(tls_acme, nightly):
+    library = nightly.add("library")
+    tls_acme.push("library", files={"README": b"of the library\n"})
+    api = nightly.add("api")
+    modules = b'[submodule "library"]\npath = library\nurl = ../library.git\n'
+    listing = b"100644 blob %s\t.gitmodules\n160000 commit %s\tlibrary\n" % (
+        repos.git(api.path, "hash-object", "-w", "--stdin", stdin=modules),
+        repos.git(library.path, "rev-parse", "main"),
+    )
+    tree = repos.git(api.path, "mktree", stdin=listing).decode()
+    author = ["-c", "user.name=a", "-c", "user.email=a@example.invalid"]
+    commit = tls_acme.git("api", *author, "commit-tree", "-m", "a submodule", tree).decode()
+    tls_acme.git("api", "update-ref", "refs/heads/main", commit)
+    (nightly.folder / ".gitconfig").write_text("[credential]\nhelper = store\n")
+    env = {"GIT_SSL_CAINFO": tls_acme.ca, "HOME": nightly.folder}
+    script = only_for(
+        "api", 'git submodule -q update --init && cat library/README && cp -R . "$START_DIR/seen"'
+    )
+    assert nightly.night("--clone", script=script, env=env).status == 1
+    assert (
+        nightly.run("--clone", "--pass-token", script=script, env=env).stdout == "of the library\n"
+    )
+    written = b"".join(path.read_bytes() for path in nightly.folder.rglob("*") if path.is_file())
+    assert TOKEN[:24].encode() not in written
+
+
+@pytest.mark.parametrize("way", ["directly", "by a redirect", "by a redirect after the login"])
+def test_the_commands_git_offers_the_token_to_no_other_server(git_repos, acme, tmp_path, way):
+    def redirect(request):
+        if way == "by a redirect" or acme.has_token(request):
+            location = f"{other.remote('r0')}/info/refs?service=git-upload-pack"
+            return Reply(301, headers={"Location": location})
+        return None
+
+    with Acme(git_repos) as other:
+        other.fill(1)
+        acme.fill(1).fault = redirect
+        url = (other if way == "directly" else acme).remote("r0")
+        (tmp_path / "job").mkdir()
+        result = Nightly(acme, tmp_path / "job").night(
+            "--pass-token", script=f"git ls-remote {url}"
+        )
+        assert result.status == 1 and TOKEN not in tokens_used(other)
+        assert (other if way == "directly" else acme).reads()
+
+
+@pytest.mark.parametrize(
+    ("flags", "granted", "asked_for"),
+    [
+        (["--pass-token"], {"pull_requests": "write"}, {"pull_requests": "read"}),
+        (["--pass-token"], {"issues": "read"}, {}),
+        ([], {"pull_requests": "read"}, {}),
+    ],
+)
+def test_an_apps_token_may_read_pull_requests_only_if_it_is_passed_on(
+    tls_acme, nightly, trust, app, flags, granted, asked_for
+):
+    app.other_permissions = granted
+    tls_acme.fill(1)
+    assert nightly.night("--clone", *flags, script=NAME, env=app.variables | trust).status == 0
+    assert app.minted == [{"permissions": {"contents": "read", **asked_for}}]
 
 
 @pytest.mark.parametrize("cause", ["its age", "its expires_at"])
@@ -121,7 +194,7 @@ def test_an_apps_token_is_minted_anew_in_mid_run_and_each_is_revoked(
     else:  # Each command takes 90 s, on the clock of the tokens.
         app.lifetime = 120
         env["QUICK_SETUP"] = """if True:
-            from iris_batch.foreach.tokens import Token
+            from iris_batch.foreach.clone.tokens import Token
             Token.age = lambda self: 90 * (self.text in open("tokens").read())
         """
     (nightly.folder / "tokens").touch()

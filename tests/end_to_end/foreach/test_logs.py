@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import stat
 import subprocess
 
 import psutil
@@ -11,9 +12,10 @@ import pytest
 
 import iris_batch
 from tests.support.acme import on_reads
-from tests.support.harness import QUICK, RUNS_VALIDATOR, linux_only, wait_for
+from tests.support.harness import QUICK, RUNS_VALIDATOR, linux_only, read_screen, wait_for
 from tests.support.nightly import HANG, NAME, WAIT, only_for, python
 from tests.support.standin.github import NOT_FOUND, TOKEN
+from tests.support.standin.wire import Reply
 
 LOGS = "--logs=logs"
 
@@ -40,8 +42,8 @@ def ending(logs):
     return [last[key] for key in ("status", "done", "failed", "left", "unknown")], last["error"]
 
 
-def quoted(result):
-    return [line.partition("| ")[2] for line in result.stderr.splitlines() if ": |" in line]
+def quoted(stderr):
+    return [line.partition("| ")[2] for line in stderr.splitlines() if ": |" in line]
 
 
 def test_each_repository_gets_a_log_and_each_run_its_records(acme, nightly, logs):
@@ -50,7 +52,6 @@ def test_each_repository_gets_a_log_and_each_run_its_records(acme, nightly, logs
     script = f"echo out; echo err >&2; seq 10; {only_for('.github', 'exit 3')}"
     first = nightly.night(LOGS, "--quiet", script=script)
     assert (first.status, first.stdout) == (1, "") and "logs/.github.log" in first.stderr
-    assert quoted(first) == [str(number) for number in range(1, 11)]
     assert (logs / "-x.log").read_text().startswith("out\nerr\n1\n")
     assert records(logs)[0]["cli_version"] == iris_batch.__version__
     assert ending(logs) == ([1, 1, 1, 0, 0], None)
@@ -118,19 +119,55 @@ def test_missing_mirrors_and_failed_clones_have_records_and_no_log(acme, nightly
     assert os.listdir(logs) == ["runs.jsonl"] and ".log" not in result.stderr
 
 
-def test_the_quoted_lines_are_short_plain_and_without_secrets(acme, nightly, logs):
+def test_a_failures_output_is_only_in_its_log_unless_stderr_is_a_terminal(acme, nightly, logs):
+    acme.fill(1)
+    result = nightly.night(LOGS, script="echo found hunter2; exit 1")
+    assert f"{logs}/r0.log" in result.stderr and "hunter2" not in result.stdout + result.stderr
+    assert (logs / "r0.log").read_text() == "found hunter2\n"
+
+
+def test_a_terminal_gets_the_last_lines_short_plain_and_without_the_token(acme, nightly, logs):
     code = r"""if True:
         import os, sys
-        secrets = " ".join(os.environ[name] for name in ("GH_TOKEN", "DATABASE_PASSWORD"))
-        sys.stdout.buffer.write(b"\x1b[2J\x07\xff\r::error::x ##[error]\n%s\n" % secrets.encode())
-        sys.stdout.buffer.write(b"x" * 500_000)
+        sys.stdout.buffer.write(b"line\n" * 20 + b"\x1b[2J\x07\xff\r::error::x ##[error]\n")
+        sys.stdout.buffer.write(os.environb[b"GH_TOKEN"] + b"\n" + b"x" * 500_000)
         sys.exit(1)
     """
     acme.fill(1)
-    env = {"DATABASE_PASSWORD": "correct horse"}
-    result = nightly.night(LOGS, "--pass-token", *python(code), env=env)
-    assert quoted(result) == ["\ufffd : :error: :x ## [error]", "*** ***", "x" * 197 + "..."]
+    screen, terminal = os.openpty()
+    with open(screen), open(terminal):
+        nightly.night(LOGS, "--quiet", "--pass-token", *python(code), stderr=terminal)
+        shown = read_screen(screen)
+    last_three = ["\ufffd : :error: :x ## [error]", "***", "x" * 197 + "..."]
+    assert quoted(shown) == ["line"] * 7 + last_three
     assert TOKEN not in (logs / "runs.jsonl").read_text()
+
+
+def test_a_mail_has_twenty_failures_and_counts_all(acme, nightly):
+    acme.fill(25)
+    *failures, closing = nightly.night(LOGS, "--quiet", script="false").stderr.splitlines()
+    assert len(failures) == 20 and "25 failed" in closing
+    assert nightly.night(LOGS, script="false").stderr.count("Its log is") == 25
+
+
+def test_a_new_folder_is_private_and_one_that_exists_keeps_its_mode(acme, nightly, logs):
+    def modes():
+        nightly.night(LOGS, "--mirrors=mirrors", script="true", preexec_fn=lambda: os.umask(0o022))
+        return [stat.S_IMODE(folder.stat().st_mode) for folder in (logs, nightly.mirrors)]
+
+    acme.fill(1)
+    assert modes() == [0o700, 0o700]
+    logs.chmod(0o755)
+    nightly.mirrors.chmod(0o750)
+    assert modes() == [0o755, 0o750]
+
+
+def test_a_job_that_an_outage_put_off_is_not_recorded_as_done(acme, nightly, logs):
+    (nightly.folder / "config.yaml").write_text("patience: 0.05")
+    acme.fill(2).fault = on_reads(Reply(503))
+    nightly.night(LOGS, "--clone", "--config=config.yaml", script=NAME)
+    assert jobs(logs) == [("r0", "added", "interrupted", None)]
+    assert ending(logs)[0] == [1, 0, 0, 2, 0]
 
 
 @linux_only

@@ -1,6 +1,7 @@
 """`--mirrors`."""
 
 import os
+import random
 import re
 import shutil
 import zlib
@@ -35,6 +36,10 @@ def is_right(nightly, name):
 
 def was_kept(mirror):
     return (mirror / "marker.lock").exists()
+
+
+def set_aside(nightly):
+    return list(nightly.mirrors.glob(".set-aside/*"))
 
 
 def connections(acme):
@@ -82,7 +87,7 @@ def test_a_command_that_writes_into_its_working_copy_cannot_damage_the_mirror(ni
     assert repos.git(api, "show", "main:README") == b"hello"
 
 
-def test_only_a_removal_that_worked_deletes_a_mirror_and_nothing_else_is_touched(acme, nightly):
+def test_only_a_removal_that_worked_sets_a_mirror_aside_and_nothing_else_is_touched(acme, nightly):
     acme.fill(2)
     (nightly.mirrors / "R_unknown").mkdir(parents=True)
     (nightly.mirrors / "notes").touch()
@@ -91,9 +96,21 @@ def test_only_a_removal_that_worked_deletes_a_mirror_and_nothing_else_is_touched
     del acme.repos["r0"]
     nightly.night(MIRRORS, "--all-changes", script="false")
     assert mirror.exists()
-    nightly.night(MIRRORS)
+    digest, result = repos.formula(mirror), nightly.night(MIRRORS, "--quiet")
     kept = {path.name for path in nightly.mirrors.iterdir()}
-    assert kept == {"R_unknown", "notes", acme.repos["r1"].id}
+    assert kept == {"R_unknown", "notes", acme.repos["r1"].id, ".set-aside"}
+    assert list(map(repos.formula, set_aside(nightly))) == [digest]
+    assert result.status == 0 and re.search(r"warning: .*\(r0\).*/\.set-aside", result.stderr)
+
+
+def test_a_mirror_that_is_set_aside_twice_replaces_no_earlier_one(acme, nightly):
+    repo = acme.fill(2).repos["r0"]
+    for _ in range(2):
+        acme.repos["r0"] = repo
+        nightly.night(MIRRORS)
+        del acme.repos["r0"]
+        nightly.night(MIRRORS)
+    assert list(map(repos.formula, set_aside(nightly))) == [repos.formula(repo.path)] * 2
 
 
 @pytest.mark.parametrize("reply", [BAD_TOKEN, replace(HTML, body=b"<html>")], ids=["401", "HTML"])
@@ -191,6 +208,28 @@ def test_a_damaged_mirror_is_replaced(nightly, api, damage):
     assert (result.status, result.stdout) == (0, "hello\n") and is_right(nightly, "api")
     assert "warning: api: its mirror was damaged" in result.stderr
     repos.git(api, "fsck")
+    assert list(map(was_kept, set_aside(nightly))) == [True]
+
+
+def test_a_loose_blob_that_is_cut_short_is_damage_too(acme, nightly, api):
+    acme.push("api", files={"README": random.Random(1).randbytes(100_000)})
+    nightly.night(MIRRORS)
+    blob = object_of(api, repos.git(api, "rev-parse", "main:README").decode())
+    overwrite(blob, blob.read_bytes()[:50_000])
+    nightly.iris("redo", "api")
+    result = nightly.night(MIRRORS, "--clone", script="wc -c < README")
+    assert result.stdout.split() == ["100000"] and "has been replaced" in result.stderr
+
+
+@pytest.mark.parametrize("failing", ["verify-objects", "verify-objects*|*--bare"])
+def test_a_mirror_is_kept_if_the_machine_fails_its_fresh_clone_too(nightly, api, failing):
+    no_memory = f'case "$*" in *{failing}*) echo "fatal: Out of memory" >&2; exit 128; esac'
+    nightly.night(MIRRORS, script="false")
+    result = nightly.night(
+        MIRRORS, "--quiet", script=NAME, env=git_wrapper(nightly.folder, no_memory)
+    )
+    assert (result.status, result.stdout, result.stderr) == (0, "api\n", "")
+    assert was_kept(api) and set_aside(nightly) == []
 
 
 def test_damage_that_only_the_command_meets_is_found_before_the_next_try(acme, nightly, api):

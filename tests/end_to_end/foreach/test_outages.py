@@ -161,7 +161,7 @@ def test_an_apps_login_waits_for_an_outage_too(acme, nightly, moment):
     app, errors = AppWithManyTokens(acme), itertools.count()
     acme.fill(2).fault = fault
     first_token_expires = """if True:
-        from iris_batch.foreach.tokens import Token
+        from iris_batch.foreach.clone.tokens import Token
         Token.age = lambda self: 3600 * (self.text in open("tokens").read())
     """
     (nightly.folder / "tokens").touch()
@@ -169,3 +169,35 @@ def test_an_apps_login_waits_for_an_outage_too(acme, nightly, moment):
     env = app.variables | {"QUICK_SETUP": first_token_expires}
     result = nightly.night("--clone", "--pass-token", script=script, env=env)
     assert (result.status, nightly.pending(), acme.tokens) == (0, {}, set())
+
+
+def test_an_outage_that_is_over_excuses_no_later_failure(acme, nightly):
+    down, broken = outage(DOWN, after=0, requests=6), on_reads(DOWN, "r2")
+    acme.fill(3).fault = lambda request: down(request) or broken(request)
+    run = nightly.snapshot().start("--clone", script=only_for("r1", WAIT))
+    nightly.wait_until_started("r1")
+    before = len(acme.reads("r2"))
+    nightly.let_go()
+    assert "clones resume" in nightly.finish(run).stderr and len(acme.reads("r2")) - before == 3
+
+
+def test_the_time_of_a_silent_connection_is_given_back(acme, nightly):
+    # The silent try takes an hour, on the clock of the time limits.
+    setup = """if True:
+        import time, types
+        from iris_batch.process import limits
+        from iris_batch.foreach.clone import one_try
+        from iris_batch.git.errors import ReadError
+        from iris_batch.model import timed_out
+        skipped, clone = [], one_try.clone
+        limits.time = types.SimpleNamespace(monotonic=lambda: time.monotonic() + sum(skipped))
+        def silent_at_first(*arguments):
+            if skipped:
+                return clone(*arguments)
+            skipped.append(3600)
+            raise ReadError(timed_out(3600))
+        one_try.clone = silent_at_first
+    """
+    acme.fill(1)
+    result = nightly.night("--clone", "--time-limit=30m", script=NAME, env={"QUICK_SETUP": setup})
+    assert (result.status, result.stdout) == (0, "r0\n")

@@ -29,7 +29,7 @@ class App:
     def __init__(self, github):
         self.github = github
         self.owner, self.selection, self.has_contents, self.clock_error = "acme", "all", True, 0
-        self.minted, self.revoked = [], 0
+        self.minted, self.revoked, self.other_permissions = [], 0, {}
         self.variables = {
             "GH_TOKEN": None,
             "IRIS_WORKER_APP_ID": APP_ID,
@@ -46,7 +46,9 @@ class App:
         if problem := self._problem(request.headers["authorization"].removeprefix("Bearer ")):
             return json_reply({"message": problem}, 401)
         if route == f"GET /users/{self.owner}/installation":
-            return json_reply({"id": 7, "repository_selection": self.selection})
+            installation = {"id": 7, "repository_selection": self.selection}
+            permissions = {"contents": "read", "metadata": "read", **self.other_permissions}
+            return json_reply({**installation, "permissions": permissions})
         if route != "POST /app/installations/7/access_tokens":
             return json_reply({"message": "Not Found"}, 404)
         if not self.has_contents:

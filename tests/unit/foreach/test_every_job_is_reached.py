@@ -5,16 +5,19 @@ The plan, the queue, the loop and the baseline are real. The clock and the work 
 
 import random
 import threading
+from dataclasses import replace
 
 import pytest
 
 from iris_batch.changes.update import mark_for_redo, updating
+from iris_batch.errors import JobFailed
+from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.jobs import Cloned, Ending, JobFailed, Outcome
+from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.loop import Run
-from iris_batch.foreach.mirrors import Mirrors
 from iris_batch.foreach.plan import plan_jobs
 from iris_batch.foreach.recorder import Recorder
+from iris_batch.model import Cloned
 from iris_batch.snapshot.file import read_snapshot
 from tests.support.snapshots import repository_record, whole, write_snapshot
 from tests.unit.foreach.test_random_nights import OPTIONS
@@ -24,7 +27,7 @@ EVENTS = ["push", "remove", "rename", "mark", "lose its mirror", "rename and los
 
 class MadeUpMirrors(Mirrors):
     def __init__(self, folder):
-        super().__init__(str(folder), str(folder))
+        super().__init__(str(folder))
         self.missing = set()
 
     def is_usable(self, github_id):
@@ -32,9 +35,10 @@ class MadeUpMirrors(Mirrors):
 
 
 class Nights:
-    """Is the clock, the listener and the work of each run."""
+    """Is the clock, the listener and the handler of each run."""
 
-    def __init__(self, rng, folder, takes_new_snapshots):
+    def __init__(self, rng, folder, takes_new_snapshots, jobs):
+        self.options, self.stop, self.output = replace(OPTIONS, jobs=jobs), threading.Event(), self
         self.rng, self.folder, self.takes_new_snapshots = rng, folder, takes_new_snapshots
         self.baseline, self.mirrors = str(folder / "baseline"), MadeUpMirrors(folder)
         self.repositories = {f"R_{number}": (f"r{number}", 1) for number in range(10)}
@@ -67,18 +71,17 @@ class Nights:
         new = write_snapshot(self.folder / "new", *whole(*records, started_at=started_at))
         recorder = Recorder(self.baseline, read_snapshot(new), 20, on_wait=lambda: None)
         comparison = recorder.comparison
-        return recorder, plan_jobs(comparison, OPTIONS, self.mirrors)
+        return recorder, plan_jobs(comparison, self.options, self.mirrors)
 
     def run(self, budget=1):
         self.time = 0
         recorder, jobs = self.plan()
         run = Run(
             jobs=JobQueue(jobs, size=1, budget=budget),
-            handle=self.handle,
+            handler=self,
             recorder=recorder,
             listener=self,
             clock=self,
-            stop=threading.Event(),
             has_signal_come=lambda: False,
         )
         assert run.run() is None
@@ -91,7 +94,8 @@ class Nights:
         if not job.fetches:
             return Outcome(job, Ending.DONE, has_run_command=True)
         self.mirrors.missing.discard(job.github_id)
-        return Outcome(job, Ending.DONE, cloned=Cloned("", job.change.after.digest, 1, True))
+        cloned = Cloned("", job.change.after.digest, 1, True)
+        return Outcome(job, Ending.DONE, cloned=cloned, seconds_of_work=self.rng.randrange(100))
 
     def now(self):
         return self.time
@@ -99,10 +103,10 @@ class Nights:
     def job_ended(self, outcome):
         pass
 
-    def tick(self):
+    def tick(self, queue):
         pass
 
-    def before_save(self):
+    def flush_to_disk(self):
         pass
 
 
@@ -110,10 +114,11 @@ def key(job):
     return job.github_id, job.is_restore
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_every_healthy_job_is_reached_unless_it_waits_for_a_name(tmp_path, seed):
+@pytest.mark.parametrize("jobs", [1, 4], ids=["by name", "longest first"])
+@pytest.mark.parametrize("seed", range(16))
+def test_every_healthy_job_is_reached_unless_it_waits_for_a_name(tmp_path, seed, jobs):
     rng = random.Random(seed)
-    nights = Nights(rng, tmp_path, takes_new_snapshots=seed % 2)
+    nights = Nights(rng, tmp_path, takes_new_snapshots=seed % 2, jobs=jobs)
     for github_id in list(nights.repositories):
         nights.change(github_id, rng.choice(EVENTS))
     _, jobs = nights.plan()

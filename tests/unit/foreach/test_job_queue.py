@@ -2,8 +2,9 @@ from iris_batch.changes.baseline import Known
 from iris_batch.changes.comparison import Change
 from iris_batch.changes.todo import TodoWords
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.jobs import Cloned, Ending, Job, Outcome
+from iris_batch.foreach.jobs import Ending, Job, Outcome
 from iris_batch.foreach.save_schedule import SaveSchedule
+from iris_batch.model import Cloned
 from iris_batch.snapshot.file import Entry
 
 CLONED = Cloned("path", "v1:digest", 1, has_default_branch=True)
@@ -118,3 +119,14 @@ def test_saving_is_a_small_share_of_a_large_run_with_a_quick_command():
 def test_a_slow_disk_still_gets_a_save_each_second():
     times, length = saves(608, 0.3, 0.01)
     assert max(end - start for start, end in zip(times, [*times[1:], length], strict=True)) < 1
+
+
+def test_a_job_that_failed_beside_others_gets_one_try_alone_within_the_budget():
+    a, b, c = (job("added", name) for name in "abc")
+    queue = JobQueue([a, b, c], size=2, budget=10)
+    assert queue.start_jobs(now=0) == [a, b]
+    assert not queue.try_again_alone(a, now=10)
+    assert queue.try_again_alone(a, now=1) and queue.start_jobs(now=1) == []
+    queue.job_ended(Outcome(b, Ending.DONE))
+    assert queue.start_jobs(now=2) == [a] and queue.start_jobs(now=2) == []
+    assert not queue.try_again_alone(a, now=3)

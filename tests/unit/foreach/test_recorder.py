@@ -1,5 +1,6 @@
 from iris_batch.changes.baseline_file import read_baseline
 from iris_batch.changes.update import forget, updating
+from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.locks import locked_baseline
 from iris_batch.foreach.plan import plan_jobs
 from iris_batch.foreach.recorder import Recorder
@@ -22,3 +23,14 @@ def test_a_killed_runs_jobs_count_as_failed_even_if_an_update_precedes_the_first
         recorder.save()
         state = read_baseline(path).repositories["R_a"]
     assert (state.running, state.failures) == (False, 1)
+
+
+def test_the_time_of_a_job_leaves_out_what_it_waited_for_the_server(tmp_path):
+    path = str(tmp_path / "baseline")
+    new = read_snapshot(write_snapshot(tmp_path / "new", *on_day(1, repository_record("a"))))
+    recorder = Recorder(path, new, 20, on_wait=lambda: None)
+    (job,) = plan_jobs(recorder.comparison, OPTIONS, mirrors=None)
+    recorder.jobs_started([job])
+    recorder.job_ended(Outcome(job, Ending.DONE, seconds=300, seconds_of_work=12))
+    recorder.save()
+    assert read_baseline(path).repositories["R_a"].last_seconds == 12

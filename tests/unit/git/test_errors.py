@@ -19,7 +19,6 @@ def failure_of(own, remote=""):
         ("CONNECT tunnel failed, response 407", "proxy"),
         ("Received HTTP code 407 from proxy after CONNECT", "proxy"),
         ("The requested URL returned error: 407", "proxy"),
-        ("gnutls_handshake() failed: An unexpected TLS packet was received.", "port"),
     ],
 )
 def test_what_can_never_work_is_final_and_has_a_hint(own, hint):

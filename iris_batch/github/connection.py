@@ -11,11 +11,9 @@ from iris_batch import urls
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
 from iris_batch.git.default_store import default_store
-from iris_batch.github.app_key import AppKey
-from iris_batch.github.app_token import AppToken
+from iris_batch.github.app_token import APP_LOGIN, AppToken
 from iris_batch.github.login import Login, find_login
 from iris_batch.github.retry import Retrier
-from iris_batch.model import Say
 from iris_batch.network.access import Access
 from iris_batch.network.certificate_copies import temporary_copy
 from iris_batch.network.certificates import Certificates, choose_certificates, tls_context
@@ -38,9 +36,10 @@ def logged_in(
         _say_who_reads(organization, settings, login)
         token = login.token
         if login.app_key:
-            app_token = new_app_token(
-                login.app_key, organization, certificates, settings, clock, waits, console.notify
+            retrier = Retrier(
+                activity=APP_LOGIN, settings=settings, clock=clock, waits=waits, say=console.notify
             )
+            app_token = AppToken(login.app_key, organization, certificates, retrier)
             at_the_end.callback(app_token.revoke)
             with explained_if_slow(settings.github_url, waits):
                 token = app_token.mint()
@@ -50,28 +49,6 @@ def logged_in(
             certificates=certificates,
             is_app_token=login.is_app,
         )
-
-
-def new_app_token(
-    key: AppKey,
-    organization: str,
-    certificates: Certificates,
-    settings: Settings,
-    clock: Clock,
-    waits: Waits,
-    say: Say,
-    *,
-    waits_out_outage: bool = False,
-) -> AppToken:
-    retrier = Retrier(
-        activity="the App's login",
-        settings=settings,
-        clock=clock,
-        waits=waits,
-        say=say,
-        is_url_known_to_work=waits_out_outage,
-    )
-    return AppToken(key, organization, certificates, retrier)
 
 
 def prepare_clients(settings: Settings, *servers: str) -> Certificates:

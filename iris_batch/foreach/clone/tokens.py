@@ -1,25 +1,28 @@
-"""Hands out the token. An App's is minted anew before it gets old, and each one is revoked."""
+"""Logs in, and hands out the token. An App's is renewed before it gets old, and each is revoked."""
 
 import contextlib
+import functools
 import math
+import os
 import threading
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
-from iris_batch.errors import IrisError
-from iris_batch.foreach.limits import Limit, RunStopped, ServerIsDown, StoppedInOutage
-from iris_batch.github.app_token import AppToken
-from iris_batch.model import Notice, Say
-from iris_batch.waits import Waits
+from iris_batch import waits
+from iris_batch.clock import Clock
+from iris_batch.errors import IrisError, ServerIsDown, UsageError
+from iris_batch.github.app_token import APP_LOGIN, AppToken
+from iris_batch.github.connection import check_socks_support, explained_if_slow, prepare_clients
+from iris_batch.github.login import Login, NoLogin, find_login
+from iris_batch.github.retry import Retrier
+from iris_batch.output import console
+from iris_batch.process.limits import Limit, RunStopped, StoppedInOutage
+from iris_batch.settings.load import Settings
+from iris_batch.settings.values import LOGIN
 
 _SECONDS_AFTER_FAILED_RENEWAL = 60
 _USABLE_SHARE = 0.9  # Of its lifetime. An older token is not used even if there is no other.
-
-
-class NewAppToken(Protocol):
-    def __call__(self, *, waits_out_outage: bool) -> AppToken: ...
 
 
 @dataclass(eq=False)
@@ -35,18 +38,33 @@ class Token:
         # The first clock stands still while the machine sleeps, and the second can be set back.
         return max(time.monotonic() - self.obtained_at, time.time() - self.obtained_by_wall_clock)
 
+    def was_rejected(self) -> None:
+        """Arranges that the next borrower gets another, unless this one may only be too new."""
+        if self.minted_by and self.age() > max(waits.WAITS.new_token_retries, default=0):
+            self.renew_at_age = 0
+
 
 class Tokens:
     """Any thread may borrow the current token. An old one is revoked once nobody holds it."""
 
     def __init__(
-        self, token: str, new_app_token: NewAppToken | None, waits: Waits, say: Say
+        self,
+        organization: str,
+        settings: Settings,
+        budget_left: Callable[[], float],
+        *,
+        with_pull_requests: bool,
     ) -> None:
-        """Takes a fixed token, which may be empty, or else a way to mint one."""
-        self._current = Token(token)
-        self._new_app_token = new_app_token
-        self._waits = waits
-        self._say = say
+        """Finds the login as `snapshot` does. For an App, call `mint` next."""
+        self.certificates = prepare_clients(settings, settings.github_url, settings.graphql_url)
+        login = _login_if_any(organization, settings)
+        self._current = Token(login.token)
+        self._app_key = login.app_key
+        self._organization = organization
+        self._settings = settings
+        self._budget_left = budget_left
+        self._with_pull_requests = with_pull_requests
+        self._say_once = functools.cache(console.notify)  # Each new token would repeat a warning.
         self._app_tokens: list[AppToken] = []
         self._is_closed = False
         self._lock = threading.Lock()  # For the fields above, and for each token's borrowers.
@@ -55,15 +73,24 @@ class Tokens:
 
     def mint(self, *, waits_out_outage: bool) -> None:
         """Makes a new token the current one, if the login is an App's."""
-        if self._new_app_token is None:
+        if self._app_key is None:
             return
-        app_token = self._new_app_token(waits_out_outage=waits_out_outage)
+        patience = min(self._settings.patience, self._budget_left())
+        retrier = Retrier(
+            activity=APP_LOGIN,
+            settings=replace(self._settings, patience=patience),
+            clock=Clock(),  # The deadline is for one login, and not for the run.
+            waits=waits.WAITS,
+            say=self._say_once,
+            is_url_known_to_work=waits_out_outage,
+        )
+        app_token = AppToken(self._app_key, self._organization, self.certificates, retrier)
         with self._lock:
             if self._is_closed:
                 raise RunStopped
             self._app_tokens.append(app_token)  # Before the request, whose reply may come late.
-        text = app_token.mint()
-        renew_at_age = min(self._waits.token_renewal, app_token.lifetime / 2)
+        text = app_token.mint(with_pull_requests=self._with_pull_requests)
+        renew_at_age = min(waits.WAITS.token_renewal, app_token.lifetime / 2)
         with self._lock:
             old, self._current = self._current, Token(text, app_token, renew_at_age)
         self._revoke_if_unused(old)
@@ -88,12 +115,6 @@ class Tokens:
             with self._lock:
                 token.borrowers -= 1
             self._revoke_if_unused(token)
-
-    def replace_rejected(self, token: Token) -> bool:
-        """Arranges that the next borrower gets another token. Returns False if there is none."""
-        if token.minted_by:
-            token.renew_at_age = 0
-        return token.minted_by is not None
 
     def close(self) -> None:
         with self._lock:
@@ -131,7 +152,7 @@ class Tokens:
             if old.age() >= usable_until_age:
                 return False
             old.renew_at_age = min(old.age() + _SECONDS_AFTER_FAILED_RENEWAL, usable_until_age)
-            self._say(Notice(f"the last token stays in use for now: {error}", is_warning=True))
+            console.warn(f"the last token stays in use for now: {error}")
         return True
 
     def _revoke_if_unused(self, token: Token) -> None:
@@ -139,3 +160,20 @@ class Tokens:
             is_unused = token is not self._current and not token.borrowers
         if is_unused and token.minted_by:
             token.minted_by.revoke()
+
+
+def _login_if_any(organization: str, settings: Settings) -> Login:
+    try:
+        with explained_if_slow("gh", waits.WAITS):
+            login = find_login(settings, os.environ)
+    except NoLogin as error:
+        console.warn(f"going on without a token, so only public repositories can be read: {error}")
+        return Login("nowhere")
+    console.say(f"using the token from {login.source} for {settings.github_url}")
+    if login.app_key:
+        check_socks_support(settings.graphql_url)
+        if not LOGIN.fullmatch(organization):
+            raise UsageError(
+                f"the snapshot's organization {organization!r} is not a login. Take a new snapshot."
+            )
+    return login

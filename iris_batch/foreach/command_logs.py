@@ -6,20 +6,15 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from iris_batch.errors import explain_resource_limit
-from iris_batch.foreach.child import Sink
-from iris_batch.foreach.jobs import Job, JobFailed
-from iris_batch.secrets import redact_variables
+from iris_batch.errors import FULL_DISK, JobFailed, explain_resource_limit
+from iris_batch.foreach.jobs import Job
+from iris_batch.process.child import Sink
 from iris_batch.text import clean
 
 _QUOTED_LINES = 10
 _QUOTED_LENGTH = 200
 _BYTES_TO_SEARCH = 2**20
-_CHARACTERS_TO_CLEAN = 4096  # Far more than is quoted, so that no secret is cut before it is seen.
-
-
-class LogNotWritten(JobFailed):
-    pass
+_KEPT_ON_A_FULL_DISK = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -29,15 +24,23 @@ class CommandLogs:
     def path(self, job: Job) -> str:
         return os.path.join(self.folder, f"{job.words.name}.log")
 
+    def flush_to_disk(self) -> None:
+        """Does nothing, since a log is no result."""
+
     @contextlib.contextmanager
     def for_one_command(self, job: Job) -> Iterator[tuple[Sink, Sink]]:
         path = self.path(job)
         with _explaining_errors(path):
             log = _Log(io.FileIO(path, "w", opener=open_without_waiting), path)
         try:
-            yield log, log
-        finally:
-            log.close()
+            with contextlib.closing(log):
+                yield log, log
+        except JobFailed as failure:
+            if getattr(failure.__cause__, "errno", None) in FULL_DISK:
+                # Otherwise one runaway log would keep the disk full for every other job.
+                with contextlib.suppress(OSError):
+                    os.truncate(path, min(os.path.getsize(path), _KEPT_ON_A_FULL_DISK))
+            raise
 
     def last_lines(self, job: Job) -> list[str]:
         """Returns the end of the log, made safe to print. It is empty if it cannot be read."""
@@ -47,10 +50,8 @@ class CommandLogs:
                 end = file.read(_BYTES_TO_SEARCH).decode(errors="replace")
         except OSError:
             return []
-        if not end:
-            return []
-        lines = redact_variables(end, os.environ).removesuffix("\n").split("\n")[-_QUOTED_LINES:]
-        return [clean(line[:_CHARACTERS_TO_CLEAN], _QUOTED_LENGTH) for line in lines]
+        lines = end.removesuffix("\n").split("\n")[-_QUOTED_LINES:] if end else []
+        return [clean(line, _QUOTED_LENGTH) for line in lines]
 
 
 def open_without_waiting(path: str, flags: int) -> int:
@@ -89,7 +90,8 @@ def _explaining_errors(path: str) -> Iterator[None]:
     except OSError as error:
         if explain_resource_limit(error):
             raise
-        raise LogNotWritten(
+        raise JobFailed(
             "log not written",
             f"Cannot write {path}: {error.strerror}. Check the room and the permissions there.",
-        ) from None
+            may_be_local=True,
+        ) from error

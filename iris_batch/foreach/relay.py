@@ -6,12 +6,12 @@ import threading
 from collections.abc import Iterator
 from typing import IO
 
-from iris_batch.errors import explain_resource_limit
-from iris_batch.foreach.child import Sink
-from iris_batch.foreach.jobs import Job, JobFailed
-from iris_batch.foreach.limits import TICK_SECONDS, RunStopped
+from iris_batch.errors import JobFailed, explain_resource_limit
+from iris_batch.foreach.jobs import Job
 from iris_batch.output import stdout_file
 from iris_batch.output.outlet import Outlet, outlet
+from iris_batch.process.child import Sink
+from iris_batch.process.limits import TICK_SECONDS, RunStopped
 
 _PIECE_SIZE = 2**16
 _MOST_IN_MEMORY = 2**16  # For each stream of each command. The rest goes to a temporary file.
@@ -127,4 +127,5 @@ def _explaining_errors() -> Iterator[None]:
         raise JobFailed(
             "output not written",
             f"It cannot be kept in a temporary file ({error.strerror}). Make room, or set TMPDIR.",
+            may_be_local=True,
         ) from None

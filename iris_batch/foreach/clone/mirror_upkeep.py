@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from iris_batch.foreach.git import run_git
-from iris_batch.foreach.limits import Limit, TimeIsUp
+from iris_batch.git.run import GitFailed, run_git
+from iris_batch.process.limits import Limit, TimeIsUp
 
 _UPKEEP_SECONDS = 3600  # For the full check, and for git's maintenance, in case either hangs.
 # What a killed git leaves. At the top, only git's own names count, as a command may write there.
@@ -46,21 +46,36 @@ def restore_empty_folder(mirror: str) -> None:
 
 def find_damage(mirror: str, limit: Limit) -> str | None:
     """Is the full check. It reads every object that a ref reaches, outside the time limit."""
+    if has_empty_object(mirror):
+        return "an object's file was empty"
     # `git fsck` would also condemn a sound mirror for one commit with an odd time zone.
-    check = [f"--git-dir={mirror}", "rev-list", "--verify-objects", "--quiet"]
+    check = ["rev-list", "--verify-objects", "--quiet", "--single-worktree", "--all"]
     with contextlib.suppress(TimeIsUp), limit.paused(_UPKEEP_SECONDS) as own_limit:
-        result = run_git(
-            [*check, "--single-worktree", "--all"], own_limit, {"GIT_REF_PARANOIA": "1"}
-        )
-        if result.status > 0:  # A git that was killed says nothing about the mirror.
-            return result.stderr.strip() or "git cannot read all of it"
+        try:
+            messages = run_git(
+                [f"--git-dir={mirror}", *check], own_limit, variables={"GIT_REF_PARANOIA": "1"}
+            ).stderr
+        except GitFailed as error:
+            # A git that was killed says nothing about the mirror.
+            return None if error.was_killed else error.failure.detail
+        if "hash mismatch" in messages:  # For a damaged loose blob, git still exits with 0.
+            return messages
     return None
 
 
 def run_maintenance(mirror: str, limit: Limit) -> None:
     """Lets git repack if it wants to, outside the time limit. A failure costs only room."""
-    with contextlib.suppress(TimeIsUp), limit.paused(_UPKEEP_SECONDS) as own_limit:
+    with contextlib.suppress(TimeIsUp, GitFailed), limit.paused(_UPKEEP_SECONDS) as own_limit:
         run_git([f"--git-dir={mirror}", "maintenance", "run", "--auto", "--quiet"], own_limit)
+
+
+def set_origin(git_dir: str, url: str, limit: Limit) -> None:
+    """Raises GitFailed."""
+    with contextlib.suppress(OSError):  # Looking is far quicker than starting git.
+        if f'[remote "origin"]\n\turl = {url}\n'.encode() in Path(git_dir, "config").read_bytes():
+            return
+    setting = ["--replace-all", "remote.origin.url", url]
+    run_git(["config", "--file", f"{git_dir}/config", *setting], limit)
 
 
 def remove_stale_files(mirror: str) -> None:

@@ -2,14 +2,13 @@
 
 import os
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from iris_batch import __version__
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
+from iris_batch.foreach.command_logs import open_without_waiting, write_all
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.output import console
-from iris_batch.output.command_logs import open_without_waiting, write_all
 from iris_batch.snapshot.records import Record
 from iris_batch.text import json_line
 from iris_batch.times import record_time
@@ -21,13 +20,6 @@ _RESULTS = {
     Ending.POSTPONED: "interrupted",
     Ending.SKIPPED: "skipped",
 }
-
-
-class Counts(NamedTuple):
-    done: int = 0
-    failed: int = 0
-    left: int = 0  # These stay pending without having failed.
-    unknown: int = 0
 
 
 class RunLog:
@@ -45,7 +37,7 @@ class RunLog:
             "cli_version": __version__,
         }
         try:
-            os.makedirs(self._folder, exist_ok=True)
+            os.makedirs(self._folder, 0o700, exist_ok=True)
             if not os.access(self._folder, os.W_OK | os.X_OK):
                 raise PermissionError(0, "this user may not create files there")
             _append(self._path, record)
@@ -57,29 +49,27 @@ class RunLog:
             ) from None
 
     def job_ended(self, outcome: Outcome) -> None:
-        job, result = outcome.job, _RESULTS[outcome.ending]
-        if job.is_restore and outcome.ending is Ending.DONE and not outcome.has_restored:
-            result = "skipped"
+        job = outcome.job
         record = {
             "type": "job",
             "repository": job.change.name,
             "github_id": job.github_id,
             "change": "restore" if job.is_restore else job.change.kind,
-            "result": result,
+            "result": _RESULTS[outcome.ending],
             "failure": outcome.failure.how if outcome.failure else None,
             "started_at": record_time(outcome.started_at),
             "seconds": round(outcome.seconds, 1),
         }
         self._append_or_warn(record)
 
-    def run_ended(self, status: int, counts: Counts, error: str | None) -> None:
+    def run_ended(self, status: int, counts: dict[str, int], error: str | None) -> None:
         record = {
             "type": "run_ended",
             "started_at": record_time(self._clock.started_at),
             "finished_at": record_time(datetime.now(UTC)),
             "seconds": round(self._clock.now(), 1),
             "status": status,
-            **counts._asdict(),
+            **counts,
             "error": console.one_line(error) if error else None,
         }
         self._append_or_warn(record)

@@ -10,18 +10,18 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from iris_batch.foreach.job_queue import MOST_CLONE_FAILURES
-from iris_batch.foreach.limits import (
-    TICK_SECONDS,
-    Limit,
-    RunStopped,
-    ServerIsDown,
-    StoppedInOutage,
-    TimeIsUp,
-)
+from iris_batch import waits
+from iris_batch.errors import ServerIsDown
 from iris_batch.git.errors import ReadError
-from iris_batch.model import Failure, Notice, Say, timed_out
-from iris_batch.waits import FAILED_PROBES_TO_PAUSE, Waits, outage_timeout, probe_interval
+from iris_batch.model import Failure, timed_out
+from iris_batch.output import console
+from iris_batch.process.limits import TICK_SECONDS, Limit, RunStopped, StoppedInOutage, TimeIsUp
+from iris_batch.waits import (
+    FAILED_PROBES_TO_PAUSE,
+    MOST_CLONE_FAILURES,
+    outage_timeout,
+    probe_interval,
+)
 
 
 class Outages:
@@ -33,8 +33,6 @@ class Outages:
         timeout: float,
         patience: float,
         budget_left: Callable[[], float],
-        waits: Waits,
-        say: Say,
     ) -> None:
         """`urls` are probed in their order. `read_branches` raises ReadError if it cannot."""
         self._urls = dict.fromkeys(urls)
@@ -42,8 +40,6 @@ class Outages:
         self._timeout = timeout
         self._patience = patience
         self._budget_left = budget_left
-        self._waits = waits
-        self._say = say
         self._last_working_url: str | None = None
         self._probing = threading.Lock()  # For `_urls`, and for the fields below.
         self._usual_seconds = 0.0
@@ -104,16 +100,16 @@ class Outages:
                 continue
             cause = f"{failure.reason}: {failure.detail}"
             if failures == FAILED_PROBES_TO_PAUSE:
-                self._say(Notice(f"all clones pause until the server answers ({cause})"))
+                console.say(f"all clones pause until the server answers ({cause})")
             seconds_left = self._seconds_left_to_wait(time.monotonic() - began, cause)
             limit.sleep(min(self._interval_after(failures), seconds_left))
         if failures >= FAILED_PROBES_TO_PAUSE:
             seconds = time.monotonic() - began
-            self._say(Notice(f"the server answers again; clones resume after {seconds:.0f} s"))
+            console.say(f"the server answers again; clones resume after {seconds:.0f} s")
 
     def _probe(self, url: str, timeouts: int, limit: Limit) -> Failure | None:
         """Returns None if the server is up. A refusal, such as a 404, shows that too."""
-        seconds = outage_timeout(self._usual_seconds, timeouts, self._timeout, self._waits)
+        seconds = outage_timeout(self._usual_seconds, timeouts, self._timeout, waits.WAITS)
         began, failure = time.monotonic(), None
         try:
             self._read_branches(url, limit.separate(seconds))
@@ -135,7 +131,7 @@ class Outages:
             doublings -= min(len(self._urls), MOST_CLONE_FAILURES)
         if doublings < 0:
             return 0
-        return probe_interval(doublings, self._waits)
+        return probe_interval(doublings, waits.WAITS)
 
     def _seconds_left_to_wait(self, waited: float, cause: str) -> float:
         """Raises ServerIsDown if there are none."""

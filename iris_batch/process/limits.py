@@ -9,7 +9,6 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from iris_batch.background import start_call
-from iris_batch.errors import IrisError
 
 TICK_SECONDS = 0.05  # No wait is longer, so that a limit or a signal is noticed soon.
 
@@ -26,10 +25,6 @@ class RunStopped(Exception):
 
 class StoppedInOutage(RunStopped):
     """The run stopped while this job was waiting for the server."""
-
-
-class ServerIsDown(IrisError):
-    """Waiting for the server has not helped. No more jobs start, but running ones may finish."""
 
 
 class Limit:
@@ -77,3 +72,6 @@ class Limit:
         while not wait([future], TICK_SECONDS).done:
             self.check()
         return future.result()
+
+
+NO_LIMIT = Limit(math.inf, threading.Event())

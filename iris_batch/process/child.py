@@ -11,8 +11,8 @@ import time
 from typing import NamedTuple, Protocol
 
 from iris_batch import waits
-from iris_batch.foreach.limits import TICK_SECONDS, Limit
-from iris_batch.foreach.sessions import is_session_alive, signal_group, signal_session
+from iris_batch.process.limits import TICK_SECONDS, Limit
+from iris_batch.process.sessions import is_session_alive, signal_group, signal_session
 
 _PIPE_SIZE = 2**20  # The most that a pipe holds, so one read empties it.
 _USUAL_READ_SIZE = 2**16  # Each read first allocates its whole size, which slows a quick command.
@@ -39,12 +39,14 @@ class Exit(NamedTuple):
 
 
 class Child:
-    def __init__(self, process: "subprocess.Popen[bytes]", pipes: dict[int, Sink]) -> None:
+    def __init__(
+        self, process: "subprocess.Popen[bytes]", pipes: dict[int, Sink], *, has_session: bool
+    ) -> None:
         self._process = process
         self._open_pipes = pipes
         self._delay = _FIRST_DELAY
         self._has_output = False
-        self._has_session_ended = False
+        self._has_session_ended = not has_session
 
     def follow(self, limit: Limit, *, may_leave_work: bool, first_output_within: float) -> Exit:
         """Passes the output on until the program ends, and then ends its session."""
@@ -69,6 +71,7 @@ class Child:
                 signal_group(self._process.pid, signal.SIGKILL)
             else:
                 signal_session(self._process.pid, signal.SIGKILL)
+            self._process.kill()  # One without a session leads no group.
             self._process.wait()
             self._pass_last_output_on()
         return Exit(self._process.returncode, has_left_processes)

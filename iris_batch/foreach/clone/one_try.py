@@ -4,12 +4,13 @@ import os
 import re
 
 from iris_batch.digest import digest
-from iris_batch.foreach.folders import remove_folder
-from iris_batch.foreach.git import GitFailed, run_or_raise, set_origin
-from iris_batch.foreach.jobs import Cloned
-from iris_batch.foreach.limits import Limit
-from iris_batch.foreach.retries import AskServer
+from iris_batch.foreach.clone.mirror_upkeep import remove_stale_files, set_origin
 from iris_batch.git.errors import refuse_if_not_git
+from iris_batch.git.remote import Remote
+from iris_batch.git.run import GitFailed, run_git
+from iris_batch.model import Cloned
+from iris_batch.process.folders import remove_folder
+from iris_batch.process.limits import Limit
 
 _REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _FETCH = (
@@ -24,47 +25,43 @@ _FETCH = (
 _NO_HEAD = "couldn't find remote ref HEAD"
 
 
-def clone(ask_server: AskServer, url: str, path: str, protocol: int, limit: Limit) -> Cloned:
-    def arguments(from_url: str) -> list[str]:
-        remove_folder(path)  # A git that died has left its last try there.
-        version = ["-c", f"protocol.version={protocol}"]
-        return [*version, "clone", "--quiet", "--bare", "--template=", "--", from_url, path]
-
-    trace = ask_server(arguments).stderr
-    set_origin(path, url, limit)  # A redirect has changed it.
+def clone(remote: Remote, path: str, protocol: int, limit: Limit) -> Cloned:
+    remove_folder(path)  # A git that died has left its last try there.
+    version = ["-c", f"protocol.version={protocol}"]
+    trace = remote.run([*version, "clone", "--quiet", "--bare", "--template="], path).stderr
+    set_origin(path, remote.url, limit)  # A redirect has changed it.
     branches, head = _branches(path, limit)
     refuse_if_not_git(bool(branches), trace)
     return _cloned(path, branches, has_default_branch=head is not None)
 
 
-def fetch(ask_server: AskServer, url: str, path: str, limit: Limit) -> Cloned:
-    def fetch_refs(*refspecs: str) -> None:
-        ask_server(lambda from_url: [f"--git-dir={path}", *_FETCH, "--", from_url, *refspecs])
-
-    set_origin(path, url, limit)
+def fetch(remote: Remote, path: str, limit: Limit) -> Cloned:
+    remove_stale_files(path)
+    set_origin(path, remote.url, limit)
+    command = [f"--git-dir={path}", *_FETCH]
     try:
-        fetch_refs("HEAD", *_REFSPECS)
+        remote.run(command, "HEAD", *_REFSPECS)
     except GitFailed as error:
         if _NO_HEAD not in error.own_words:
             raise
         # A proxy's page has no HEAD either, and fetching from it would prune every branch.
-        _ask_for_head(ask_server)
-        fetch_refs(*_REFSPECS)
+        _ask_for_head(remote)
+        remote.run(command, *_REFSPECS)
         return _cloned(path, _branches(path, limit)[0], has_default_branch=False)
 
     # A fetch names only the commit of the server's HEAD. That is enough if one branch has it.
     branches, head = _branches(path, limit)
     commit = _fetched_head(path)
     candidates = [name for name, target in branches.items() if target == commit]
-    default = candidates[0] if len(candidates) == 1 else _ask_for_head(ask_server)
+    default = candidates[0] if len(candidates) == 1 else _ask_for_head(remote)
     if default is not None and default != head:
-        run_or_raise([f"--git-dir={path}", "symbolic-ref", "HEAD", os.fsdecode(default)], limit)
+        run_git([f"--git-dir={path}", "symbolic-ref", "HEAD", os.fsdecode(default)], limit)
     return _cloned(path, branches, has_default_branch=default in branches)
 
 
-def _ask_for_head(ask_server: AskServer) -> bytes | None:
+def _ask_for_head(remote: Remote) -> bytes | None:
     """Returns the ref that the server's HEAD names. Raises ReadError if it is no git server."""
-    result = ask_server(lambda url: ["ls-remote", "--symref", "--", url, "HEAD"])
+    result = remote.run(["ls-remote", "--symref"], "HEAD")
     refuse_if_not_git(bool(result.stdout), result.stderr)
     found = re.search(rb"^ref: (refs/heads/[^\t]+)\tHEAD$", result.stdout, re.MULTILINE)
     return found[1] if found else None
@@ -74,7 +71,7 @@ def _branches(path: str, limit: Limit) -> tuple[dict[bytes, bytes], bytes | None
     """Returns each branch's commit by its ref, and the ref that HEAD names, if it exists."""
     listing = ["for-each-ref", "--format=%(HEAD)\t%(objectname)\t%(refname)", "refs/heads/"]
     branches, head = {}, None
-    for line in run_or_raise([f"--git-dir={path}", *listing], limit).stdout.split(b"\n")[:-1]:
+    for line in run_git([f"--git-dir={path}", *listing], limit).stdout.split(b"\n")[:-1]:
         star, commit, name = line.split(b"\t")
         branches[name] = commit
         if star == b"*":

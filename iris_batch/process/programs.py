@@ -1,8 +1,9 @@
-"""Runs a program in a session of its own, which never outlives the program or the run."""
+"""Starts a program, and a watchdog that ends it if we are killed."""
 
 import contextlib
 import math
 import os
+import resource
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iris_batch.errors import UsageError, explain_resource_limit
-from iris_batch.foreach.child import Child, Exit, Sink
-from iris_batch.foreach.limits import Limit
+from iris_batch.process.child import Child, Exit, Sink
+from iris_batch.process.limits import Limit
 from iris_batch.secrets import without_secrets
 
 
@@ -21,6 +22,9 @@ class Program:
     environment: Mapping[str, str]
     directory: str | None
     executable: str | None = None
+    # Without a session of its own it stays in our process group, which the caller must end.
+    has_session: bool = True
+    memory_limit: int | None = None  # In bytes. Only a process with one busy thread may set it.
     may_leave_work: bool = False  # Then its other processes get some time to end by themselves.
     first_output_within: float = math.inf  # In seconds. After that, NoOutput is raised.
 
@@ -44,9 +48,11 @@ def run_program(program: Program, stdout: Sink, stderr: Sink, limit: Limit) -> E
             pipe_id = os.fstat(writing_ends[0]).st_ino
             _tell_watchdog(f"starting {pipe_id}")
             cleanup.callback(_tell_watchdog, f"ended {pipe_id}")
+            if program.memory_limit:
+                _limit_memory(program.memory_limit, after_start)
             process = _start(program, stdout=writing_ends[0], stderr=writing_ends[-1])
             _tell_watchdog(f"started {pipe_id} {process.pid}")
-        return Child(process, pipes).follow(
+        return Child(process, pipes, has_session=program.has_session).follow(
             limit,
             may_leave_work=program.may_leave_work,
             first_output_within=program.first_output_within,
@@ -59,7 +65,7 @@ def watchdog_running(temporary_folders: Sequence[str]) -> Iterator[None]:
     global _watchdog_pipe
     package_parent = str(Path(__file__).parents[2])
     with subprocess.Popen(
-        [sys.executable, "-S", "-P", "-m", "iris_batch.foreach.watchdog", *temporary_folders],
+        [sys.executable, "-S", "-P", "-m", "iris_batch.process.watchdog", *temporary_folders],
         env=without_secrets(os.environ) | {"PYTHONPATH": package_parent},
         cwd="/",
         stdin=subprocess.PIPE,
@@ -77,9 +83,18 @@ def watchdog_running(temporary_folders: Sequence[str]) -> Iterator[None]:
 
 
 def _tell_watchdog(line: str) -> None:
-    assert _watchdog_pipe is not None
-    with contextlib.suppress(BrokenPipeError):  # It was killed, but the run can go on.
-        os.write(_watchdog_pipe, f"{line}\n".encode())
+    if _watchdog_pipe is not None:
+        with contextlib.suppress(BrokenPipeError):  # It was killed, but the run can go on.
+            os.write(_watchdog_pipe, f"{line}\n".encode())
+
+
+def _limit_memory(size: int, until: contextlib.ExitStack) -> None:
+    """Sets our own limit for a moment, for the program to inherit."""
+    with contextlib.suppress(OSError, ValueError):  # macOS refuses.
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft == resource.RLIM_INFINITY:
+            resource.setrlimit(resource.RLIMIT_DATA, (size, hard))
+            until.callback(resource.setrlimit, resource.RLIMIT_DATA, (soft, hard))
 
 
 def _start(program: Program, *, stdout: int, stderr: int) -> "subprocess.Popen[bytes]":
@@ -92,7 +107,7 @@ def _start(program: Program, *, stdout: int, stderr: int) -> "subprocess.Popen[b
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
-            start_new_session=True,  # So it also has no terminal to prompt on.
+            start_new_session=program.has_session,  # Then it has no terminal to prompt on.
         )
     except OSError as error:
         if explain_resource_limit(error):

@@ -15,8 +15,8 @@ import signal
 import sys
 import time
 
-from iris_batch.foreach.folders import remove_folder
-from iris_batch.foreach.sessions import signal_session
+from iris_batch.process.folders import remove_folder
+from iris_batch.process.sessions import signal_session
 
 _SECONDS_TO_DIE = 0.05
 

@@ -1,0 +1,1 @@
+"""Tells how a run goes: on stderr, in the progress bar and in runs.jsonl."""

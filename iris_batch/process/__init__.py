@@ -1,0 +1,1 @@
+"""Runs other programs under limits, and sees to it that nothing of theirs is left behind."""

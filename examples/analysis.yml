@@ -3,7 +3,7 @@
 #
 # 1. Copy this to .github/workflows/ in a PRIVATE repository. The log and the artifact name every
 #    repository of the organization.
-# 2. Set the variables and secrets that docs/workflow.md lists, and IRIS_WORKER_SINCE to `analysis`.
+# 2. Set the variables and secrets that docs/workflow.md lists.
 # 3. Fill in the two places below that say EDIT.
 name: Iris analysis
 
@@ -76,6 +76,7 @@ jobs:
         with:
           name: ${{ needs.snapshot.outputs.artifact }}
 
+      # Only this workflow's own entries say what was analyzed, so no other key belongs here.
       - name: Restore the baseline
         uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
@@ -105,51 +106,44 @@ jobs:
           permission-contents: read
 
       - name: Find out what is pending
-        id: pending
         env:
-          # A token that loses access makes repositories look deleted. If more than this many are
-          # gone, they are held back with a warning, until you raise the number for one run.
-          MAX_REMOVALS: 20
           REDO: ${{ inputs.redo }}
         run: |
-          set -o pipefail
-          echo "max-removals=$MAX_REMOVALS" >> "$GITHUB_OUTPUT"
-          {
-            iris-batch recover --baseline baseline.jsonl
-            if [ "$REDO" = true ]; then iris-batch redo --baseline baseline.jsonl --all; fi
-            iris-batch diff --baseline baseline.jsonl snapshot.jsonl --max-removals "$MAX_REMOVALS" > /dev/null
-          } 2>&1 | sed -e 's/%/%25/g' -e 's/^iris-batch: warning: /::warning title=iris-batch::/'
+          iris-batch recover --baseline baseline.jsonl
+          if [ "$REDO" = true ]; then iris-batch redo --baseline baseline.jsonl --all; fi
+          # This fails if the snapshot is older than the baseline, as it can be in "Re-run failed jobs".
+          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --format todo
 
       - name: Analyze each pending repository
         id: analyze
         timeout-minutes: 52 # This leaves time to upload the results and to save the baseline.
         env:
-          # EDIT: put your command here. It runs once for each change, and a status of 0 marks that
-          # change as done. CHANGE is added, changed, renamed or removed. For the first two, the
-          # current directory is a new clone, so name your own files as "$GITHUB_WORKSPACE/FILE".
-          # Write the results into $RESULTS.
+          # EDIT: put your command here. It runs in a new clone of each repository that was added,
+          # changed or renamed, and a status of 0 marks that one as done. Name your own files as
+          # "$GITHUB_WORKSPACE/FILE". Write the results into $RESULTS. One path there with a line
+          # break or any of " : < > | * ? fails the whole upload, so name them by $REPOSITORY_ID.
           COMMAND: |
-            case $CHANGE in
-              added | changed) result="$REPOSITORY has $(git rev-list --all --count) commits" ;;
-              *) result="$REPOSITORY ($REPOSITORY_ID) was $CHANGE" ;;
-            esac
-            echo "$result" | tee "$RESULTS/$REPOSITORY_ID.txt"
+            commits=$(git rev-list --all --count)
+            echo "$REPOSITORY has $commits commits" | tee "$RESULTS/$REPOSITORY_ID.txt"
           JOBS: 4 # How many repositories are analyzed at once.
           SECONDS_FOR_EACH: 600 # For the clone and the command together.
           SECONDS_TO_START_IN: 2400 # What has not started by then stays pending for the next run.
+          # A token that loses access makes repositories look deleted, so foreach holds back a mass
+          # removal. If they are really gone, put their number here for one run.
+          MAX_REMOVALS: ""
           RESULTS: ${{ runner.temp }}/results
           TMPDIR: ${{ runner.temp }} # For the clones. The runner's /tmp may be in memory.
-          MAX_REMOVALS: ${{ steps.pending.outputs.max-removals }}
           GH_TOKEN: ${{ steps.token.outputs.token }} # Only git gets it, and your command does not.
         run: |
           # Until this step ends, nothing that a repository prints is taken for a workflow command.
           echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
           mkdir -p "$RESULTS"
-          skip_if_no_branch='[ -d .git ] || [ "$CHANGE" = renamed ] || [ "$CHANGE" = removed ] || exit 0'
+          # To get removals too, add --all-changes. COMMAND then runs in an empty folder if CHANGE is
+          # `removed` or `renamed`, or if the repository has no branch.
           # A cancel signals only the step's own process: so exec, and no pipe.
-          exec iris-batch foreach --baseline baseline.jsonl snapshot.jsonl --clone --all-changes --jobs "$JOBS" \
-            --time-limit "$SECONDS_FOR_EACH" --budget "$SECONDS_TO_START_IN" --max-removals "$MAX_REMOVALS" \
-            -- bash -e -o pipefail -c "$skip_if_no_branch; $COMMAND" 2>&1
+          exec iris-batch foreach --baseline baseline.jsonl snapshot.jsonl --clone --jobs "$JOBS" \
+            --time-limit "$SECONDS_FOR_EACH" --budget "$SECONDS_TO_START_IN" \
+            ${MAX_REMOVALS:+--max-removals "$MAX_REMOVALS"} -- bash -e -o pipefail -c "$COMMAND" 2>&1
 
       # To store the results elsewhere, replace this step, and keep its `id` and its `if`.
       - name: Upload the results
@@ -173,18 +167,20 @@ jobs:
       - name: Say what is left
         if: always() && steps.analyze.outcome != 'skipped'
         env:
-          MAX_REMOVALS: ${{ steps.pending.outputs.max-removals }}
           UPLOAD: ${{ steps.upload.outcome }}
         run: |
           if [ "$UPLOAD" != success ]; then
             echo "::error title=iris-batch::The results could not be uploaded, so nothing counts as done. The next run repeats this one's work."
             exit 0
           fi
-          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --max-removals "$MAX_REMOVALS" > left.jsonl 2> left.txt
-          estimate=$(sed -n '$s/^iris-batch: //p' left.txt)
-          jq -rs --arg estimate "$estimate" 'map(select(.change != "unknown"))
+          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --quiet > left.jsonl
+          summary=$(iris-batch diff --baseline baseline.jsonl snapshot.jsonl --quiet --format summary)
+          jq -rs --argjson summary "$summary" 'map(select(.change != "unknown"))
             | (.[] | select(.failures > 0)
               | "::error title=iris-batch::\(.repository | @uri) failed (\(.last_failure)), and stays pending. Failures in a row: \(.failures)."),
-              (map(select(.failures == 0)) | length | select(. > 0)
-              | "::warning title=iris-batch::This run did not get to \(.) more. What stays pending: \($estimate).")
+              (map(select(.failures == 0 and .change == "removed")) | length | select(. > 0)
+              | "::warning title=iris-batch::Removals that stay pending: \(.). If the log says that they are held back, check what the App can see before you set MAX_REMOVALS."),
+              (map(select(.failures == 0 and .change != "removed")) | length | select(. > 0)
+              | "::warning title=iris-batch::This run did not get to \(.) more. What stays pending: \($summary.to_clone) to clone"
+                + ($summary.estimated_seconds | if . then ", about \(. / 60 | ceil) min of work." else "." end))
             | gsub("%"; "%25")' left.jsonl

@@ -1,4 +1,5 @@
-# Takes a snapshot of one organization, and says what changed. It clones and analyzes nothing.
+# Takes a snapshot of one organization, and says what changed since the caller last saved a baseline.
+# It clones and analyzes nothing. It saves no baseline, since only the caller knows what is done.
 # docs/workflow.md has the set-up, and examples/ has two callers.
 #
 # It installs the commit that the caller pinned, so the workflow, the script and the package cannot
@@ -42,13 +43,13 @@ on:
         description: When nothing was last left pending. Empty if that has never happened.
         value: ${{ jobs.cycle.outputs.since }}
       artifact:
-        description: The name of the artifact that holds snapshot.jsonl and changes.jsonl.
+        description: The name of the artifact that holds snapshot.jsonl, changes.jsonl and next-baseline.jsonl.
         value: ${{ jobs.cycle.outputs.artifact }}
       baseline-key:
-        description: The prefix of the cache keys for the calling workflow's analysis baseline.
+        description: The prefix of the cache keys under which the calling workflow saves its baseline.
         value: ${{ jobs.cycle.outputs.baseline-key }}
       baseline-found:
-        description: Whether an analysis baseline was restored. If true, the caller's own restore must not miss.
+        description: Whether an entry under baseline-key was restored. If true, the caller's own restore must not miss.
         value: ${{ jobs.cycle.outputs.baseline-found }}
       worker-repository:
         description: The repository of this workflow, so that a later job can install the same code.
@@ -69,7 +70,7 @@ jobs:
       unknown: ${{ steps.compare.outputs.unknown }}
       since: ${{ steps.compare.outputs.since }}
       artifact: refs-snapshot-${{ inputs.organization || github.repository_owner }}
-      baseline-key: ${{ steps.baseline.outputs.analysis-prefix }}
+      baseline-key: ${{ steps.keys.outputs.prefix }}
       baseline-found: ${{ steps.compare.outputs.found || 'false' }}
       worker-repository: ${{ job.workflow_repository }}
       worker-commit: ${{ job.workflow_sha }}
@@ -122,29 +123,22 @@ jobs:
           owner: ${{ inputs.organization || github.repository_owner }} # zizmor: ignore[github-app]
           permission-contents: read
 
-      # Each calling workflow file has two baselines of its own, one for each IRIS_WORKER_SINCE.
-      - name: Choose the baseline
-        id: baseline
+      # Each calling workflow file has a baseline of its own. A change to these prefixes would lose
+      # the baselines that callers have stored.
+      - name: Name the baseline's cache keys
+        id: keys
         env:
-          SINCE: ${{ vars.IRIS_WORKER_SINCE }}
           ORGANIZATION: ${{ inputs.organization || github.repository_owner }}
         run: |
-          mode=${SINCE:-run}
-          if [ "$mode" != run ] && [ "$mode" != analysis ]; then
-            echo "::error title=iris-batch::The variable IRIS_WORKER_SINCE must be run or analysis, or be unset."
-            exit 1
-          fi
           # GITHUB_WORKFLOW_REF is the caller's OWNER/REPO/.github/workflows/FILE@REF.
           file=${GITHUB_WORKFLOW_REF#*/.github/workflows/}
           file=${file%%/*}
           caller=$(jq -rn --arg file "${file%@*}" '$file | @uri') # A key must not hold a comma.
-          prefix=iris-v2/$mode/$ORGANIZATION/$caller/
           {
-            echo "mode=$mode"
-            echo "prefix=$prefix"
-            echo "analysis-prefix=iris-v2/analysis/$ORGANIZATION/$caller/"
-            # Release 0.2.0 kept one baseline for all callers. It serves until a caller has its own.
-            if [ "$mode" = run ]; then echo "older-prefix=iris-v1/$ORGANIZATION/"; fi
+            echo "prefix=iris-v2/analysis/$ORGANIZATION/$caller/"
+            # Earlier releases saved a baseline themselves: for each caller, and before that for all.
+            echo "older-prefix=iris-v2/run/$ORGANIZATION/$caller/"
+            echo "oldest-prefix=iris-v1/$ORGANIZATION/"
           } >> "$GITHUB_OUTPUT"
 
       # A cancel signals only the step's own process: so exec, and no pipe.
@@ -169,34 +163,46 @@ jobs:
       # From here on, no step can keep the snapshot from its artifact: each has a limit, and the
       # upload follows whatever happens.
       - name: Restore the baseline
+        id: restore
         if: always() && steps.snapshot.outputs.exists == 'true'
         timeout-minutes: 1
         uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: baseline.jsonl
-          key: ${{ steps.baseline.outputs.prefix }}${{ github.run_id }}-${{ github.run_attempt }}
+          key: ${{ steps.keys.outputs.prefix }}${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: |
-            ${{ steps.baseline.outputs.prefix }}
-            ${{ steps.baseline.outputs.older-prefix }}
+            ${{ steps.keys.outputs.prefix }}
+            ${{ steps.keys.outputs.older-prefix }}
+            ${{ steps.keys.outputs.oldest-prefix }}
 
       - name: Compare
         id: compare
         if: always() && steps.snapshot.outputs.exists == 'true'
         timeout-minutes: 2
         env:
-          MODE: ${{ steps.baseline.outputs.mode }}
+          PREFIX: ${{ steps.keys.outputs.prefix }}
+          RESTORED: ${{ steps.restore.outputs.cache-matched-key }}
         run: |
-          if [ "$MODE" = run ]; then set -- --update; fi
-          if [ "$MODE" = analysis ] && [ -e baseline.jsonl ]; then echo "found=true" >> "$GITHUB_OUTPUT"; fi
+          if [[ $RESTORED == "$PREFIX"* ]]; then printf 'found=true\nkey=%s\n' "$RESTORED" >> "$GITHUB_OUTPUT"; fi
           iris-batch recover --baseline baseline.jsonl
-          [ ! -e baseline.jsonl.damaged ] || echo "refused=true" >> "$GITHUB_OUTPUT"
-          [ ! -e baseline.jsonl ] || cp baseline.jsonl before.jsonl
-          iris-batch diff --baseline baseline.jsonl snapshot.jsonl "$@" > changes.part
+          iris-batch diff --baseline baseline.jsonl snapshot.jsonl > changes.part
           mv changes.part changes.jsonl
-          iris-batch diff --baseline before.jsonl snapshot.jsonl --format summary --quiet > summary.json 2> warnings.txt
+          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --format summary --quiet > summary.json 2> warnings.txt
           jq -r '"to-clone=\(.to_clone)", "clone-kb=\(.clone_kb)", "unknown=\(.unknown)", "since=\(.since // "")"' summary.json >> "$GITHUB_OUTPUT"
           # With --quiet, each line of stderr is a warning, such as the one about a mass removal.
           sed -e 's/%/%25/g' -e 's/^iris-batch: warning: /::warning title=iris-batch::/' warnings.txt
+
+      # This is skipped once a step has failed, so that no caller can save the baseline of a bad run.
+      # With restored-key.txt, a caller can check that the changes start from its newest baseline.
+      - name: Prepare the next baseline
+        timeout-minutes: 2
+        env:
+          KEY: ${{ steps.compare.outputs.key }}
+        run: |
+          [ ! -e baseline.jsonl ] || cp baseline.jsonl next-baseline.part
+          iris-batch diff --baseline next-baseline.part snapshot.jsonl --update --quiet > /dev/null
+          echo "$KEY" > restored-key.txt
+          mv next-baseline.part next-baseline.jsonl
 
       - name: Upload the snapshot and the changes
         if: always() && steps.snapshot.outputs.exists == 'true'
@@ -206,6 +212,8 @@ jobs:
           path: |
             snapshot.jsonl
             changes.jsonl
+            next-baseline.jsonl
+            restored-key.txt
           if-no-files-found: error
           overwrite: true
 
@@ -213,38 +221,30 @@ jobs:
         if: always() && steps.snapshot.outputs.exists == 'true'
         env:
           COMPARED: ${{ steps.compare.outcome }}
-          REFUSED: ${{ steps.compare.outputs.refused }}
-          MODE: ${{ steps.baseline.outputs.mode }}
+          FOUND: ${{ steps.compare.outputs.found }}
+          DOCS: ${{ github.server_url }}/${{ job.workflow_repository }}/blob/${{ job.workflow_sha }}/docs
         run: |
+          how="[docs/workflow.md]($DOCS/workflow.md#save-the-baseline) says how to save one."
           if [ "$COMPARED" != success ]; then
-            question="The comparison failed, so this summary cannot say what changed."
-          elif [ "$MODE" = analysis ]; then
-            question="This is what is pending **since the last analysis** of each repository."
-          else
-            question="This is what changed **since the last green run** of this workflow's snapshot job."
-          fi
-          if [ "$COMPARED" = success ]; then set -- --baseline before.jsonl; fi
-          iris-batch report snapshot.jsonl "$@" > report.md
-          { head -n 1 report.md; printf '\n%s\n' "$question"; tail -n +2 report.md; } >> "$GITHUB_STEP_SUMMARY"
-          if [ "$REFUSED" = true ]; then
+            note="The comparison failed, so this summary cannot say what changed."
+          elif [ -e baseline.jsonl.damaged ]; then
             note='The stored baseline is damaged and was refused, so this is a first run. The log of "Compare" says more.'
-            printf '\n%s\n' "$note" >> "$GITHUB_STEP_SUMMARY"
             echo "::warning title=iris-batch::$note"
+          elif [ "$FOUND" = true ]; then
+            note="This is what changed **since the caller last saved a baseline**."
+          elif [ -e baseline.jsonl ]; then
+            note="This is what changed **since an earlier release saved a baseline**. It is listed again until the caller saves its own. $how"
+          else
+            note="Everything is listed **because the caller has saved no baseline**, or none could be restored. $how"
           fi
+          if [ "$COMPARED" = success ]; then set -- --baseline baseline.jsonl; fi
+          iris-batch report snapshot.jsonl "$@" > report.md
+          { head -n 1 report.md; printf '\n%s\n' "$note"; tail -n +2 report.md; } >> "$GITHUB_STEP_SUMMARY"
           jq -rR 'fromjson? | select(.type == "failures" and .failed > 0)
             | "::warning title=iris-batch::\(.failed) of the repositories could not be read. The job summary says why."' snapshot.jsonl
 
-      # After all that can fail, so that changes count as reported only when the run is green.
-      # With `analysis` nothing is saved: only the caller's own job knows what was analyzed.
-      - name: Save the baseline
-        if: success() && steps.baseline.outputs.mode == 'run'
-        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          path: baseline.jsonl
-          key: ${{ steps.baseline.outputs.prefix }}${{ github.run_id }}-${{ github.run_attempt }}
-
       - name: Say why the run is red
-        if: failure() && steps.guard.outcome == 'success' && steps.baseline.outcome != 'failure'
+        if: failure() && steps.guard.outcome == 'success'
         env:
           CHECKOUT: ${{ steps.checkout.outcome }}
           MINT: ${{ steps.token.outcome }}

@@ -1,6 +1,5 @@
 """The reusable workflow: its promises, and its shell steps run against the stand-in."""
 
-import json
 import re
 import signal
 from configparser import ConfigParser
@@ -23,14 +22,6 @@ GUARD, CYCLE, MINT = step("$WORKER_SHA"), step("exec "), step("create-github-app
 @pytest.fixture
 def runner(acme, tmp_path, jq):
     return Runner(acme, tmp_path)
-
-
-def records(night, name):
-    return list(map(json.loads, night.artifact[name].splitlines()))
-
-
-def changes(night):
-    return {record["repository"]: record["change"] for record in records(night, "changes.jsonl")}
 
 
 def counts(night):
@@ -141,22 +132,23 @@ def test_a_push_that_a_red_run_saw_is_reported_by_the_next_green_one(acme, runne
     acme.organization = "tokenlabs"  # The remedy must not come from words in the message.
     acme.fill(2).add("api", repos.create(tmp_path / "api"), disk_kb=2048)
     first = runner.play("parallelism: 2")
-    *lines, last = records(first, "snapshot.jsonl")
+    *lines, last = first.records("snapshot.jsonl")
     assert {record["repository"]: record["digest"] for record in lines} == acme.right()
     assert counts(first) == {"to-clone": "3", "clone-kb": "4096", "unknown": "0", "since": ""}
     assert "**First run:**" in first.summary and "**Complete.**" in first.summary
     assert first.is_green and first.artifact["snapshot.jsonl"] in first.log
-    assert first.annotations("") == []
+    assert first.annotations("") == [] and runner.work(first).is_green
 
     acme.push("api")
     acme.fault = on_reads(Reply(500, b',"failed":9, ::warning::' + DISABLED.body), "r0")
     red = runner.play("parallelism: 2\nattempts: 1\nmax_failures: 0")
-    assert (red.is_green, changes(red)) == (False, {"api": "changed", "r0": "unknown"})
+    assert (red.is_green, red.changes) == (False, {"api": "changed", "r0": "unknown"})
+    assert red.artifact.keys() == {"snapshot.jsonl", "changes.jsonl"}
     (error,) = red.annotations("error")
     assert "max-failures 0" in error and "tokenlabs" in error and "App" not in error
 
     green = runner.play("parallelism: 2\nattempts: 1")
-    assert (green.is_green, changes(green)) == (True, changes(red))
+    assert (green.is_green, green.changes) == (True, red.changes)
     assert counts(green) == {
         "to-clone": "1",
         "clone-kb": "2048",
@@ -168,19 +160,23 @@ def test_a_push_that_a_red_run_saw_is_reported_by_the_next_green_one(acme, runne
     assert [text[:2] for text in green.annotations("")] == ["1 "]
 
 
-def test_a_baseline_that_is_refused_makes_a_first_run(acme, runner, tmp_path):
+def test_a_baseline_that_is_refused_makes_a_first_run_whose_baseline_replaces_it(
+    acme, runner, tmp_path
+):
     acme.fill(2)
     (tmp_path / "damaged").write_text("{")
-    runner.cache["iris-v1/acme/0-1", "baseline.jsonl"] = tmp_path / "damaged"
+    runner.cache["iris-v2/analysis/acme/nightly.yml/0-1", "baseline.jsonl"] = tmp_path / "damaged"
     night = runner.play("parallelism: 2")
-    assert (night.is_green, night.outputs["to-clone"], len(runner.cache)) == (True, "2", 2)
-    assert "was refused, so this is a first run" in night.summary
+    assert (night.is_green, night.outputs["to-clone"]) == (True, "2")
+    (warning,) = night.annotations("warning")
+    assert "was refused, so this is a first run" in warning and warning in night.summary
+    assert runner.work(night).is_green and runner.play("parallelism: 2").changes == {}
 
 
 def test_a_comparison_that_fails_costs_neither_the_artifact_nor_the_report(acme, runner):
     acme.fill(1)
     night = runner.play(during=lambda each, run: each.get("id") == "compare" and run.kill_all())
-    assert (night.is_green, list(night.artifact), runner.cache) == (False, ["snapshot.jsonl"], {})
+    assert (night.is_green, list(night.artifact)) == (False, ["snapshot.jsonl"])
     assert "**Complete.**" in night.summary and "no change is lost" in night.annotations("error")[0]
 
 
@@ -196,8 +192,8 @@ def test_an_incomplete_cycle_is_red_with_a_remedy_for_actions_and_is_still_kept(
     night = runner.play("parallelism: 2")
     (error,) = night.annotations("error")
     assert "Contents: read" in error and "GH_TOKEN" not in error
-    assert records(night, "snapshot.jsonl")[-1]["complete"] is False
-    assert "**Not whole:**" in night.summary and not runner.cache
+    assert night.records("snapshot.jsonl")[-1]["complete"] is False
+    assert "**Not whole:**" in night.summary and "next-baseline.jsonl" not in night.artifact
 
 
 def test_a_token_that_cannot_be_minted_gets_its_remedy(runner):
@@ -213,4 +209,4 @@ def test_a_cancel_of_the_step_reaches_the_runner(acme, runner):
 
     acme.fill(1).fault = on_reads(STALL)
     night = runner.play(during=cancel)
-    assert records(night, "snapshot.jsonl")[-1]["failures"][0]["reason"] == "unfinished"
+    assert night.records("snapshot.jsonl")[-1]["failures"][0]["reason"] == "unfinished"

@@ -1,4 +1,4 @@
-"""Which baseline the workflow compares with, and the example that analyzes what is pending."""
+"""Which baseline the workflow compares with, and how each example saves one."""
 
 import re
 import shlex
@@ -11,21 +11,102 @@ from iris_batch.times import record_time
 from tests.support.acme import program_in
 from tests.support.harness import REAL, ROOT, wait_for
 from tests.support.job import JobRun, Runner, load
-from tests.support.snapshots import (
-    on_day,
-    repository_record,
-    set_last_seconds,
-    whole,
-    write_snapshot,
-)
+from tests.support.snapshots import on_day, repository_record, whole, write_snapshot
 from tests.support.standin import repos
 
 ONE_WORKER = "parallelism: 1"
+STORED = ROOT / "tests" / "stored"
 
 
 @pytest.fixture
 def runner(acme, tmp_path, jq):
     return Runner(acme, tmp_path)
+
+
+def look(runner, **options):
+    return runner.play(ONE_WORKER, **options)
+
+
+def without_cache(runner, play, *arguments):
+    """Plays a job whose restore fails, which looks like a miss. Returns it, and what it saved."""
+    cache, runner.cache = runner.cache, {}
+    job = play(*arguments)
+    saved, runner.cache = runner.cache, cache
+    return job, saved
+
+
+def test_a_look_uses_no_change_up_and_says_how_to_save_a_baseline(acme, runner):
+    acme.fill(1)
+    first, second = look(runner), look(runner)
+    assert first.changes == second.changes == {"r0": "added"} and not runner.cache
+    assert "because the caller has saved no baseline" in second.summary
+    assert f"({acme.url}/acme/iris-batch/blob/abc/docs/workflow.md#save-the-" in second.summary
+    assert "\n## Save the baseline\n" in (ROOT / "docs" / "workflow.md").read_text()
+
+
+def test_changes_are_listed_until_the_callers_work_succeeds_even_with_nothing_to_clone(
+    acme, runner
+):
+    acme.fill(3)
+    assert runner.work(look(runner)).is_green
+    acme.rename("r0", "api")
+    del acme.repos["r1"]
+    assert not runner.work(look(runner), broken="Put your work here").is_green
+
+    again = look(runner)
+    assert (again.changes, again.outputs["to-clone"]) == ({"api": "renamed", "r1": "removed"}, "0")
+    assert "since the caller last saved a baseline" in again.summary
+    assert "0 to clone" in runner.work(again).log and look(runner).changes == {}
+
+
+def test_a_rerun_of_the_callers_job_is_refused_once_a_later_run_has_saved(acme, runner):
+    acme.fill(1)
+    assert runner.work(look(runner)).is_green
+    outdated = look(runner)
+    acme.add("brief", acme.repos["r0"].path)
+    assert runner.work(look(runner)).is_green
+
+    rerun = runner.work(outdated)
+    assert not rerun.is_green and "to clone" not in rerun.log
+    assert "Start a new run" in rerun.annotations("error")[0]
+    del acme.repos["brief"]
+    assert look(runner).changes == {"brief": "removed"}
+
+
+def test_the_caller_saves_nothing_if_the_restore_of_either_job_fails(acme, runner):
+    acme.fill(2)
+    assert runner.work(look(runner)).is_green
+    del acme.repos["r1"]
+    worker, _ = without_cache(runner, look, runner)
+    assert worker.changes == {"r0": "added"} and not runner.work(worker).is_green
+
+    worker = look(runner)
+    work, saved = without_cache(runner, runner.work, worker)
+    assert (worker.changes, work.is_green, saved) == ({"r1": "removed"}, False, {})
+
+
+def test_the_worker_prefers_the_callers_own_entry_to_any_that_an_earlier_release_saved(
+    acme, runner, offline, tmp_path
+):
+    def store(prefix, name):
+        snapshot = write_snapshot(tmp_path / "s", *on_day(1, repository_record(name)))
+        offline("diff", f"--baseline={name}", snapshot, "--update")
+        # It goes in as the oldest entry, so that only its prefix can make it win.
+        runner.cache = {(f"{prefix}0-1", "baseline.jsonl"): tmp_path / name} | runner.cache
+
+    def restored():
+        worker = look(runner)
+        (name,) = worker.changes.keys() - {"r0"}
+        return name, worker.outputs["baseline-found"]
+
+    acme.fill(1)
+    store("iris-v1/acme/", "shared")
+    store("iris-v2/run/acme/other.yml/", "other")
+    assert restored() == ("shared", "false")
+    store("iris-v2/run/acme/nightly.yml/", "run")
+    assert restored() == ("run", "false")
+    store("iris-v2/analysis/acme/nightly.yml/", "own")
+    assert restored() == ("own", "true")
 
 
 def test_each_caller_starts_from_the_baseline_of_0_2_0_and_then_keeps_its_own(
@@ -35,24 +116,42 @@ def test_each_caller_starts_from_the_baseline_of_0_2_0_and_then_keeps_its_own(
     gone = [repository_record(f"gone-{number}") for number in range(10)]
     offline("diff", "--baseline=old", write_snapshot(tmp_path / "s", *on_day(1, *gone)), "--update")
     runner.cache["iris-v1/acme/0-1", "baseline.jsonl"] = tmp_path / "old"
-    runs = [runner.play(ONE_WORKER, caller=name) for name in ("a.yml", "a.yml,b.yml", "a.yml")]
-    assert [run.outputs["to-clone"] for run in runs] == ["1", "1", "0"]
-    assert runs[1].outputs["since"] == "2026-11-01T03:00:00Z"
-    assert "lost access" in runs[0].annotations("warning")[0]
-    assert "since the last green run" in runs[0].summary
-    keys = [run.outputs["baseline-key"] for run in runs]
-    assert keys[0] == keys[2] != keys[1] and not any(
-        key.startswith(keys[0]) for key, _ in runner.cache
-    )
+    first = look(runner, caller="a.yml")
+    assert "lost access" in first.annotations("warning")[0]
+    assert "since an earlier release saved a baseline" in first.summary
+    assert runner.work(first).is_green
+
+    other = look(runner, caller="a.yml,b.yml")
+    assert (other.changes, other.outputs["since"]) == (first.changes, "2026-11-01T03:00:00Z")
+    assert runner.work(other).is_green and look(runner, caller="a.yml").changes == {}
 
 
-def test_a_wrong_mode_is_red_with_one_annotation_that_names_the_variable(acme, runner):
-    run = runner.play(since="analyses")
-    (error,) = run.annotations("")
-    assert "IRIS_WORKER_SINCE" in error and (run.is_green, acme.requests) == (False, [])
+def test_the_analysis_never_takes_what_an_earlier_worker_listed_as_done(acme, runner):
+    acme.fill(1)
+    listed = runner.work(look(runner)).workspace / "baseline.jsonl"
+    runner.cache = {("iris-v2/run/acme/nightly.yml/0-1", "baseline.jsonl"): listed}
+    worker = look(runner)
+    analysis = runner.analyze(worker)
+    assert worker.changes == {} and analysis.is_green and "r0 has 1 commits" in analysis.log
 
 
-def test_a_baseline_from_a_run_that_began_later_is_kept_and_the_run_is_red(
+def test_the_example_for_enterprise_server_lists_changes_until_its_work_succeeds(acme, runner):
+    def listed(job):
+        return re.findall(r'"change":"(\w+)","repository":"(\w+)"', job.log)
+
+    play = runner.play_on_enterprise_server
+    acme.fill(2)
+    assert play("workflow_dispatch").is_green
+    del acme.repos["r1"]
+    missed, saved = without_cache(runner, play, "schedule")
+    assert (missed.is_green, saved) == (False, {})
+    failed, repeated = play("schedule", broken="Put your work here"), play("schedule")
+    assert listed(failed) == listed(repeated) == [("removed", "r1")]
+    last = play("schedule")
+    assert (last.is_green, listed(last)) == (True, [])
+
+
+def test_a_baseline_from_a_run_that_began_later_makes_the_run_red_with_no_next_baseline(
     acme, runner, offline, tmp_path
 ):
     def save_a_later_baseline(each, run):
@@ -69,11 +168,8 @@ def test_a_baseline_from_a_run_that_began_later_is_kept_and_the_run_is_red(
     earlier = ""
     acme.fill(1).fault = note_the_time
     run = runner.play(ONE_WORKER, during=save_a_later_baseline)
-    assert (run.is_green, len(runner.cache)) == (False, 1) and "refused" not in run.summary
-
-
-def look(runner):
-    return runner.play(ONE_WORKER, since="analysis")
+    assert not run.is_green and "refused" not in run.summary
+    assert "next-baseline.jsonl" not in run.artifact
 
 
 def test_the_example_goes_on_after_a_failure_and_leaves_only_that_pending(acme, runner, tmp_path):
@@ -84,9 +180,7 @@ def test_the_example_goes_on_after_a_failure_and_leaves_only_that_pending(acme, 
         [ "$REPOSITORY" != r1 ]
         echo "$PWD" > "$RESULTS/$REPOSITORY"
     """
-    first = look(runner)
-    assert "since the last analysis" in first.summary and not runner.cache
-    analysis = runner.analyze(first, COMMAND=command)
+    analysis = runner.analyze(look(runner), COMMAND=command)
     analyzed = (tmp_path / "analyzed").read_text().split()
     assert sorted(analyzed) == [acme.remote(name) for name in ("r0", "r1", "r2")]
     assert analysis.artifact.keys() == {"r0", "r2"}
@@ -109,22 +203,19 @@ def test_the_example_saves_the_baseline_only_if_the_results_are_uploaded(acme, r
     assert list(repeated.artifact.values()) == ["r0 has 1 commits\n"] and len(runner.cache) == 1
 
 
-def test_the_example_warns_of_a_backlog_with_the_estimate(acme, runner):
-    acme.fill(2)
-    runner.analyze(look(runner))
-    (saved,) = runner.cache.values()
-    set_last_seconds(saved, r0=600, r1=120)
-    late = runner.analyze(look(runner), redo="true", SECONDS_TO_START_IN=0)
-    (warning,) = late.annotations("")
-    assert late.is_green and late.annotations("warning") and "12 min of work" in warning
-
-
-def test_a_copy_of_the_example_of_0_4_0_works_with_todays_worker(acme, runner):
-    stored = load(ROOT / "tests" / "stored" / "0.4.0.analysis.yml")["jobs"]["analyze"]
-    acme.fill(1)
-    analysis = runner.analyze(look(runner), example=stored)
-    assert analysis.is_green and "r0 has 1 commits" in analysis.log
-    assert look(runner).outputs["to-clone"] == "0"
+@pytest.mark.parametrize(
+    ("stored", "count", "ending"),
+    [("v1", 3, "3 to clone."), ("0.5.0", 5, "5 to clone, about 1 min of work.")],
+    ids=["without times", "with times"],
+)
+def test_the_example_warns_of_a_backlog_with_the_estimate(acme, runner, stored, count, ending):
+    acme.fill(count)
+    key = "iris-v2/analysis/acme/nightly.yml/0-1"
+    runner.cache[key, "baseline.jsonl"] = STORED / f"{stored}.baseline.jsonl"
+    late = runner.analyze(look(runner), SECONDS_TO_START_IN=0)
+    (warning,) = late.annotations("warning")
+    assert late.is_green and warning.startswith("This run did not get to")
+    assert warning.endswith(f"What stays pending: {ending}")
 
 
 def test_the_example_redoes_everything_on_request_and_fails_if_only_its_restore_misses(
@@ -137,14 +228,35 @@ def test_the_example_redoes_everything_on_request_and_fails_if_only_its_restore_
     second = look(runner)
     assert (first.outputs["baseline-found"], second.outputs["baseline-found"]) == ("false", "true")
 
-    cache, runner.cache = runner.cache, {}
-    missed = runner.analyze(second)
-    assert (missed.is_green, runner.cache) == (False, {})
+    missed, saved = without_cache(runner, runner.analyze, second)
+    assert (missed.is_green, saved) == (False, {})
     assert "could not be restored" in missed.annotations("error")[0]
 
-    runner.cache = cache
     again = runner.analyze(second, redo="true", COMMAND='echo "ran: $CHANGE $REPOSITORY"')
-    assert re.findall("^ran: (.*)", again.log, re.M) == ["removed r1", "changed r0"]
+    assert re.findall("^ran: (.*)", again.log, re.M) == ["changed r0"]
+    assert look(runner).changes == {}
+
+
+def test_a_rerun_of_the_analysis_is_refused_once_a_later_run_has_saved(acme, runner):
+    acme.fill(1)
+    outdated = look(runner)
+    began = outdated.records("snapshot.jsonl")[-1]["started_at"]
+    wait_for(lambda: record_time(datetime.now(UTC)) > began)
+    acme.add("later", acme.repos["r0"].path)
+    assert runner.analyze(look(runner)).is_green
+    rerun = runner.analyze(outdated)
+    assert not rerun.is_green and "Use a later snapshot" in rerun.log
+    assert rerun.annotations("") == [] and look(runner).changes == {}
+
+
+def test_the_example_holds_back_more_removals_than_the_user_allows(acme, runner):
+    acme.fill(3)
+    runner.analyze(look(runner))
+    del acme.repos["r1"], acme.repos["r2"]
+    (warning,) = runner.analyze(look(runner), MAX_REMOVALS=1).annotations("")
+    assert warning.startswith("Removals that stay pending: 2.") and "MAX_REMOVALS" in warning
+    allowed = runner.analyze(look(runner), MAX_REMOVALS=2)
+    assert allowed.is_green and allowed.annotations("") == [] and look(runner).changes == {}
 
 
 def test_the_example_keeps_to_its_time_limits_and_replaces_a_damaged_baseline(
@@ -155,8 +267,9 @@ def test_the_example_keeps_to_its_time_limits_and_replaces_a_damaged_baseline(
     (tmp_path / "damaged").write_text("{")
     runner.cache[f"{worker.outputs['baseline-key']}0-1", "baseline.jsonl"] = tmp_path / "damaged"
     analysis = runner.analyze(worker, COMMAND="sleep 600", SECONDS_FOR_EACH=0.2)
-    refused, too_slow = analysis.annotations("")
-    assert "refused" in refused and "r0 failed (timed out)" in too_slow and len(runner.cache) == 2
+    (too_slow,) = analysis.annotations("")
+    assert "r0 failed (timed out)" in too_slow
+    assert "refused" in analysis.log and len(runner.cache) == 2
 
 
 def test_a_cancel_reaches_foreach_and_the_work_so_far_is_saved(acme, runner, tmp_path):

@@ -5,8 +5,10 @@ So put new logic in Python, and not in a workflow. Actions are stood in for, and
 install are taken as done. `make nights` plays whole workflows under act.
 """
 
+import json
 import re
 import shutil
+import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,11 +29,17 @@ WORKFLOW = load(PATH)
 (JOB,) = WORKFLOW["jobs"].values()
 STEPS = JOB["steps"]
 ANALYSIS_JOB = load(ROOT / "examples" / "analysis.yml")["jobs"]["analyze"]
+CALLER_JOB = load(ROOT / "examples" / "caller.yml")["jobs"]["work"]
+SERVER_JOB = load(ROOT / "examples" / "enterprise-server.yml")["jobs"]["cycle"]
 
 
 def step(word, steps=STEPS):
     (found,) = (step for step in steps if word in step.get("uses", "") + step.get("run", ""))
     return found
+
+
+def steps_from(word, job):
+    return job["steps"][job["steps"].index(step(word, job["steps"])) :]
 
 
 @dataclass
@@ -55,10 +63,11 @@ class JobRun:
         return eval(python, functions)
 
     def expand(self, values):
-        return {
-            key: re.sub(r"\$\{\{ (.*?) }}", lambda m: self.evaluate(m[1]), value)
-            for key, value in values.items()
-        }
+        def as_text(match):
+            value = self.evaluate(match[1])
+            return str(value).lower() if isinstance(value, bool) else value
+
+        return {key: re.sub(r"\$\{\{ (.*?) }}", as_text, value) for key, value in values.items()}
 
     @property
     def outputs(self):
@@ -71,63 +80,93 @@ class JobRun:
     def summary(self):
         return (self.workspace / ".summary").read_text()
 
+    def records(self, name):
+        return list(map(json.loads, self.artifact[name].splitlines()))
+
+    @property
+    def changes(self):
+        return {record["repository"]: record["change"] for record in self.records("changes.jsonl")}
+
     def annotations(self, kind):
         return re.findall(rf"^::{kind}.*?::(.*)", self.obeyed_log, re.M)
 
 
 class Runner:
-    """Plays the jobs of one repository, which share a cache."""
+    """Plays the jobs of one repository, which share a cache.
+
+    Each job takes two options. `during(step, run)` may disturb a script. `broken` is a part of the
+    name or of the action of a step that fails.
+    """
 
     def __init__(self, acme, folder):
         self.acme, self.folder = acme, folder
         self.cache = {}  # The oldest entry comes first.
         self.runs = 0
 
-    def play(self, config="", *, since="", caller="nightly.yml", during=None, broken=None):
-        """Plays the worker. `during(step, run)` may disturb a script. `broken` names an action."""
+    def play(self, config="", *, caller="nightly.yml", **options):
+        """Plays the worker."""
+        job = self._first_job(config)
+        ref = f"acme/caller/.github/workflows/{caller}@refs/heads/a@b/{self.runs}"
+        job.variables["GITHUB_WORKFLOW_REF"] = ref
+        return self._steps(job, steps_from("create-github-app-token", JOB), **options)
+
+    def play_on_enterprise_server(self, event, **options):
+        """Plays examples/enterprise-server.yml."""
+        job = self._first_job("parallelism: 1")
+        job.variables["IRIS_ORGANIZATION"] = self.acme.organization
+        job.context["github.event_name"] = event
+        job.context |= {f"env.{name}": text for name, text in job.expand(SERVER_JOB["env"]).items()}
+        (job.workspace / ".venv").symlink_to(sys.prefix)
+        return self._steps(job, steps_from("create-github-app-token", SERVER_JOB), **options)
+
+    def work(self, worker, **options):
+        """Plays the second job of examples/caller.yml, after that run of the worker."""
+        return self._steps(self._second_job(worker), CALLER_JOB["steps"], **options)
+
+    def analyze(self, worker, *, redo="", during=None, broken=None, **variables):
+        """Plays the second job of examples/analysis.yml, after that run of the worker."""
+        job = self._second_job(worker)
+        job.context["inputs.redo"] = redo
+        job.variables = variables
+        return self._steps(job, steps_from("download-artifact", ANALYSIS_JOB), during, broken)
+
+    def _first_job(self, config):
         self.runs += 1
         context = {
             "github.repository_owner": self.acme.organization,
             "github.run_id": str(self.runs),
             "github.run_attempt": "1",
+            "github.server_url": self.acme.url,
+            "job.workflow_repository": "acme/iris-batch",
+            "job.workflow_sha": "abc",
             "vars.IRIS_WORKER_CONFIG": config,
-            "vars.IRIS_WORKER_SINCE": since,
             "steps.guard.outcome": "success",
             "steps.token.outputs.token": TOKEN,
         }
-        ref = f"acme/caller/.github/workflows/{caller}@refs/heads/a@b/{self.runs}"
-        job = JobRun(Path(tempfile.mkdtemp(dir=self.folder)), context, {"GITHUB_WORKFLOW_REF": ref})
+        job = JobRun(Path(tempfile.mkdtemp(dir=self.folder)), context)
         (job.workspace / "scripts").symlink_to(ROOT / "scripts")
-        self._steps(job, STEPS[STEPS.index(step("create-github-app-token")) :], during, broken)
         return job
 
-    def analyze(
-        self, worker, *, redo="", during=None, broken=None, example=ANALYSIS_JOB, **variables
-    ):
-        """Plays the second job of examples/analysis.yml, after that run of the worker."""
-        outputs = {f"needs.snapshot.outputs.{name}": text for name, text in worker.outputs.items()}
+    def _second_job(self, worker):
+        context = {f"needs.snapshot.outputs.{name}": text for name, text in worker.outputs.items()}
+        context["runner.temp"] = tempfile.mkdtemp(dir=self.folder)
         workspace = Path(tempfile.mkdtemp(dir=self.folder))
-        context = {"inputs.redo": redo, "runner.temp": tempfile.mkdtemp(dir=self.folder)}
-        job = JobRun(workspace, worker.context | outputs | context, variables)
-        job.artifact = worker.artifact
-        steps = example["steps"]
-        self._steps(job, steps[steps.index(step("download-artifact", steps)) :], during, broken)
-        return job
+        return JobRun(workspace, worker.context | context, artifact=worker.artifact)
 
     def _steps(self, job, steps, during=None, broken=None):
         for each in steps:
             if not job.evaluate(each.get("if", "success()")):
                 outcome = "skipped"
+            elif broken and broken in each["name"] + each.get("uses", ""):
+                outcome = "failure"
             elif "run" in each:
                 outcome = self._script(job, each, during)
-            elif broken and broken in each["uses"]:
-                outcome = "failure"
             else:
-                self._action(job, each["uses"], job.expand(each["with"]))
-                outcome = "success"
+                outcome = self._action(job, each)
             job.context[f"steps.{each.get('id')}.outcome"] = outcome
             if outcome == "failure":
                 job.is_green = False
+        return job
 
     def _script(self, job, each, during):
         output = job.workspace / ".output"
@@ -145,7 +184,8 @@ class Runner:
             job.context[f"steps.{each['id']}.outputs.{name}"] = value
         return "failure" if result.status else "success"
 
-    def _action(self, job, uses, given):
+    def _action(self, job, each):
+        uses, given = each["uses"], job.expand(each["with"])
         paths = [job.workspace / name for name in given.get("path", "").split()]
         if "upload-artifact" in uses:
             files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
@@ -160,11 +200,16 @@ class Runner:
             assert (given["key"], given["path"]) not in self.cache and "," not in given["key"]
             self.cache[given["key"], given["path"]] = paths[0]
         elif "cache/restore" in uses:
-            self._restore(given, paths[0])
+            key = self._restore(given, paths[0])
+            job.context[f"steps.{each.get('id')}.outputs.cache-matched-key"] = key
+            if not key and given.get("fail-on-cache-miss") == "true":
+                return "failure"
+        return "success"
 
     def _restore(self, given, target):
         for prefix in (given["key"], *given["restore-keys"].split()):
             for (key, path), saved in reversed(self.cache.items()):
                 if key.startswith(prefix) and path == given["path"]:
                     shutil.copy(saved, target)
-                    return
+                    return key
+        return ""

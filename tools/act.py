@@ -12,7 +12,7 @@ from collections import defaultdict
 import yaml
 
 from tests.support.harness import ROOT
-from tests.support.job import ANALYSIS_JOB, PATH, STEPS, load
+from tests.support.job import ANALYSIS_JOB, CALLER_JOB, PATH, STEPS, load
 from tests.support.standin import repos
 from tests.support.standin.github import TOKEN
 
@@ -35,10 +35,15 @@ ACTIONS = {
     """,
     "cache/restore": """
         # Only the second job has an artifact in $STAGE when it restores.
-        if [ -n "$SECOND_RESTORE_FAILS" ] && [ -d "$STAGE/artifacts" ]; then exit 0; fi
+        if [ -d "$STAGE/artifacts" ]; then job=second; else job=first; fi
+        if [ "$RESTORE_FAILS" = "$job" ]; then exit 0; fi
         for prefix in $IN_RESTORE_KEYS; do
           newest=$(ls -t "$STAGE/cache/$prefix"*/"$IN_PATH" 2> /dev/null | head -n 1) || true
-          if [ -n "$newest" ]; then cp "$newest" .; break; fi
+          if [ -n "$newest" ]; then
+            cp "$newest" .
+            echo "cache-matched-key=$(dirname "${newest#"$STAGE/cache/"}")" >> "$GITHUB_OUTPUT"
+            break
+          fi
         done
     """,
     "upload-artifact": """
@@ -51,41 +56,57 @@ ACTIONS = {
     "download-artifact": 'cp "$STAGE/artifacts/$IN_NAME"/* .',
 }
 
-# The example's command begins with these. A cancel is a SIGINT to the step's process, its parent.
-# It waits a moment, so that the other repositories are done by then.
+# The command of analysis.yml begins with these. A cancel is a SIGINT to the step's process, its
+# parent. It waits a moment, so that the other repositories are done by then.
 MISHAPS = (
     'echo "::error title=iris-batch::from a repository"; '
     '[ "$REPOSITORY" != "$FAILING" ]; '
     '[ "$REPOSITORY" != "$CANCELLED" ] || { sleep 3; kill -INT "$PPID"; sleep 60; }; '
 )
 
+# The work of caller.yml begins with this.
+WORK_MISHAP = 'test -z "$WORK_FAILS"; '
+
 
 class Act:
     def __init__(self, stage, github_url):
         self._stage = stage
         self._github_url = github_url
-        self._runs = 0
+        self._runs = self._attempts = 0
         self._write_repositories()
         self._action_flags = self._write_actions()
 
     def log(self):
         return (self._stage / "log").read_text()
 
-    def run(
-        self, file, *, event="workflow_dispatch", config="", since="", checkbox=None, **mishaps
-    ):
-        """Runs the caller in that file, and returns what came of it.
+    def replace_cache(self, key, baseline):
+        """Leaves the cache with this one entry."""
+        shutil.rmtree(self._stage / "cache")
+        (self._stage / "cache" / key).mkdir(parents=True)
+        shutil.copy(baseline, self._stage / "cache" / key / "baseline.jsonl")
 
-        The mishaps are FAILING and CANCELLED, which name a repository, and UPLOAD_FAILS and
-        SECOND_RESTORE_FAILS.
-        """
+    def run(self, file, **options):
+        """Runs the caller in that file, and returns what came of it."""
         self._runs += 1
+        self._attempts = 0
+        return self.run_all_jobs_again(file, **options)
+
+    def run_all_jobs_again(
+        self, file, *, event="workflow_dispatch", config="", checkbox=None, **mishaps
+    ):
+        """Starts another attempt of the last run.
+
+        The mishaps are FAILING and CANCELLED, which name a repository, RESTORE_FAILS, which names
+        the first or the second job, and UPLOAD_FAILS and WORK_FAILS.
+        """
+        self._attempts += 1
         shutil.rmtree(self._stage / "artifacts", ignore_errors=True)
-        saved_before = len(list(self._stage.glob("cache/**/baseline.jsonl")))
+        keys_before = self._cache_keys()
         env = {
             "STAGE": self._stage,
             **mishaps,
             "GITHUB_RUN_ID": self._runs,
+            "GITHUB_RUN_ATTEMPT": self._attempts,
             "GITHUB_REPOSITORY_OWNER": "acme",
             "GITHUB_WORKFLOW_REF": f"acme/caller/.github/workflows/{file}@refs/heads/main",
             "GITHUB_SERVER_URL": self._github_url,
@@ -97,7 +118,6 @@ class Act:
             "IRIS_WORKER_APP_ID": 1,
             "IRIS_SERVER_URL": "unused",
             "IRIS_WORKER_CONFIG": config,
-            "IRIS_WORKER_SINCE": since,
         }
         command = ["act", event, "-W", f".github/workflows/{file}", *self._action_flags]
         command += ["-P", "ubuntu-latest=-self-hosted", "--action-offline-mode"]
@@ -115,9 +135,13 @@ class Act:
             status = subprocess.call(
                 command, cwd=self._stage / "caller", env=home, stdout=log, stderr=log
             )
-        return self._outcome(status, saved_before)
+        return self._outcome(status, keys_before)
 
-    def _outcome(self, status, saved_before):
+    def _cache_keys(self):
+        cache = self._stage / "cache"
+        return {str(file.parent.relative_to(cache)) for file in cache.glob("**/baseline.jsonl")}
+
+    def _outcome(self, status, keys_before):
         log = self.log()
         # act shows a command that it has obeyed with a sign, and one that it has not with a gear.
         obeyed = "\n".join(line for line in log.splitlines() if "\N{GEAR}" not in line)
@@ -130,7 +154,7 @@ class Act:
         return {
             "green": status == 0,
             "changes": {change["repository"]: change["change"] for change in changes},
-            "summary": titles + re.findall(r"\*\*since (the last [\w ]+)\*\*", log),
+            "summary": titles + re.findall(r"\*\*((?:since|because) [\w ]+)\*\*", log),
             "annotations": re.findall(r"::(warning|error) title=iris-batch::", obeyed),
             "second_job": re.findall(
                 r"\| (\d+ to clone, \d+ KiB, \d+ unknown), since (the|20)", log
@@ -140,15 +164,14 @@ class Act:
                 file.read_text().split()[0]
                 for file in self._stage.glob("artifacts/results-*/results/*")
             ),
-            "removed": re.findall(r"\| (\w+) \(\w+\) was removed", log),
             "failing": re.findall(r"# .*; (\d+ failing analys\w+)", log),
-            "saved": len(list(self._stage.glob("cache/**/baseline.jsonl"))) > saved_before,
+            "saved": self._cache_keys() != keys_before,
         }
 
     def _write_actions(self):
         """Returns the flags with which act finds them."""
         inputs = defaultdict(set)
-        for step in [*STEPS, *ANALYSIS_JOB["steps"]]:
+        for step in [*STEPS, *ANALYSIS_JOB["steps"], *CALLER_JOB["steps"]]:
             if "uses" in step:
                 inputs[step["uses"]].update(step["with"])
         flags = []
@@ -161,7 +184,10 @@ class Act:
             action = {
                 "name": name,
                 "inputs": {key: {} for key in keys},
-                "outputs": {"token": {"value": "${{ steps.it.outputs.token }}"}},
+                "outputs": {
+                    output: {"value": f"${{{{ steps.it.outputs.{output} }}}}"}
+                    for output in ("token", "cache-matched-key")
+                },
                 "runs": {"using": "composite", "steps": [script]},
             }
             folder = self._stage / "actions"
@@ -183,7 +209,8 @@ class Act:
             example = ROOT / "examples" / file
             pinned = load(example)["jobs"]["snapshot"]["uses"]
             text = example.read_text().replace(pinned, f"./.github/workflows/{PATH.name}")
-            text = text.replace("case $CHANGE", f"{MISHAPS}case $CHANGE")
+            text = text.replace("commits=$(", f"{MISHAPS}commits=$(")
+            text = text.replace('echo "$TO_CLONE', f'{WORK_MISHAP}echo "$TO_CLONE')
             # Unlike a runner, act gives each step a terminal, where foreach would draw its bar.
             text = text.replace("exec iris-batch foreach", "exec iris-batch foreach --quiet")
             (workflows / file).write_text(text)

@@ -17,6 +17,10 @@ from tests.support.standin.github import GitHub
 from tests.support.standin.wire import Reply
 from tools.act import Act
 
+SINCE_SAVED = "since the caller last saved a baseline"
+NONE_SAVED = "because the caller has saved no baseline"
+SINCE_EARLIER_RELEASE = "since an earlier release saved a baseline"
+
 
 def expect(act, story, got, **expected):
     seen = {key: got[key] for key in expected}
@@ -33,9 +37,10 @@ def play_simple_caller(act, github):
         act.run("caller.yml"),
         green=True,
         changes={"api": "added", "web": "added"},
-        summary=["2 repositories to clone", "the last green run"],
+        summary=["2 repositories to clone", NONE_SAVED],
         annotations=[],
         second_job=[("2 to clone, 2048 KiB, 0 unknown", "the")],
+        saved=True,
     )
     github.push("api")
     github.fault = on_reads(Reply(500), "api")
@@ -45,9 +50,10 @@ def play_simple_caller(act, github):
         act.run("caller.yml", config="attempts: 1"),
         green=True,
         changes={"api": "unknown"},
-        summary=["Nothing known", "the last green run"],
+        summary=["Nothing known", SINCE_SAVED],
         annotations=["warning"],
-        second_job=[],
+        second_job=[("0 to clone, 0 KiB, 1 unknown", "20")],
+        saved=True,
     )
     github.push("web")
     expect(
@@ -56,33 +62,80 @@ def play_simple_caller(act, github):
         act.run("caller.yml", config="{attempts: 1, max_failures: 0}"),
         green=False,
         changes={"api": "unknown", "web": "changed"},
-        summary=["1 repository to clone", "the last green run"],
+        summary=["1 repository to clone", SINCE_SAVED],
         annotations=["warning", "error"],
         second_job=[],
+        saved=False,
     )
     github.fault = lambda request: None
+    both = {"api": "changed", "web": "changed"}
+    failed = act.run("caller.yml", WORK_FAILS=1)
+    expect(act, "A second job that fails", failed, green=False, changes=both, saved=False)
     expect(
         act,
-        "The next night",
+        "The night after it",
         act.run("caller.yml"),
         green=True,
-        changes={"api": "changed", "web": "changed"},
-        summary=["2 repositories to clone", "the last green run"],
+        changes=both,
+        summary=["2 repositories to clone", SINCE_SAVED],
         annotations=[],
         second_job=[("2 to clone, 2048 KiB, 0 unknown", "20")],
+        saved=True,
+    )
+    github.push("web", "another commit")
+    web = {"web": "changed"}
+    failed = act.run("caller.yml", WORK_FAILS=1)
+    expect(act, "Another second job that fails", failed, green=False, changes=web, saved=False)
+    again = act.run_all_jobs_again("caller.yml")
+    expect(act, '"Re-run all jobs"', again, green=True, changes=web, saved=True)
+    again = act.run_all_jobs_again("caller.yml")
+    expect(act, '"Re-run all jobs" after that success', again, green=True, changes={}, saved=True)
+    expect(
+        act,
+        "The worker's restore fails",
+        act.run("caller.yml", RESTORE_FAILS="first"),
+        green=False,
+        annotations=["error"],
+        second_job=[],
+        saved=False,
+    )
+
+
+def play_upgrade(act, github, stage):
+    print("examples/caller.yml, after the `run` mode of 0.5.0")
+    # The stored baseline has api, which is deleted by now, web with other commits, and this one.
+    github.add("placeholder", repos.create(stage / "placeholder", []), empty=True)
+    stored = ROOT / "tests" / "stored" / "v1.baseline.jsonl"
+    act.replace_cache("iris-v2/run/acme/caller.yml/0-1", stored)
+    expect(
+        act,
+        "The first night",
+        act.run("caller.yml"),
+        green=True,
+        changes={"api": "removed", "web": "changed"},
+        summary=["1 repository to clone", SINCE_EARLIER_RELEASE],
+        saved=True,
+    )
+    expect(
+        act,
+        "The second night",
+        act.run("caller.yml"),
+        green=True,
+        changes={},
+        summary=["Nothing to clone", SINCE_SAVED],
     )
 
 
 def play_analysis(act, github):
     def run(**options):
-        return act.run("analysis.yml", since="analysis", **options)
+        return act.run("analysis.yml", **options)
 
-    def expect_look(story, changes, title, failing=()):
-        expected = {"summary": [title, "the last analysis"], "failing": list(failing)}
+    def expect_look(story, changes, title, note=SINCE_SAVED, failing=()):
+        expected = {"summary": [title, note], "failing": list(failing)}
         expect(act, story, run(), green=True, changes=changes, analyzed=[], saved=False, **expected)
 
     print("examples/analysis.yml")
-    expect_look("A look", {"api": "added", "web": "added"}, "2 repositories to clone")
+    expect_look("A look", {"api": "added", "web": "added"}, "2 repositories to clone", NONE_SAVED)
     expect(
         act,
         "A scheduled analysis whose upload fails",
@@ -102,8 +155,10 @@ def play_analysis(act, github):
         annotations=["error"],
         saved=True,
     )
-    for story in ("A second look", "A third look"):
-        expect_look(story, {"api": "added"}, "1 repository to clone", ["1 failing analysis"])
+    for story in ("A look at the failure", "A second look in a row"):
+        expect_look(
+            story, {"api": "added"}, "1 repository to clone", failing=["1 failing analysis"]
+        )
     retry = run(checkbox="analyze")
     expect(act, "The retry, by the checkbox", retry, green=True, analyzed=["api"], annotations=[])
     expect_look("A look at nothing", {}, "Nothing to clone")
@@ -122,14 +177,15 @@ def play_analysis(act, github):
     expect(
         act,
         "api is deleted, and the second job's restore fails",
-        run(event="schedule", SECOND_RESTORE_FAILS=1),
+        run(event="schedule", RESTORE_FAILS="second"),
         green=False,
         analyzed=[],
         annotations=["error"],
         saved=False,
     )
     last = run(event="schedule")
-    expect(act, "The next night", last, green=True, removed=["api"], analyzed=["web"])
+    changes = {"api": "removed", "web": "changed"}
+    expect(act, "The next night", last, green=True, changes=changes, analyzed=["web"], saved=True)
 
 
 def play_all(stage):
@@ -139,6 +195,7 @@ def play_all(stage):
         act = Act(stage, github.url)
         play_simple_caller(act, github)
         play_analysis(act, github)
+        play_upgrade(act, github, stage)
     print("Every night went as it should.")
 
 

@@ -249,6 +249,28 @@ def test_a_rerun_of_the_analysis_is_refused_once_a_later_run_has_saved(acme, run
     assert rerun.annotations("") == [] and look(runner).changes == {}
 
 
+def test_the_example_analyzes_a_renamed_repository_under_its_new_name(acme, runner):
+    acme.fill(1)
+    runner.analyze(look(runner))
+    acme.rename("r0", "api")
+    analysis = runner.analyze(look(runner))
+    assert list(analysis.artifact.values()) == ["api has 1 commits\n"]
+    assert analysis.is_green and look(runner).changes == {}
+
+
+def test_a_mass_removal_gets_a_warning_and_by_default_the_example_holds_it_back(acme, runner):
+    acme.fill(5)
+    runner.analyze(look(runner))
+    acme.repos = {"r0": acme.repos["r0"]}
+    worker = look(runner)
+    assert worker.is_green and list(worker.changes.values()) == ["removed"] * 4
+    assert len(worker.annotations("warning")) == 1
+    analysis = runner.analyze(worker)
+    (warning,) = analysis.annotations("")
+    assert not analysis.is_green and warning.startswith("Removals that stay pending: 4.")
+    assert look(runner).changes == worker.changes
+
+
 def test_the_example_holds_back_more_removals_than_the_user_allows(acme, runner):
     acme.fill(3)
     runner.analyze(look(runner))

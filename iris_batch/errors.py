@@ -1,9 +1,11 @@
 """The errors that reach the user. Each message names the cause and the remedy."""
 
+import contextlib
 import errno
 import os
 import signal
 import traceback
+from collections.abc import Iterator
 from typing import Literal
 
 from iris_batch.text import clean
@@ -81,6 +83,18 @@ def explain_resource_limit(error: BaseException) -> str | None:
     return (
         f"the machine refuses more {what} ({text}); raise {limit}, or lower --parallelism or --jobs"
     )
+
+
+@contextlib.contextmanager
+def failing_job_as(how: str, what: str) -> Iterator[None]:
+    """Turns an error in writing `what` into the failure of one job."""
+    try:
+        yield
+    except OSError as error:
+        if explain_resource_limit(error):
+            raise
+        detail = f"Cannot write {what}: {error.strerror}. Check the room and the permissions there."
+        raise JobFailed(how, detail, may_be_local=True) from error
 
 
 def explain(error: BaseException) -> str:

@@ -25,7 +25,7 @@ SWITCHES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Filters:
-    """Each default leaves nothing out, which is also how older snapshots without it behaved."""
+    """Each default leaves nothing out, which is right for a stored snapshot that lacks it."""
 
     archived: bool = True
     forks: bool = True

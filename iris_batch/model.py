@@ -73,6 +73,14 @@ class Failed:
     attempts: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    done: int = 0
+    total: int = 0  # 0 until the first page has arrived.
+    failed: int = 0
+    is_paused: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Cloned:
     """A bare repository that holds the server's branches and tags."""

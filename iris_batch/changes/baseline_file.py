@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -50,11 +49,11 @@ class DamagedBaseline(UsageError):
 def read_baseline(path: str) -> Baseline:
     """Reads a baseline, or a snapshot in its place. A missing file gives an empty baseline."""
     source = source_name(path)
-    if path != "-" and _is_missing(path):
-        return Baseline(source=source, exists=False)
     try:
         baseline = _parse(read_lines(path), source)
-    except CannotRead:
+    except CannotRead as error:
+        if isinstance(error.__cause__, FileNotFoundError):
+            return Baseline(source=source, exists=False)
         raise
     except (ValueError, OverflowError, UsageError) as problem:
         raise DamagedBaseline(source, str(problem).rstrip(".")) from None
@@ -80,15 +79,6 @@ def foreach_lock_path(path: str) -> str:
 
 def is_foreach_running(path: str) -> bool:
     return file_lock.is_locked(foreach_lock_path(path))
-
-
-def _is_missing(path: str) -> bool:
-    # os.path.exists would also call a file missing if its folder may not be entered.
-    try:
-        os.stat(path)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
-    return False
 
 
 def _parse(lines: Iterator[Line], source: str) -> Baseline:

@@ -1,4 +1,7 @@
-"""Locks a file that exists only while it is locked. One that a kill leaves behind is used again."""
+"""Locks a file that exists only while it is locked. One that a kill leaves behind is used again.
+
+A lock file that stayed would belong to whoever ran first, so one run as root would lock cron out.
+"""
 
 import contextlib
 import errno

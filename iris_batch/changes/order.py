@@ -49,11 +49,6 @@ def _longest_job_first(changes: list[Change], comparison: Comparison) -> list[Ch
     return sorted(changes, key=length, reverse=True)
 
 
-def longest_wait_first(changes: list[Change]) -> list[Change]:
-    """Sorts by `since`. A repository that was never recorded has waited longest."""
-    return sorted(changes, key=lambda change: parse_time(change.known.read_at) or _EARLIEST)
-
-
 def insert_less_urgent(
     urgent: Sequence[Item],
     less_urgent: Sequence[Item],

@@ -2,10 +2,9 @@
 
 from iris_batch.changes import wording
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
-from iris_batch.changes.order import longest_wait_first
+from iris_batch.changes.order import past_time
 from iris_batch.snapshot import report as snapshot_report
-from iris_batch.snapshot.sizes import size, total_size
-from iris_batch.text import count_of, markdown
+from iris_batch.text import count_of, markdown, size, total_size
 from iris_batch.times import parse_time, readable_time
 
 _ROW_LIMIT = 50
@@ -103,7 +102,7 @@ def _renamed_and_removed(comparison: Comparison) -> list[str]:
 
 
 def _unknown(comparison: Comparison) -> list[str]:
-    changes = longest_wait_first(comparison.of("unknown"))
+    changes = sorted(comparison.of("unknown"), key=lambda change: past_time(change.known.read_at))
     rows = [
         [change.name, change.why_unknown, wording.waiting_time(change, comparison)]
         for change in changes[:_ROW_LIMIT]

@@ -1,16 +1,9 @@
 """Finds the repositories that the arguments of `ack`, `redo` and `forget` name."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from iris_batch.snapshot.file import Entry
 from iris_batch.snapshot.lines import read_lines
-
-
-@dataclass(frozen=True)
-class Selection:
-    github_ids: set[str]
-    problems: list[str]  # A sentence for each word that names no repository, or several.
 
 
 def expand_stdin(words: Sequence[str]) -> Iterator[str]:
@@ -32,7 +25,8 @@ def matching_ids(words: Sequence[str], entries: Mapping[str, Entry]) -> dict[str
     return {word: [word] if word in entries else matches[word.lower()] for word in words}
 
 
-def select(words: Sequence[str], entries: Mapping[str, Entry]) -> Selection:
+def select(words: Sequence[str], entries: Mapping[str, Entry]) -> tuple[set[str], list[str]]:
+    """Returns the ids, and a sentence for each word that names no repository, or several."""
     github_ids: set[str] = set()
     problems = []
     for word, found in matching_ids(words, entries).items():
@@ -48,4 +42,4 @@ def select(words: Sequence[str], entries: Mapping[str, Entry]) -> Selection:
                 f"{word!r} matches no repository and was skipped; "
                 "give a GitHub id, a name without its owner, or a remote_url"
             )
-    return Selection(github_ids, problems)
+    return github_ids, problems

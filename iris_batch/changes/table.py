@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from iris_batch.changes import wording
 from iris_batch.changes.comparison import Change, Comparison
-from iris_batch.snapshot.sizes import size
-from iris_batch.text import clean, count_of
+from iris_batch.text import clean, count_of, size
 from iris_batch.times import parse_time, readable_time
 
 Row = dict[str, str]  # By the column's title.

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from iris_batch.changes.baseline import Baseline
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Change, Comparison
 from iris_batch.changes.estimate import estimated_seconds
-from iris_batch.snapshot.sizes import total_size
-from iris_batch.text import count_of
+from iris_batch.text import count_of, total_size
 from iris_batch.times import parse_time, readable_duration, short_duration
 
 

@@ -17,8 +17,8 @@ def run(arguments: Namespace) -> int:
     new = read_snapshot(arguments.snapshot)
     with updating(arguments.baseline) as update:
         comparison = compare_with_baseline(update.before, new)
-        selection = select(words, update.before.recorded | new.entries)
-        update.write(acknowledge(comparison, selection.github_ids))
+        github_ids, problems = select(words, update.before.recorded | new.entries)
+        update.write(acknowledge(comparison, github_ids))
 
     for warning in comparison.warnings:
         console.warn(warning)
@@ -27,11 +27,11 @@ def run(arguments: Namespace) -> int:
             f"{new.source} is cut off and does not say when it began, "
             f"so the newest time in {arguments.baseline} is used instead"
         )
-    problems = selection.problems + [
+    problems += [
         f"{change.name} ({change.github_id}) was skipped, because {new.source} has no digest for "
         f"it and its change is unknown (reason: {change.why_unknown}); take a new snapshot"
         for change in comparison.of("unknown")
-        if change.github_id in selection.github_ids
+        if change.github_id in github_ids
     ]
     for problem in problems:
         console.error(problem)

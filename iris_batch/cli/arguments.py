@@ -56,15 +56,19 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     recover = command("recover", "set a baseline aside if it is damaged", help_texts.RECOVER)
     report = command("report", "print a snapshot and its changes as Markdown", help_texts.REPORT)
     digest = command("digest", "print the digest of one remote", help_texts.DIGEST)
+    for each in (foreach, status, redo, ack, forget, recover):
+        each.add_argument("--baseline", metavar="FILE", required=True, help="the baseline's file")
     _add_snapshot_arguments(snapshot, defaults)
     _add_diff_arguments(diff)
     _add_foreach_arguments(foreach, defaults)
     _add_status_arguments(status)
     _add_redo_arguments(redo)
-    _add_ack_arguments(ack)
-    _add_forget_arguments(forget)
-    recover.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to check")
-    _add_report_arguments(report)
+    ack.add_argument("snapshot", metavar="NEW", help="the snapshot that diff compared")
+    ack.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what was handled")
+    forget.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what to drop")
+    report.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot, or - for stdin")
+    report.add_argument("--baseline", metavar="FILE", help="list what changed since this baseline")
+    _add_max_removals(report)
     digest.add_argument("remote", metavar="URL_OR_PATH", help="a git remote")
     _add_read_flags(digest, defaults)
     return parser
@@ -171,7 +175,6 @@ def _add_diff_arguments(parser: ArgumentParser) -> None:
 def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
     parser.usage = "%(prog)s --baseline FILE NEW [options] [-- COMMAND [ARGUMENT...]]"
     parser.add_argument("snapshot", metavar="NEW", help="a snapshot, or - for stdin")
-    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
     parser.add_argument(
         "--clone", action="store_true", help="run in a working copy, which is deleted afterwards"
     )
@@ -226,7 +229,6 @@ def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
 
 
 def _add_status_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to read")
     parser.add_argument(
         "--max-age",
         metavar="DURATION",
@@ -243,7 +245,6 @@ def _add_redo_arguments(parser: ArgumentParser) -> None:
     parser.usage = (
         "%(prog)s --baseline FILE (REPOSITORY... | --all | --older-than DURATION) [--quiet]"
     )
-    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
     parser.add_argument("repositories", metavar="REPOSITORY", nargs="*", help="what to mark")
     parser.add_argument("--all", action="store_true", help="mark every recorded repository")
     parser.add_argument(
@@ -253,23 +254,6 @@ def _add_redo_arguments(parser: ArgumentParser) -> None:
         help="mark those that were last handled longer ago than this",
     )
     _add_quiet(parser)
-
-
-def _add_ack_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
-    parser.add_argument("snapshot", metavar="NEW", help="the snapshot that diff compared")
-    parser.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what was handled")
-
-
-def _add_forget_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--baseline", metavar="FILE", required=True, help="the baseline to update")
-    parser.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what to drop")
-
-
-def _add_report_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot, or - for stdin")
-    parser.add_argument("--baseline", metavar="FILE", help="list what changed since this baseline")
-    _add_max_removals(parser)
 
 
 def _add_max_removals(parser: ArgumentParser, suffix: str = "") -> None:

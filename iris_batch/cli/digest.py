@@ -11,12 +11,11 @@ from dataclasses import dataclass, replace
 from iris_batch import urls, waits
 from iris_batch.clock import Clock
 from iris_batch.cycle.loop import Cycle
-from iris_batch.cycle_result import Progress
 from iris_batch.errors import IrisError, UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.github.connection import prepare_clients
 from iris_batch.github.query import Page
-from iris_batch.model import Digested, Failure, Notice, Repository, Say
+from iris_batch.model import Digested, Failure, Notice, Progress, Repository, Say
 from iris_batch.network.access import Access
 from iris_batch.output import console
 from iris_batch.output.outlet import print_all

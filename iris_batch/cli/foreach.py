@@ -27,7 +27,7 @@ from iris_batch.foreach.setup import handler_for
 from iris_batch.output import console
 from iris_batch.process.interruption import Interruption
 from iris_batch.process.limits import TICK_SECONDS
-from iris_batch.settings.load import load_connection_settings
+from iris_batch.settings.load import load_settings
 from iris_batch.snapshot.lines import refuse_two_stdins
 
 
@@ -72,7 +72,7 @@ def _options_from(arguments: Namespace) -> Options:
     flags = {key: getattr(arguments, key) for key in ("config", "github_url", "ca_bundle")}
     uses_server = uses_clones or arguments.pass_token
     is_named = any(value is not None for value in flags.values())
-    settings = load_connection_settings(flags, os.environ) if uses_server or is_named else None
+    settings = load_settings(flags, os.environ) if uses_server or is_named else None
     return Options(
         command=command,
         clone=arguments.clone,
@@ -122,19 +122,16 @@ def _run_all(
         # Only with --all-changes can a later removal or rename delete the results under a name.
         unknown = recorder.comparison.of("unknown") if options.all_changes else []
         queue = JobQueue(jobs, size=options.jobs, budget=options.budget, unknown=unknown)
-        error = Run(
-            jobs=queue,
-            handler=handler,
-            recorder=recorder,
-            listener=messages,
-            clock=clock,
-            has_signal_come=interruption.has_happened,
-        ).run()
+        run = Run(queue, handler, recorder, clock, interruption.has_happened)
+        for ended in run.steps():
+            for outcome in ended:
+                messages.job_ended(outcome)
+            messages.tick(queue)
 
-    was_cut_short = handler.stop.is_set() or error is not None
+    was_cut_short = handler.stop.is_set() or run.error is not None
     messages.say_how_it_ended(queue, recorder.baseline, was_cut_short=was_cut_short)
-    if error:
-        raise error
+    if run.error:
+        raise run.error
     interruption.raise_if_happened()
 
 

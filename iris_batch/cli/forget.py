@@ -14,8 +14,8 @@ def run(arguments: Namespace) -> int:
         if not update.before.exists:
             raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
         records = update.before.repositories.items()
-        selection = select(words, {key: known.entry for key, known in records})
-        update.write(forget(update.before, selection.github_ids))
-    for problem in selection.problems:
+        github_ids, problems = select(words, {key: known.entry for key, known in records})
+        update.write(forget(update.before, github_ids))
+    for problem in problems:
         console.error(problem)
-    return 1 if selection.problems else 0
+    return 1 if problems else 0

@@ -108,6 +108,13 @@ the repositories are read from stdin, one on each line. Put -- before a name
 that begins with a dash.
 """
 
+_SKIPPING_STATUSES = """\
+exit status:
+  0  it was done for every named repository
+  1  some were skipped, as stderr explains, and it was done for the others
+  2  an argument or a file is wrong, and the baseline is unchanged
+"""
+
 ACK = f"""\
 {_REPOSITORY}
 NEW must be the snapshot that the list of changes came from. A later one may
@@ -117,11 +124,7 @@ examples:
   iris-batch ack --baseline baseline.jsonl today.jsonl api web
   iris-batch ack --baseline baseline.jsonl today.jsonl - < done.txt
 
-exit status:
-  0  every named repository is recorded
-  1  some were skipped, as stderr explains, and the others are recorded
-  2  an argument or a file is wrong, and the baseline is unchanged
-"""
+{_SKIPPING_STATUSES}"""
 
 REDO = f"""\
 A marked repository is listed as changed until it is acknowledged, and as
@@ -134,22 +137,14 @@ examples:
   iris-batch redo --baseline baseline.jsonl --all
   iris-batch redo --baseline baseline.jsonl --older-than 6.5d
 
-exit status:
-  0  every named repository is pending
-  1  some were skipped, as stderr explains, and the others are marked
-  2  an argument or a file is wrong, and the baseline is unchanged
-"""
+{_SKIPPING_STATUSES}"""
 
 FORGET = f"""\
 {_REPOSITORY}
 examples:
   iris-batch forget --baseline baseline.jsonl api
 
-exit status:
-  0  every named repository is dropped
-  1  some were skipped, as stderr explains, and the others are dropped
-  2  an argument or a file is wrong, and the baseline is unchanged
-"""
+{_SKIPPING_STATUSES}"""
 
 RECOVER = """\
 If the file is cut off, was edited or is no baseline, it is renamed to

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from iris_batch.changes.selection import Selection, expand_stdin, select
+from iris_batch.changes.selection import expand_stdin, select
 from iris_batch.changes.update import due_for_redo, mark_for_redo, updating
 from iris_batch.errors import UsageError
 from iris_batch.output import console
@@ -16,19 +16,20 @@ def run(arguments: Namespace) -> int:
             "give either repositories, --all or --older-than. See iris-batch redo --help."
         )
     words = list(expand_stdin(arguments.repositories))
+    problems: list[str] = []
     with updating(arguments.baseline) as update:
         baseline = update.before
         if arguments.all:
-            selection = Selection(set(baseline.recorded), [])
+            github_ids = set(baseline.recorded)
         elif arguments.older_than is not None:
-            selection = Selection(due_for_redo(baseline, arguments.older_than), [])
+            github_ids = due_for_redo(baseline, arguments.older_than)
         elif baseline.exists:
-            selection = select(words, baseline.recorded)
+            github_ids, problems = select(words, baseline.recorded)
         else:
             raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
-        count = mark_for_redo(update, selection.github_ids)
-    for problem in selection.problems:
+        count = mark_for_redo(update, github_ids)
+    for problem in problems:
         console.error(problem)
     why_none = "" if baseline.exists else f", as there is no baseline at {arguments.baseline}"
     console.say(f"marked {count_of(count, 'repository', 'repositories')}{why_none}")
-    return 1 if selection.problems else 0
+    return 1 if problems else 0

@@ -20,7 +20,6 @@ from pathlib import Path
 
 from iris_batch import waits
 from iris_batch.clock import Clock, time_limit
-from iris_batch.cycle_result import CycleResult, Progress
 from iris_batch.errors import (
     CutShort,
     ErrorKind,
@@ -31,7 +30,7 @@ from iris_batch.errors import (
     kind_of,
     traceback_of,
 )
-from iris_batch.model import Digested, Notice
+from iris_batch.model import Digested, Notice, Progress
 from iris_batch.output import console
 from iris_batch.output.outlet import outlet
 from iris_batch.output.progress import ProgressDisplay
@@ -40,7 +39,7 @@ from iris_batch.settings.environment import choose_organization
 from iris_batch.settings.load import Settings, load_settings
 from iris_batch.settings.server import refuse_owner_in_url
 from iris_batch.snapshot import verdict
-from iris_batch.snapshot.records import failures_record, repository_record
+from iris_batch.snapshot.records import CycleResult, failures_record, repository_record
 from iris_batch.snapshot.verdict import Verdict
 from iris_batch.text import json_line
 

@@ -14,7 +14,6 @@ from iris_batch.cycle.pause import State
 from iris_batch.cycle.pool import JobEnded, Workers
 from iris_batch.cycle.scheduler import ReadOutcome, Scheduler
 from iris_batch.cycle.token_watch import TokenWatch
-from iris_batch.cycle_result import CycleResult, Progress
 from iris_batch.errors import (
     CutShort,
     ErrorKind,
@@ -27,10 +26,11 @@ from iris_batch.errors import (
 )
 from iris_batch.github.errors import TokenRejected
 from iris_batch.github.query import Page
-from iris_batch.model import Digested, Failed, Failure, Notice, Reader, Say
+from iris_batch.model import Digested, Failed, Failure, Notice, Progress, Reader, Say
 from iris_batch.network.access import Access
 from iris_batch.network.root_certificate import RootSearch
 from iris_batch.settings.load import Settings
+from iris_batch.snapshot.records import CycleResult
 from iris_batch.text import clean
 from iris_batch.waits import Waits
 

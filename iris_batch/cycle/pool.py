@@ -36,10 +36,6 @@ class JobEnded:
     result: Heads | Failure | BaseException  # An exception comes from a worker that cannot start.
 
 
-class PoolError(IrisError):
-    pass
-
-
 class Workers:
     """Runs one job in each worker, and posts each `JobEnded` from a thread of the pool.
 
@@ -92,7 +88,7 @@ class Workers:
             return []
         self._replacements += 1
         if self._replacements > _MAX_REPLACEMENTS:
-            raise PoolError("workers keep dying; check the machine's memory and process limits")
+            raise IrisError("workers keep dying; check the machine's memory and process limits")
         self.close()
         self._close_descriptors()
         self._start()
@@ -142,7 +138,7 @@ class Workers:
             self._slot_pids: Any = context.RawArray("i", self._size)
         except (OSError, ImportError) as error:
             cause = f"the machine refuses semaphores or shared memory ({error}); check /dev/shm"
-            raise PoolError(explain_resource_limit(error) or cause) from None
+            raise IrisError(explain_resource_limit(error) or cause) from None
         # A Pool that fails to start ends its workers with SIGTERM, and our handler would ignore
         # that. So the signals are blocked until each worker has dropped that handler.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)

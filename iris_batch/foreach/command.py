@@ -1,4 +1,7 @@
-"""Finds the user's command before the run, and checks that it can be executed."""
+"""Finds the user's command before the run, and checks that it can be executed.
+
+The system's own errors come only after a clone, and mislead: CRLF gives "No such file".
+"""
 
 import os
 import shutil
@@ -40,20 +43,9 @@ def _why_not_executable(path: str) -> str | None:
         return None
     with open(path, "rb") as file:
         beginning = file.read(_FIRST_BYTES)
-    if beginning.startswith(b"#!"):
-        return _why_no_interpreter(os.fsdecode(beginning[2:].partition(b"\n")[0]))
-    if b"\0" not in beginning:
+    is_script = beginning.startswith(b"#!")
+    if is_script and beginning.partition(b"\n")[0].endswith(b"\r"):
+        return "its lines end in CRLF. Save it with LF line ends"
+    if not is_script and b"\0" not in beginning:
         return "it is a script that does not begin with #!. Begin it with a line such as #!/bin/sh"
     return None
-
-
-def _why_no_interpreter(line: str) -> str | None:
-    interpreter, _, argument = line.replace("\t", " ").strip(" ").partition(" ")
-    argument = argument.strip(" ")
-    if os.path.basename(interpreter) == "env" and argument and not argument.startswith("-"):
-        interpreter = argument.partition(" ")[0]
-    if shutil.which(interpreter):
-        return None
-    if interpreter.endswith("\r"):
-        return "its lines end in CRLF. Save it with LF line ends"
-    return f"its first line names {interpreter!r}, which cannot be found. Install it"

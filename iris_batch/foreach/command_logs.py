@@ -1,16 +1,17 @@
 """Writes each command's output to DIR/NAME.log, for `foreach --logs DIR`."""
 
 import contextlib
-import io
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import BinaryIO
 
-from iris_batch.errors import FULL_DISK, JobFailed, explain_resource_limit
+from iris_batch.errors import FULL_DISK, JobFailed, failing_job_as
 from iris_batch.foreach.jobs import Job
 from iris_batch.process.child import Sink
 from iris_batch.text import clean
 
+_HOW = "log not written"
 _QUOTED_LINES = 10
 _QUOTED_LENGTH = 200
 _BYTES_TO_SEARCH = 2**20
@@ -30,8 +31,8 @@ class CommandLogs:
     @contextlib.contextmanager
     def for_one_command(self, job: Job) -> Iterator[tuple[Sink, Sink]]:
         path = self.path(job)
-        with _explaining_errors(path):
-            log = _Log(io.FileIO(path, "w", opener=open_without_waiting), path)
+        with failing_job_as(_HOW, path):
+            log = _Log(open(path, "wb", opener=open_without_waiting), path)  # noqa: SIM115
         try:
             with contextlib.closing(log):
                 yield log, log
@@ -59,39 +60,18 @@ def open_without_waiting(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NONBLOCK, 0o666)
 
 
-def write_all(file: io.FileIO, data: bytes) -> None:
-    while data:
-        data = data[os.write(file.fileno(), data) :]
-
-
-class _Log:
+class _Log(Sink):
     """The output passes through us, since a command may not notice that the disk is full."""
 
-    def __init__(self, file: io.FileIO, path: str) -> None:
+    def __init__(self, file: BinaryIO, path: str) -> None:
         self._file = file
         self._path = path
 
     def write(self, data: bytes) -> None:
-        with _explaining_errors(self._path):
-            write_all(self._file, data)
-
-    def is_ready(self) -> bool:
-        return True
+        with failing_job_as(_HOW, self._path):
+            self._file.write(data)
+            self._file.flush()
 
     def close(self) -> None:
-        with _explaining_errors(self._path):  # A network disk may report an error only now.
+        with failing_job_as(_HOW, self._path):  # A network disk may report an error only now.
             self._file.close()
-
-
-@contextlib.contextmanager
-def _explaining_errors(path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if explain_resource_limit(error):
-            raise
-        raise JobFailed(
-            "log not written",
-            f"Cannot write {path}: {error.strerror}. Check the room and the permissions there.",
-            may_be_local=True,
-        ) from error

@@ -57,6 +57,8 @@ class Job(NamedTuple):
 
 
 class Ending(Enum):
+    """runs.jsonl has these names in lower case, with `interrupted` for POSTPONED."""
+
     DONE = auto()
     FAILED = auto()
     INTERRUPTED = auto()  # The run stopped, which is not this repository's fault.
@@ -65,8 +67,10 @@ class Ending(Enum):
     SKIPPED = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
+    """The job's thread fills it in step by step, so that it tells how far any job has come."""
+
     job: Job
     ending: Ending
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))

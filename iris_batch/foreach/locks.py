@@ -37,20 +37,18 @@ def locked_mirrors(folder: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _locked(lock_path: str, name: str) -> Iterator[TextIO]:
-    with explaining_errors(name, os.path.dirname(lock_path)):
-        file = _take(lock_path, name)
+    for _ in range(_TRIES):
+        with explaining_errors(name, os.path.dirname(lock_path)):
+            file = file_lock.try_lock(lock_path)
+        if file:
+            break
+        time.sleep(0.01)
+    else:
+        raise UsageError(
+            f"another foreach is running on {name}, so this one does nothing. "
+            "Try again when it has ended."
+        )
     try:
         yield file
     finally:
         file_lock.release(file, lock_path)
-
-
-def _take(lock_path: str, name: str) -> TextIO:
-    for _ in range(_TRIES):
-        if file := file_lock.try_lock(lock_path):
-            return file
-        time.sleep(0.01)
-    raise UsageError(
-        f"another foreach is running on {name}, so this one does nothing. "
-        "Try again when it has ended."
-    )

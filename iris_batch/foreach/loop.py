@@ -1,10 +1,9 @@
 """Runs the jobs. The main thread holds all state, and the other threads only post outcomes."""
 
 import queue
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Protocol
 
 from iris_batch.changes.baseline import KILLED
 from iris_batch.clock import Clock
@@ -17,29 +16,18 @@ from iris_batch.foreach.save_schedule import SaveSchedule
 from iris_batch.process.limits import TICK_SECONDS
 
 
-class RunListener(Protocol):
-    """Is called from the main thread."""
-
-    def job_ended(self, outcome: Outcome) -> None: ...
-
-    def tick(self, queue: JobQueue) -> None: ...
-
-
 class Run:
     def __init__(
         self,
-        *,
         jobs: JobQueue,
         handler: Handler,
         recorder: Recorder,
-        listener: RunListener,
         clock: Clock,
         has_signal_come: Callable[[], bool],
     ) -> None:
         self._jobs = jobs
         self._handler = handler
         self._recorder = recorder
-        self._listener = listener
         self._clock = clock
         self._stop = handler.stop
         self._has_signal_come = has_signal_come
@@ -47,24 +35,24 @@ class Run:
         # Not a SimpleQueue: its `get` waits forever if a signal handler runs past the timeout.
         self._outcomes: queue.Queue[Outcome] = queue.Queue()
         self._threads = ThreadPoolExecutor(jobs.size)
-        self._error: Exception | None = None
+        self.error: Exception | None = None  # Why the run has ended early.
         self._full_disk: DiskIsFull | None = None  # Why the last save failed, if it lacked room.
 
-    def run(self) -> Exception | None:
-        """Returns the error that ended the run early, once every job has ended and is saved."""
-        while self._step():
-            self._listener.tick(self._jobs)
+    def steps(self) -> Iterator[list[Outcome]]:
+        """Yields the jobs that have ended, at least once a tick. All is saved at the end."""
+        while self._start_jobs():
+            yield self._take_outcomes()
         self._threads.shutdown()
         self._save(self._recorder.save)
-        return self._error or self._full_disk
+        self.error = self.error or self._full_disk
 
-    def _step(self) -> bool:
-        """Starts what may start, and waits a moment. Returns False when the run is over."""
+    def _start_jobs(self) -> bool:
+        """Starts what may start. Returns False when the run is over."""
         must_save = False
         if self._has_signal_come() and not self._stop.is_set():
             self._stop.set()
             must_save = True  # A SIGKILL may follow before the jobs have ended.
-        is_ending = self._stop.is_set() or self._error
+        is_ending = self._stop.is_set() or self.error
         starting = [] if is_ending else self._jobs.start_jobs(self._clock.now())
         if not self._jobs.running:
             return False
@@ -78,7 +66,6 @@ class Run:
             return self._wait_for_room(starting)
         for job in starting:
             self._start(job)
-        self._take_outcomes()
         return True
 
     def _is_save_due(self, starting: Sequence[Job]) -> bool:
@@ -91,10 +78,8 @@ class Run:
         self._jobs.wait_for_room(not_begun)
         self._recorder.take_back_starts(len(not_begun))
         if not self._jobs.running:
-            self._error = self._error or self._full_disk
-            return False
-        self._take_outcomes()
-        return True
+            self.error = self.error or self._full_disk
+        return bool(self._jobs.running)
 
     def _start(self, job: Job) -> None:
         if self._recorder.is_taken_over(job):
@@ -108,17 +93,18 @@ class Run:
         else:
             future.add_done_callback(lambda done: self._outcomes.put(done.result()))
 
-    def _take_outcomes(self) -> None:
+    def _take_outcomes(self) -> list[Outcome]:
         try:
-            self._take(self._outcomes.get(timeout=TICK_SECONDS))
+            outcomes = [self._outcomes.get(timeout=TICK_SECONDS)]
         except queue.Empty:
-            return
-        for _ in range(self._outcomes.qsize()):
-            self._take(self._outcomes.get())
+            return []
+        outcomes += [self._outcomes.get() for _ in range(self._outcomes.qsize())]
+        return [taken for outcome in outcomes if (taken := self._take(outcome))]
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: Outcome) -> Outcome | None:
+        """Records the outcome. Returns None if the job gets another try."""
         if isinstance(outcome.error, ServerIsDown):
-            self._error = self._error or outcome.error
+            self.error = self.error or outcome.error
         elif outcome.error:
             self._stop_for(outcome.error)
         was_cut_short = outcome.ending in (Ending.FAILED, Ending.INTERRUPTED)
@@ -128,10 +114,10 @@ class Run:
         may_be_local = outcome.failure and outcome.failure.may_be_local and not self._stop.is_set()
         if may_be_local and self._jobs.try_again_alone(outcome.job, self._clock.now()):
             self._recorder.job_ended(Outcome(outcome.job, Ending.POSTPONED))
-            return
+            return None
         self._jobs.job_ended(outcome)
         self._recorder.job_ended(outcome)
-        self._listener.job_ended(outcome)
+        return outcome
 
     def _after_signal(self, outcome: Outcome) -> Outcome:
         # A command that ended just now may have got the same signal, as from a service manager.
@@ -158,5 +144,5 @@ class Run:
         self._schedule.saved(began, self._clock.now())
 
     def _stop_for(self, error: Exception) -> None:
-        self._error = self._error or error
+        self.error = self.error or error
         self._stop.set()

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from typing import IO
 
-from iris_batch.errors import JobFailed, explain_resource_limit
+from iris_batch.errors import failing_job_as
 from iris_batch.foreach.jobs import Job
 from iris_batch.output import stdout_file
 from iris_batch.output.outlet import Outlet, outlet
@@ -36,19 +36,17 @@ class Relay:
     def for_one_command(self, job: Job) -> Iterator[tuple[Sink, Sink]]:
         streams = dict.fromkeys([self._stdout, self._stderr])
         with contextlib.ExitStack() as cleanup:
-            sinks: dict[_Stream, _Direct | _Stored] = {}
+            sinks = {}
             for stream in streams:
+                file = None
                 if self._is_in_one_piece:
                     file = cleanup.enter_context(tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY))
-                    sinks[stream] = _Stored(stream, file)
-                else:
-                    sinks[stream] = _Direct(stream)
+                sinks[stream] = _CommandOutput(stream, file)
             try:
                 yield sinks[self._stdout], sinks[self._stderr]
             finally:  # The output of a command that was ended shows what it was doing.
                 for sink in sinks.values():
-                    if sink.has_output:
-                        sink.finish(self._stop)
+                    sink.finish(self._stop)
 
 
 class _Stream:
@@ -63,69 +61,45 @@ class _Stream:
         self.outlet.write_bytes(data)
         self.has_new_output = True
 
-    def has_caught_up(self) -> bool:
-        return self.outlet.flush(TICK_SECONDS)
-
     def wait_for_reader(self, stop: threading.Event) -> None:
-        while not self._is_stuck and not self.has_caught_up():
+        while not self._is_stuck and not self.outlet.flush(TICK_SECONDS):
             self._is_stuck = stop.is_set()
         if self._is_stuck:
             raise RunStopped
 
 
-class _Direct:
-    """Passes the output on as it comes. A slow reader slows the command down."""
+class _CommandOutput(Sink):
+    """Keeps the output in the file until the command has ended, or else passes it on at once."""
 
-    def __init__(self, stream: _Stream) -> None:
-        self.has_output = False
-        self._stream = stream
-
-    def write(self, data: bytes) -> None:
-        self.has_output = True
-        self._stream.write(data)
-
-    def is_ready(self) -> bool:
-        return not self.has_output or self._stream.has_caught_up()
-
-    def finish(self, stop: threading.Event) -> None:
-        self._stream.wait_for_reader(stop)
-
-
-class _Stored:
-    """Keeps the output until the command has ended."""
-
-    def __init__(self, stream: _Stream, file: IO[bytes]) -> None:
-        self.has_output = False
+    def __init__(self, stream: _Stream, file: IO[bytes] | None) -> None:
         self._stream = stream
         self._file = file
+        self._has_output = False
 
     def write(self, data: bytes) -> None:
-        self.has_output = True
-        with _explaining_errors():
+        self._has_output = True
+        if self._file is None:
+            self._stream.write(data)
+            return
+        with failing_job_as("output not written", "a file in TMPDIR"):
             self._file.write(data)
             self._file.flush()
 
     def is_ready(self) -> bool:
-        return True
+        """Without a file, a slow reader slows the command down."""
+        if self._file or not self._has_output:
+            return True
+        return self._stream.outlet.flush(TICK_SECONDS)
 
     def finish(self, stop: threading.Event) -> None:
-        with _explaining_errors():
+        if not self._has_output:
+            return
+        if self._file is None:
+            self._stream.wait_for_reader(stop)
+            return
+        with failing_job_as("output not written", "a file in TMPDIR"):
             self._file.seek(0)
         with self._stream.outlet.reserved():
             while piece := self._file.read(_PIECE_SIZE):
                 self._stream.write(piece)
                 self._stream.wait_for_reader(stop)
-
-
-@contextlib.contextmanager
-def _explaining_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if explain_resource_limit(error):
-            raise
-        raise JobFailed(
-            "output not written",
-            f"It cannot be kept in a temporary file ({error.strerror}). Make room, or set TMPDIR.",
-            may_be_local=True,
-        ) from None

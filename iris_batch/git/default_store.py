@@ -1,4 +1,8 @@
-"""Asks git which CA certificates it trusts by default. That depends on how it was built."""
+"""Asks git which CA certificates it trusts by default. That depends on how it was built.
+
+The default paths of `ssl` would not do: a Python from conda or python.org has a store of its own,
+which lacks the company's CA that git trusts.
+"""
 
 import contextlib
 import re

@@ -26,6 +26,7 @@ class ReadError(IrisError):
         super().__init__(failure.reason)
         self.failure = failure
         self.http_status = http_status
+        self.own_words = ""  # What git itself said, unless it was killed.
 
 
 def reply_error(reply: Reply) -> ReadError:
@@ -35,8 +36,16 @@ def reply_error(reply: Reply) -> ReadError:
 
 
 def git_error(stderr: str, returncode: int) -> ReadError:
-    # The server chose the words that git relays, so git's own words decide.
-    relayed, own = _relayed_words(stderr), own_words(stderr)
+    lines = [line for line in stderr.split("\n") if " packet: " not in line]
+    relayed = [line.removeprefix("remote:") for line in lines if line.startswith("remote:")]
+    own = "\n".join(line for line in lines if not line.startswith("remote:")).strip()
+    error = _error_for(own, " ".join(relayed).strip(), returncode)
+    error.own_words = own if returncode > 0 else ""
+    return error
+
+
+def _error_for(own: str, relayed: str, returncode: int) -> ReadError:
+    """The server chose the words that git relays, so git's own words decide."""
     if status := _STATUS.search(own):
         return _status_error(int(status[1]), relayed)
     if cause := reasons.connection_cause(own):
@@ -48,17 +57,6 @@ def git_error(stderr: str, returncode: int) -> ReadError:
     detail = f"{relayed} {own}".strip() or f"git ended with status {returncode} and no message"
     reason = "throttled" if _THROTTLED.search(detail) else reasons.reason_for_git_message(own)
     return ReadError(_failure(reason, detail))
-
-
-def own_words(stderr: str) -> str:
-    """Returns git's own messages, without its trace and without what it relays."""
-    lines = [line for line in stderr.split("\n") if " packet: " not in line]
-    return "\n".join(line for line in lines if not line.startswith("remote:")).strip()
-
-
-def _relayed_words(stderr: str) -> str:
-    lines = [line for line in stderr.split("\n") if line.startswith("remote:")]
-    return " ".join(line.removeprefix("remote:") for line in lines).strip()
 
 
 def refuse_if_not_git(has_refs: bool, packet_trace: str) -> None:

@@ -19,7 +19,6 @@ from iris_batch.network.certificate_copies import CopyError, temporary_copy
 from iris_batch.network.certificates import git_variables
 from iris_batch.network.proxy import proxy_for
 from iris_batch.network.session import Session
-from iris_batch.process.child import NoOutput
 from iris_batch.process.limits import Limit
 from iris_batch.reasons import UNTRUSTED_CERTIFICATE
 from iris_batch.secrets import git_headers
@@ -104,17 +103,10 @@ class Remote:
             # From git 2.46, the last setting saves the round trip of a 401.
             settings = [*helper_settings(url, "IRIS_GIT_TOKEN"), "http.proactiveAuth=basic"]
         # git's own limit does not cover a silent TLS handshake. The trace shows the first reply.
-        seconds = self.longest_silence if self.is_traced else None
-        try:
-            return run_git(
-                arguments,
-                self.limit,
-                settings=settings,
-                variables=variables,
-                first_output_within=seconds or math.inf,
-            )
-        except NoOutput:
-            raise ReadError(Failure("timeout", f"no reply within {seconds} s")) from None
+        seconds = (self.is_traced and self.longest_silence) or math.inf
+        return run_git(
+            arguments, self.limit, settings=settings, variables=variables, reply_within=seconds
+        )
 
 
 def _redirect_target(url: str, access: Access) -> str:

@@ -1,11 +1,14 @@
 """Runs git so that nothing of the user's changes what it does."""
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from iris_batch.git.environment import config_parameters, git_environment
-from iris_batch.git.errors import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error, own_words
+from iris_batch.git.errors import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
+from iris_batch.model import Failure
+from iris_batch.process.child import Sink
 from iris_batch.process.limits import NO_LIMIT, Limit
 from iris_batch.process.programs import Program, run_program
 
@@ -28,28 +31,33 @@ class GitResult(NamedTuple):
     stderr: str
 
 
-class GitFailed(ReadError):
-    def __init__(self, stderr: str, exit_status: int) -> None:
-        error = git_error(stderr, exit_status)
-        super().__init__(error.failure, error.http_status)
-        self.own_words = own_words(stderr)
-        self.was_killed = exit_status < 0
-
-
-class _Collector:
-    def __init__(self, *, is_stderr: bool) -> None:
+class _Stdout(Sink):
+    def __init__(self) -> None:
         self.data = bytearray()
-        self._is_stderr = is_stderr
 
     def write(self, data: bytes) -> None:
         self.data += data
-        if self._is_stderr and len(self.data) > _STDERR_LIMIT:
-            # Whole lines are dropped, so that "remote:" stays with its text.
-            self.data = self.data[-_STDERR_LIMIT:].partition(b"\n")[2]
         if len(self.data) > REF_LIST_LIMIT:
             raise ReadError(TOO_MANY_REFS)
 
+
+class _Stderr(Sink):
+    def __init__(self, reply_within: float) -> None:
+        self.data = b""
+        self._seconds = reply_within
+        self._began = time.monotonic()
+
+    def write(self, data: bytes) -> None:
+        self.data += data
+        if len(self.data) > _STDERR_LIMIT:
+            # Whole lines are dropped, so that "remote:" stays with its text.
+            self.data = self.data[-_STDERR_LIMIT:].partition(b"\n")[2]
+        self._seconds = math.inf
+
     def is_ready(self) -> bool:
+        if time.monotonic() - self._began > self._seconds:
+            seconds, self._seconds = self._seconds, math.inf  # It is asked again while git ends.
+            raise ReadError(Failure("timeout", f"no reply within {seconds} s"))
         return True
 
 
@@ -59,7 +67,7 @@ def run_git(
     *,
     settings: Sequence[str] = (),
     variables: Mapping[str, str] | None = None,
-    first_output_within: float = math.inf,
+    reply_within: float = math.inf,
 ) -> GitResult:
     """Returns what git printed, or raises ReadError.
 
@@ -73,11 +81,10 @@ def run_git(
         directory="/",
         has_session=limit is not None,
         memory_limit=None if limit else _MEMORY_FOR_A_READ,
-        first_output_within=first_output_within,
     )
-    stdout, stderr = _Collector(is_stderr=False), _Collector(is_stderr=True)
+    stdout, stderr = _Stdout(), _Stderr(reply_within)
     status = run_program(program, stdout, stderr, limit or NO_LIMIT).status
     messages = stderr.data.decode(errors="replace")
     if status:
-        raise GitFailed(messages, status)
+        raise git_error(messages, status)
     return GitResult(bytes(stdout.data), messages)

@@ -1,6 +1,5 @@
 """Reads a GitHub App's id and private key from the environment, and signs with the key."""
 
-import base64
 import os
 import re
 import time
@@ -55,7 +54,10 @@ def app_key_in(environ: Mapping[str, str]) -> AppKey | None:
     try:
         key.sign()
     except Exception:  # There are many kinds, and any of them might quote the key.
-        raise _unusable_key(secrets.KEY_VARIABLE if text else KEY_FILE_VARIABLE, pem) from None
+        raise UsageError(
+            f"{secrets.KEY_VARIABLE if text else KEY_FILE_VARIABLE} gives no RSA private key: "
+            "use the App's .pem file as GitHub made it, and not encoded in base64."
+        ) from None
     return key
 
 
@@ -78,20 +80,3 @@ def _read_key(path: str) -> str:
         raise UsageError(
             f"cannot read the file in {KEY_FILE_VARIABLE} ({error.strerror}): give the key's path."
         ) from None
-
-
-def _unusable_key(variable: str, text: str) -> UsageError:
-    if _is_key_in_base64(text):
-        return UsageError(
-            f"the key in {variable} is encoded in base64: decode it with `base64 -d`."
-        )
-    return UsageError(
-        f"{variable} gives no RSA private key: use the App's .pem file as GitHub made it."
-    )
-
-
-def _is_key_in_base64(text: str) -> bool:
-    try:
-        return b"PRIVATE KEY-----" in base64.b64decode(text)
-    except ValueError:
-        return False

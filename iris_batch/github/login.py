@@ -1,10 +1,7 @@
 """Finds the login for a cycle. A stored login goes only to the server that it is for."""
 
-import contextlib
-import os
 import re
 import shutil
-import signal
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -88,21 +85,15 @@ def _gh(settings: Settings, environ: Mapping[str, str]) -> Login:
 def _ask_gh(host: str, environ: Mapping[str, str]) -> str:
     # With the token variables set, gh would give one host's token for any other.
     env = secrets.without_secrets(environ)
-    with subprocess.Popen(
+    gh = subprocess.run(
         ["gh", "auth", "token", "--hostname", host],
         env=env | {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"},
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,  # It has no terminal to prompt on, and can be ended as a group.
-    ) as gh:
-        try:
-            output, _ = gh.communicate(timeout=GH_SECONDS)
-        except BaseException:
-            with contextlib.suppress(OSError):
-                os.killpg(gh.pid, signal.SIGKILL)
-            raise
-    return "" if gh.returncode else output.decode(errors="replace").strip()
+        capture_output=True,
+        timeout=GH_SECONDS,
+        start_new_session=True,  # So it has no terminal to prompt on.
+    )
+    return "" if gh.returncode else gh.stdout.decode(errors="replace").strip()
 
 
 def _no_token(server: str, why_not_gh: str) -> NoLogin:

@@ -1,4 +1,8 @@
-"""Decides which proxy both git and requests use."""
+"""Decides which proxy both git and requests use.
+
+Given the variable as it is, they would choose different ports, and their errors about a malformed
+URL would quote a part of its password.
+"""
 
 import functools
 import re
@@ -9,7 +13,6 @@ import requests
 from iris_batch import urls
 from iris_batch.errors import UsageError
 
-# The clients differ in their default ports, so each is told one.
 _PORTS = {
     "http": 80,
     "https": 443,

@@ -3,7 +3,7 @@
 import os
 import time
 
-from iris_batch.cycle_result import Progress
+from iris_batch.model import Progress
 from iris_batch.output import console
 from iris_batch.output.bar import Bar
 

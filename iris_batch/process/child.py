@@ -8,7 +8,8 @@ import signal
 import subprocess
 import sys
 import time
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from iris_batch import waits
 from iris_batch.process.limits import TICK_SECONDS, Limit
@@ -20,17 +21,15 @@ _FIRST_DELAY = 0.00005
 _SECONDS_TO_DIE = 0.25
 
 
-class Sink(Protocol):
+class Sink(ABC):
     """Takes what a program writes to stdout or to stderr."""
 
+    @abstractmethod
     def write(self, data: bytes) -> None: ...
 
     def is_ready(self) -> bool:
-        """Returns whether it can take more. It waits a moment before it returns False."""
-
-
-class NoOutput(Exception):
-    """The program has not begun to write in the time that it was given for that."""
+        """Is asked before each read, and at least once a tick. It waits before it returns False."""
+        return True
 
 
 class Exit(NamedTuple):
@@ -45,20 +44,16 @@ class Child:
         self._process = process
         self._open_pipes = pipes
         self._delay = _FIRST_DELAY
-        self._has_output = False
         self._has_session_ended = not has_session
 
-    def follow(self, limit: Limit, *, may_leave_work: bool, first_output_within: float) -> Exit:
+    def follow(self, limit: Limit, *, may_leave_work: bool) -> Exit:
         """Passes the output on until the program ends, and then ends its session."""
         has_left_processes = False
-        first_output_by = time.monotonic() + first_output_within
         try:
             # A process in the background may keep the pipes open, so their end is not waited for.
             while self._process.poll() is None:
                 limit.check()
                 self._pass_output_on()
-                if not self._has_output and time.monotonic() > first_output_by:
-                    raise NoOutput
             if may_leave_work:
                 has_left_processes = not self._wait_for_others(limit.separate())
             if has_left_processes:
@@ -121,7 +116,6 @@ class Child:
 
     def _read(self, pipe: int, size: int) -> None:
         if data := os.read(pipe, size):
-            self._has_output = True
             self._open_pipes[pipe].write(data)
         else:
             del self._open_pipes[pipe]

@@ -1,7 +1,6 @@
 """Starts a program, and a watchdog that ends it if we are killed."""
 
 import contextlib
-import math
 import os
 import resource
 import subprocess
@@ -26,7 +25,6 @@ class Program:
     has_session: bool = True
     memory_limit: int | None = None  # In bytes. Only a process with one busy thread may set it.
     may_leave_work: bool = False  # Then its other processes get some time to end by themselves.
-    first_output_within: float = math.inf  # In seconds. After that, NoOutput is raised.
 
 
 _watchdog_pipe: int | None = None  # A process has one watchdog, which all threads tell.
@@ -52,11 +50,8 @@ def run_program(program: Program, stdout: Sink, stderr: Sink, limit: Limit) -> E
                 _limit_memory(program.memory_limit, after_start)
             process = _start(program, stdout=writing_ends[0], stderr=writing_ends[-1])
             _tell_watchdog(f"started {pipe_id} {process.pid}")
-        return Child(process, pipes, has_session=program.has_session).follow(
-            limit,
-            may_leave_work=program.may_leave_work,
-            first_output_within=program.first_output_within,
-        )
+        child = Child(process, pipes, has_session=program.has_session)
+        return child.follow(limit, may_leave_work=program.may_leave_work)
 
 
 @contextlib.contextmanager
@@ -114,5 +109,5 @@ def _start(program: Program, *, stdout: int, stderr: int) -> "subprocess.Popen[b
             raise
         raise UsageError(
             f"cannot run {program.arguments[0]}: {error.strerror}. "
-            "Check that it is a program for this machine, and that it is still there."
+            "Check that it is still there, and that its first line names an installed program."
         ) from None

@@ -1,7 +1,7 @@
 """Collects the settings. A flag overrides the environment, then --config, then the defaults."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from iris_batch.filters import FILTER_KEYS, Filters, filters_from
@@ -52,17 +52,3 @@ def load_settings(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Setti
             chosen[key] = values.parse(key, environ[variable].strip(), variable)
     filters = filters_from({key: chosen.pop(key) for key in FILTER_KEYS})
     return Settings(filters=filters, **chosen)
-
-
-def load_connection_settings(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
-    """Takes from the user only what counts for `foreach`. The rest are defaults."""
-    chosen = load_settings(flags, environ)
-    return replace(
-        load_settings({}, {}),
-        github_url=chosen.github_url,
-        graphql_url=chosen.graphql_url,
-        is_api_paired=chosen.is_api_paired,
-        ca_bundle=chosen.ca_bundle,
-        timeout=chosen.timeout,
-        patience=chosen.patience,
-    )

@@ -38,7 +38,7 @@ def choose_server(
 ) -> Server:
     levels = _levels(flags, environ, file)
     host = None if any(level.server for level in levels) else gh_host(environ)
-    # With a token variable, GH_HOST must not count: 0.1.0 sent that token to the default server.
+    # GH_HOST may be left from work on another server, and must not send this token there.
     if not first_set(TOKEN_VARIABLES, environ):
         levels.append(_Level(host, server_source="GH_HOST"))
     levels.append(_Level(defaults["github_url"], defaults["graphql_url"]))

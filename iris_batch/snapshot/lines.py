@@ -59,7 +59,7 @@ def read_lines(path: str) -> Iterator[Line]:
     except OSError as error:
         raise CannotRead(
             f"cannot read {source}: {error.strerror or error}. Check the path."
-        ) from None
+        ) from error
 
 
 def is_packed(path: str) -> bool:

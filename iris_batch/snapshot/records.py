@@ -1,16 +1,43 @@
 """Builds the records of a snapshot."""
 
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from typing import Any
 
 from iris_batch import __version__
-from iris_batch.cycle_result import CycleResult
-from iris_batch.model import Digested, Failed
+from iris_batch.errors import ErrorKind
+from iris_batch.filters import Filters
+from iris_batch.model import Digested, Failed, Reader
 from iris_batch.times import record_time
 
 SCHEMA = "iris.refs_snapshot.v1"
 
 Record = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CycleResult:
+    """The defaults describe a cycle that ended before it listed anything."""
+
+    organization: str
+    filters: Filters
+    reader: Reader  # The one in use at the end.
+    parallelism: int  # The limit at the end.
+    started_at: datetime
+    seconds: float
+    error: str | None  # Why the cycle is incomplete.
+    error_kind: ErrorKind
+    traceback: str | None = None  # If the error is a bug.
+    expected: int | None = None
+    listed: int = 0
+    excluded_ids: Sequence[str] = ()
+    digests_by_reader: Counter[Reader] = field(default_factory=Counter)
+    failures: Sequence[Failed] = ()
+    reader_fallback: str | None = None  # Why the cycle fell back from the http reader to git.
+    was_parallelism_lowered: bool = False
+    paused_seconds: float = 0
 
 
 def repository_record(organization: str, read: Digested) -> Record:

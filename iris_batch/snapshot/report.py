@@ -8,8 +8,7 @@ from iris_batch.filters import NO_FILTERS
 from iris_batch.reasons import REASONS, ReasonName, advice
 from iris_batch.snapshot.file import Snapshot
 from iris_batch.snapshot.records import Record
-from iris_batch.snapshot.sizes import size, total_size
-from iris_batch.text import DETAIL_LIMIT, count_of, markdown
+from iris_batch.text import DETAIL_LIMIT, count_of, markdown, size, total_size
 from iris_batch.times import parse_time, readable_time
 
 _NAME_LIMIT = 100  # GitHub's own.

@@ -72,10 +72,10 @@ def test_a_full_stderr_costs_only_the_messages(acme):
 
 
 @pytest.mark.parametrize("variable", [{"TQDM_POSITION": "top"}, {"TQDM_ASCII": "x"}])
-def test_a_bar_that_cannot_be_drawn_costs_only_the_bar(acme, variable):
+def test_a_wrong_variable_of_tqdms_costs_no_snapshot(acme, variable):
     result = acme.snapshot("--progress", env=variable)
     assert (result.status, result.digests) == (0, acme.right(but=["r1"]))
-    assert result.stderr.count("no progress bar") == 1
+    assert f"{len(acme.repos)}/{len(acme.repos)}, 1 failed" in result.stderr
 
 
 def test_a_wait_of_some_length_says_what_it_is_for(acme):

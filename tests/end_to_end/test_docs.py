@@ -11,7 +11,6 @@ from iris_batch.cli.arguments import build_parser
 from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
 from iris_batch.times import record_time
-from tests.support.acme import program_in
 from tests.support.harness import ROOT, RUNS_VALIDATOR, SCHEMA
 from tests.support.snapshots import failure, last_record, repository_record, write_snapshot
 from tests.support.standin.github import TOKEN
@@ -253,33 +252,3 @@ def test_the_recipe_for_another_job_system_leaves_the_rest_pending(acme, tmp_pat
     script = script_under("A job system of your own", "docs/changes.md")
     assert run(f"iris-batch snapshot acme > today.jsonl\n{script}") == ["r0", "r1"]
     assert run(script) == ["r0"]
-
-
-def test_the_recipe_for_iris_fails_unless_every_result_was_sent(acme, nightly):
-    stand_in = """
-        sent="${2##*/} $4"
-        if [ "$1" = push ]; then echo "$sent"; [ "$sent" != "a-metrics.json r1" ]; exit; fi
-        mkdir "$6/90d" && touch "$6/90d/a-metrics.json" "$6/90d/b-metrics.json" "$6/report.md"
-    """
-    acme.fill(2)
-    script = script_under("What status 0 promises", "docs/recipes.md")
-    result = nightly.night(
-        "--clone", script=script, env=program_in(nightly.folder, "iris", stand_in)
-    )
-    assert {"a-metrics.json r0", "b-metrics.json r0"} < set(result.stdout.splitlines())
-    assert list(nightly.pending()) == ["r1"] and "report" not in result.stdout
-
-
-@pytest.mark.parametrize("place", ["--clone", "--mirrors=mirrors"])
-def test_the_recipe_for_new_commits_lists_each_once_and_survives_a_force_push(acme, nightly, place):
-    def commit_and_scan(message, *parent):
-        author = ["-c", "user.name=a", "-c", "user.email=a@example.invalid"]
-        commit = acme.git("api", *author, "commit-tree", "-m", message, *parent, "main^{tree}")
-        acme.git("api", "update-ref", "refs/heads/main", commit.decode())
-        assert nightly.night(place, script=script).status == 0
-        return commit.decode()
-
-    script = script_under("Only the new commits", "docs/recipes.md")
-    result = nightly.folder / "results" / nightly.add("api").id
-    commits = [commit_and_scan("a"), commit_and_scan("b", "-p", "main"), commit_and_scan("forced")]
-    assert result.read_text().split() == commits

@@ -25,7 +25,7 @@ def test_ghs_login_is_enough_and_the_first_line_says_so(acme, tmp_path):
 
 
 def test_the_deadline_ends_a_gh_that_hangs(acme, tmp_path):
-    env = program_in(tmp_path, "gh", "sleep 600") | {"GH_TOKEN": None}
+    env = program_in(tmp_path, "gh", "exec sleep 600") | {"GH_TOKEN": None}
     result = acme.snapshot("--deadline=1", env=env)
     assert result.status == 1 and "deadline" in result.last["error"]
 

@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from iris_batch.git.run import GitFailed, run_git
+from iris_batch.git.errors import ReadError
+from iris_batch.git.run import run_git
 from iris_batch.process.limits import Limit, TimeIsUp
 
 _UPKEEP_SECONDS = 3600  # For the full check, and for git's maintenance, in case either hangs.
@@ -55,9 +56,8 @@ def find_damage(mirror: str, limit: Limit) -> str | None:
             messages = run_git(
                 [f"--git-dir={mirror}", *check], own_limit, variables={"GIT_REF_PARANOIA": "1"}
             ).stderr
-        except GitFailed as error:
-            # A git that was killed says nothing about the mirror.
-            return None if error.was_killed else error.failure.detail
+        except ReadError as error:
+            return error.own_words or None  # A git that was killed says nothing about the mirror.
         if "hash mismatch" in messages:  # For a damaged loose blob, git still exits with 0.
             return messages
     return None
@@ -65,12 +65,11 @@ def find_damage(mirror: str, limit: Limit) -> str | None:
 
 def run_maintenance(mirror: str, limit: Limit) -> None:
     """Lets git repack if it wants to, outside the time limit. A failure costs only room."""
-    with contextlib.suppress(TimeIsUp, GitFailed), limit.paused(_UPKEEP_SECONDS) as own_limit:
+    with contextlib.suppress(TimeIsUp, ReadError), limit.paused(_UPKEEP_SECONDS) as own_limit:
         run_git([f"--git-dir={mirror}", "maintenance", "run", "--auto", "--quiet"], own_limit)
 
 
 def set_origin(git_dir: str, url: str, limit: Limit) -> None:
-    """Raises GitFailed."""
     with contextlib.suppress(OSError):  # Looking is far quicker than starting git.
         if f'[remote "origin"]\n\turl = {url}\n'.encode() in Path(git_dir, "config").read_bytes():
             return

@@ -12,9 +12,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from iris_batch.changes.todo import TodoWords
-from iris_batch.errors import JobFailed, UsageError
+from iris_batch.errors import JobFailed, UsageError, failing_job_as
 from iris_batch.foreach.clone import mirror_upkeep
-from iris_batch.git.run import GitFailed
+from iris_batch.git.errors import ReadError
 from iris_batch.model import Cloned
 from iris_batch.output import console
 from iris_batch.process.folders import remove_folder, unique_name
@@ -111,7 +111,7 @@ class Mirrors:
         """Sets the URL if it can. A mirror too damaged for that is replaced at its next fetch."""
         if self.exists(source.github_id):
             mirror_upkeep.remove_stale_files(self.path(source.github_id))
-            with contextlib.suppress(GitFailed):
+            with contextlib.suppress(ReadError):
                 mirror_upkeep.set_origin(self.path(source.github_id), source.url, limit)
 
     def set_aside(self, github_id: str) -> str | None:
@@ -121,7 +121,7 @@ class Mirrors:
         folder = os.path.join(self.folder, SET_ASIDE)
         paths = (os.path.join(folder, f"{github_id}.{number}") for number in itertools.count(1))
         free_path = next(path for path in paths if not os.path.lexists(path))
-        with _failing_as("mirror not set aside"):
+        with failing_job_as("mirror not set aside", free_path):
             os.makedirs(folder, 0o700, exist_ok=True)
             os.rename(self.path(github_id), free_path)
         return free_path
@@ -129,7 +129,7 @@ class Mirrors:
     @contextlib.contextmanager
     def _fresh_clone(self, source: TodoWords, server: "Server", limit: Limit) -> Iterator[Cloned]:
         """Deletes the clone afterwards, unless the block has installed it."""
-        with _failing_as("mirror not written"):
+        with failing_job_as("mirror not written", self.folder):
             folder = tempfile.mkdtemp(dir=self.staging)
         try:
             yield server.download(source.url, os.path.join(folder, "mirror"), limit)
@@ -138,7 +138,7 @@ class Mirrors:
 
     def _install(self, source: TodoWords, fresh: Cloned, damage: str = "") -> Cloned:
         old = self.set_aside(source.github_id)
-        with _failing_as("mirror not written"):
+        with failing_job_as("mirror not written", self.folder):
             os.rename(fresh.path, self.path(source.github_id))
         if old:
             console.warn(
@@ -146,12 +146,3 @@ class Mirrors:
                 f"The old one is now {old} ({damage})"
             )
         return replace(fresh, path=self.path(source.github_id))
-
-
-@contextlib.contextmanager
-def _failing_as(how: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        detail = f"{error}. Check the room and the permissions there."
-        raise JobFailed(how, detail, may_be_local=True) from None

@@ -5,9 +5,9 @@ import re
 
 from iris_batch.digest import digest
 from iris_batch.foreach.clone.mirror_upkeep import remove_stale_files, set_origin
-from iris_batch.git.errors import refuse_if_not_git
+from iris_batch.git.errors import ReadError, refuse_if_not_git
 from iris_batch.git.remote import Remote
-from iris_batch.git.run import GitFailed, run_git
+from iris_batch.git.run import run_git
 from iris_batch.model import Cloned
 from iris_batch.process.folders import remove_folder
 from iris_batch.process.limits import Limit
@@ -41,7 +41,7 @@ def fetch(remote: Remote, path: str, limit: Limit) -> Cloned:
     command = [f"--git-dir={path}", *_FETCH]
     try:
         remote.run(command, "HEAD", *_REFSPECS)
-    except GitFailed as error:
+    except ReadError as error:
         if _NO_HEAD not in error.own_words:
             raise
         # A proxy's page has no HEAD either, and fetching from it would prune every branch.

@@ -16,12 +16,6 @@ from iris_batch.git.errors import ReadError
 from iris_batch.model import Failure, timed_out
 from iris_batch.output import console
 from iris_batch.process.limits import TICK_SECONDS, Limit, RunStopped, StoppedInOutage, TimeIsUp
-from iris_batch.waits import (
-    FAILED_PROBES_TO_PAUSE,
-    MOST_CLONE_FAILURES,
-    outage_timeout,
-    probe_interval,
-)
 
 
 class Outages:
@@ -96,20 +90,20 @@ class Outages:
                 break
             failures += 1
             timeouts += failure.reason == "timeout"
-            if failures < FAILED_PROBES_TO_PAUSE:
+            if failures < waits.FAILED_PROBES_TO_PAUSE:
                 continue
             cause = f"{failure.reason}: {failure.detail}"
-            if failures == FAILED_PROBES_TO_PAUSE:
+            if failures == waits.FAILED_PROBES_TO_PAUSE:
                 console.say(f"all clones pause until the server answers ({cause})")
             seconds_left = self._seconds_left_to_wait(time.monotonic() - began, cause)
             limit.sleep(min(self._interval_after(failures), seconds_left))
-        if failures >= FAILED_PROBES_TO_PAUSE:
+        if failures >= waits.FAILED_PROBES_TO_PAUSE:
             seconds = time.monotonic() - began
             console.say(f"the server answers again; clones resume after {seconds:.0f} s")
 
     def _probe(self, url: str, timeouts: int, limit: Limit) -> Failure | None:
         """Returns None if the server is up. A refusal, such as a 404, shows that too."""
-        seconds = outage_timeout(self._usual_seconds, timeouts, self._timeout, waits.WAITS)
+        seconds = waits.outage_timeout(self._usual_seconds, timeouts, self._timeout, waits.WAITS)
         began, failure = time.monotonic(), None
         try:
             self._read_branches(url, limit.separate(seconds))
@@ -125,13 +119,13 @@ class Outages:
         return failure
 
     def _interval_after(self, failures: int) -> float:
-        doublings = failures - FAILED_PROBES_TO_PAUSE
+        doublings = failures - waits.FAILED_PROBES_TO_PAUSE
         if self._last_working_url is None:
             # Until one has worked, the repositories so far may all be broken by themselves.
-            doublings -= min(len(self._urls), MOST_CLONE_FAILURES)
+            doublings -= min(len(self._urls), waits.MOST_CLONE_FAILURES)
         if doublings < 0:
             return 0
-        return probe_interval(doublings, waits.WAITS)
+        return waits.probe_interval(doublings, waits.WAITS)
 
     def _seconds_left_to_wait(self, waited: float, cause: str) -> float:
         """Raises ServerIsDown if there are none."""

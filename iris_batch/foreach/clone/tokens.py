@@ -21,6 +21,7 @@ from iris_batch.process.limits import Limit, RunStopped, StoppedInOutage
 from iris_batch.settings.load import Settings
 from iris_batch.settings.values import LOGIN
 
+_LONGEST_LOGIN = 3300  # In seconds. The setting `deadline` is for a cycle alone.
 _SECONDS_AFTER_FAILED_RENEWAL = 60
 _USABLE_SHARE = 0.9  # Of its lifetime. An older token is not used even if there is no other.
 
@@ -78,8 +79,8 @@ class Tokens:
         patience = min(self._settings.patience, self._budget_left())
         retrier = Retrier(
             activity=APP_LOGIN,
-            settings=replace(self._settings, patience=patience),
-            clock=Clock(),  # The deadline is for one login, and not for the run.
+            settings=replace(self._settings, patience=patience, deadline=_LONGEST_LOGIN),
+            clock=Clock(),
             waits=waits.WAITS,
             say=self._say_once,
             is_url_known_to_work=waits_out_outage,

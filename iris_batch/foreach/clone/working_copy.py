@@ -11,11 +11,12 @@ from pathlib import Path
 from iris_batch.changes.todo import TodoWords
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.clone.mirror_upkeep import set_origin
-from iris_batch.git.run import GitFailed, run_git
+from iris_batch.git.errors import ReadError
+from iris_batch.git.run import run_git
 from iris_batch.model import Cloned
 from iris_batch.process.folders import remove_folder
 from iris_batch.process.limits import Limit
-from iris_batch.snapshot.sizes import size
+from iris_batch.text import size
 
 _UNUSABLE_FOLDER_NAMES = (".", "..", ".git")
 _TRUST_ANY_OWNER = {"GIT_CONFIG_GLOBAL": str(Path(__file__).with_name("safe-directory.gitconfig"))}
@@ -39,7 +40,7 @@ def check_out(
         arguments = ["clone", "--quiet", *links, "--", cloned.path, copy]
         run_git(arguments, limit, variables=_TRUST_ANY_OWNER)
         set_origin(f"{copy}/.git", source.url, limit)
-    except GitFailed as error:
+    except ReadError as error:
         # git often says only that it is unable to write a file.
         room = f"{size(shutil.disk_usage(folder).free // 1024)} was free in {folder}"
         remove_folder(copy)

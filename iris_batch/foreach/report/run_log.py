@@ -6,20 +6,12 @@ from datetime import UTC, datetime
 from iris_batch import __version__
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
-from iris_batch.foreach.command_logs import open_without_waiting, write_all
+from iris_batch.foreach.command_logs import open_without_waiting
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.output import console
 from iris_batch.snapshot.records import Record
 from iris_batch.text import json_line
 from iris_batch.times import record_time
-
-_RESULTS = {
-    Ending.DONE: "done",
-    Ending.FAILED: "failed",
-    Ending.INTERRUPTED: "interrupted",
-    Ending.POSTPONED: "interrupted",
-    Ending.SKIPPED: "skipped",
-}
 
 
 class RunLog:
@@ -50,12 +42,13 @@ class RunLog:
 
     def job_ended(self, outcome: Outcome) -> None:
         job = outcome.job
+        ending = Ending.INTERRUPTED if outcome.ending is Ending.POSTPONED else outcome.ending
         record = {
             "type": "job",
             "repository": job.change.name,
             "github_id": job.github_id,
             "change": "restore" if job.is_restore else job.change.kind,
-            "result": _RESULTS[outcome.ending],
+            "result": ending.name.lower(),
             "failure": outcome.failure.how if outcome.failure else None,
             "started_at": record_time(outcome.started_at),
             "seconds": round(outcome.seconds, 1),
@@ -89,8 +82,8 @@ class RunLog:
 def _append(path: str, record: Record) -> None:
     """Opens the file each time, so that it can be rotated during a run."""
     line = json_line(record).encode()
-    with open(path, "a+b", buffering=0, opener=open_without_waiting) as file:
+    with open(path, "a+b", opener=open_without_waiting) as file:
         size = os.fstat(file.fileno()).st_size
         if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # A kill left half a line.
             line = b"\n" + line
-        write_all(file, line)
+        file.write(line)

@@ -242,7 +242,6 @@ def test_a_quiet_night_records_that_everything_is_up_to_date(acme, nightly):
         (b"echo no first line\n", 0o755, "#!/bin/sh"),
         (b"#!/bin/sh\r\ntrue\r\n", 0o755, "CRLF"),
         (b"#!/usr/bin/env sh\r\ntrue\r\n", 0o755, "CRLF"),
-        (b"#!/usr/bin/env no-such-language\n", 0o755, "no-such-language"),
     ],
 )
 def test_a_command_that_cannot_run_is_refused_before_anything_happens(
@@ -255,6 +254,15 @@ def test_a_command_that_cannot_run_is_refused_before_anything_happens(
     result = nightly.night("--clone", "--", "./analyze")
     assert result.status == 2 and remedy in result.stderr
     assert acme.requests == [] and not nightly.baseline.exists()
+
+
+def test_a_script_whose_interpreter_is_missing_ends_the_run_with_the_remedy(acme, nightly):
+    (nightly.folder / "analyze").write_text("#!/no/such/language\n")
+    (nightly.folder / "analyze").chmod(0o755)
+    acme.fill(1)
+    result = nightly.night("--", "./analyze")
+    assert result.status == 2 and "first line names an installed program" in result.stderr
+    assert nightly.failures() == {"r0": (0, None)}
 
 
 def test_a_command_that_vanishes_ends_the_run_and_blames_no_repository(acme, nightly):

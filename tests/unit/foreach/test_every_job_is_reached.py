@@ -35,7 +35,7 @@ class MadeUpMirrors(Mirrors):
 
 
 class Nights:
-    """Is the clock, the listener and the handler of each run."""
+    """Is the clock and the handler of each run."""
 
     def __init__(self, rng, folder, takes_new_snapshots, jobs):
         self.options, self.stop, self.output = replace(OPTIONS, jobs=jobs), threading.Event(), self
@@ -76,15 +76,9 @@ class Nights:
     def run(self, budget=1):
         self.time = 0
         recorder, jobs = self.plan()
-        run = Run(
-            jobs=JobQueue(jobs, size=1, budget=budget),
-            handler=self,
-            recorder=recorder,
-            listener=self,
-            clock=self,
-            has_signal_come=lambda: False,
-        )
-        assert run.run() is None
+        run = Run(JobQueue(jobs, size=1, budget=budget), self, recorder, self, lambda: False)
+        list(run.steps())
+        assert run.error is None
 
     def handle(self, job):
         self.time += 1
@@ -99,12 +93,6 @@ class Nights:
 
     def now(self):
         return self.time
-
-    def job_ended(self, outcome):
-        pass
-
-    def tick(self, queue):
-        pass
 
     def flush_to_disk(self):
         pass

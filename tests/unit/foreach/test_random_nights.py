@@ -4,7 +4,6 @@ The oracle is the stored result. The plan, the queue, the loop, the baseline, `-
 are real. The clock and the work are made up. `make soak` uses real processes and real clones.
 """
 
-import contextlib
 import itertools
 import random
 import re
@@ -43,10 +42,6 @@ OPTIONS = Options(
 ANY_EVENT = ["push"] * 3 + ["undo"] * 3 + ["switch", "rename", "delete"]
 # A switch that comes after the snapshot, and is undone before the next, is a documented race.
 DURING_A_RUN = ["push"] * 5 + ["rename", "delete"]
-
-
-class Killed(BaseException):
-    pass
 
 
 class State(NamedTuple):
@@ -110,7 +105,7 @@ class Organization:
 
 
 class Analyzer:
-    """Is the clock, the listener and the handler of a run, and keeps the results and the model."""
+    """Is the clock and the handler of a run, and keeps the results and the model."""
 
     def __init__(self, rng, folder, offline, *, hanging, all_changes):
         self.rng, self.folder, self.offline = rng, folder, offline
@@ -137,16 +132,12 @@ class Analyzer:
         recorder = Recorder(str(self.folder / "baseline"), new, 20, on_wait=lambda: None)
         self.check_that_the_rest_is_right(recorder.comparison)
         jobs = plan_jobs(recorder.comparison, self.options, mirrors=None)
-        run = Run(
-            jobs=JobQueue(jobs, size=1, budget=BUDGET),
-            handler=self,
-            recorder=recorder,
-            listener=self,
-            clock=self,
-            has_signal_come=lambda: self.has_signal,
-        )
-        with contextlib.suppress(Killed):
-            assert run.run() is None
+        queue = JobQueue(jobs, size=1, budget=BUDGET)
+        run = Run(queue, self, recorder, self, has_signal_come=lambda: self.has_signal)
+        for ended in run.steps():
+            if ended and self.is_killed:
+                break
+        assert run.error is None
         self.lost_in_a_kill |= self.began
 
     def observe(self, new):
@@ -226,13 +217,6 @@ class Analyzer:
 
     def now(self):
         return self.time
-
-    def job_ended(self, outcome):
-        if self.is_killed:
-            raise Killed
-
-    def tick(self, queue):
-        pass
 
     def flush_to_disk(self):
         """Is called before each save."""

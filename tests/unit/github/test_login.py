@@ -70,7 +70,7 @@ def test_a_stored_login_goes_to_no_api_that_was_named_alone(find):
     assert find(GITHUB_GRAPHQL_URL=api, GITHUB_SERVER_URL=f"https://{HOST}").source == "gh"
 
 
-@pytest.mark.parametrize("gh", ["exit 1", "echo two words", "read -r answer", "sleep 600"])
+@pytest.mark.parametrize("gh", ["exit 1", "echo two words", "read -r answer", "exec sleep 600"])
 def test_with_no_source_the_error_lists_the_three_ways(find, monkeypatch, gh):
     monkeypatch.setattr(login, "GH_SECONDS", 0.2)
     with pytest.raises(UsageError, match=f"GH_TOKEN.*gh auth login --hostname a.invalid.*{ID}"):

@@ -4,6 +4,7 @@ docs/baseline.schema.json explains each field, as a key of the file.
 """
 
 import functools
+import sys
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -103,6 +104,8 @@ def known_in(record: Record) -> Known:
     check(record, _TYPES)
     if record["last_seconds"] is not None:
         record["last_seconds"] = float(record["last_seconds"])  # `jq` writes 2.0 as 2.
+    for key in ("read_at", "handled_at"):  # Most repositories share these, so one copy will do.
+        record[key] = record[key] and sys.intern(record[key])
     return Known(entry_in(record), *map(record.get, DEFAULTS))  # type: ignore[arg-type]
 
 

@@ -68,7 +68,7 @@ def read_baseline(path: str) -> Baseline:
 
 def baseline_lines(baseline: Baseline) -> list[str]:
     head = _head(baseline)
-    lines = [_known_line(*each) for each in sorted(baseline.repositories.items())]
+    lines = [_known_line(key, baseline.repositories[key]) for key in sorted(baseline.repositories)]
     return [json_line(head | {"sha256": _checksum([json_line(head), *lines])}), *lines]
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -146,6 +147,7 @@ def entry_in(record: Record) -> Entry:
         raise ValueError("the digest is malformed")
     if not 0 <= (record.get("disk_kb") or 0) < 2**63:
         raise ValueError("disk_kb is not a size")
+    default_branch = record.get("default_branch")
     return Entry(
         name=record["repository"],
         digest=record.get("digest"),
@@ -153,7 +155,7 @@ def entry_in(record: Record) -> Entry:
         pushed_at=record.get("pushed_at"),
         disk_kb=record.get("disk_kb"),
         branches=record.get("branches"),
-        default_branch=record.get("default_branch"),
+        default_branch=default_branch and sys.intern(default_branch),  # Most are the same.
     )
 
 

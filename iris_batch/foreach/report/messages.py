@@ -17,9 +17,8 @@ from iris_batch.output import console
 from iris_batch.text import count_of
 from iris_batch.waits import MOST_CLONE_FAILURES
 
-_MOST_NAMES = (
-    20  # In one line. It is also the most failures that get a line of their own in a mail.
-)
+# In one line. It is also the most failures that get a line of their own in a mail.
+_MOST_NAMES = 20
 _LENGTH_FOR_NAMES = 3000  # A name has at most 100 characters.
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support.harness import REAL, environment
 from tests.support.standin import repos
 from tools.bench_cycle import SCENARIOS, organization
-from tools.bench_offline import count_pending, write_files
+from tools.bench_offline import LARGEST, count_pending, write_files
 from tools.measure import measure, median
 
 # Each night, with the reader that its snapshot uses.
@@ -55,12 +55,14 @@ def all_repos_clone(folder, github):
     ]
 
 
-def check_clones(github, folder):
-    for name, repo in github.repos.items():
-        right = repos.git(repo.path, "rev-parse", "main")
-        for clone in (folder / "mirrors" / repo.id, folder / "clones" / name):
-            if repos.git(clone, "rev-parse", "HEAD") != right:
-                raise SystemExit(f"{clone} is not up to date")
+def check_clone(clone, repo):
+    if repos.git(clone, "rev-parse", "HEAD") != repos.git(repo.path, "rev-parse", "main"):
+        raise SystemExit(f"{clone} is not up to date")
+
+
+def check_mirrors(github, folder):
+    for repo in github.repos.values():
+        check_clone(folder / "mirrors" / repo.id, repo)
 
 
 def push_to_a_tenth(github, folder, night):
@@ -77,31 +79,39 @@ def push_to_a_tenth(github, folder, night):
         repo.path = pushed[repo.path]
 
 
+def each_night(github, runs, folder):
+    """Yields the run, its folder and the night, once that night's pushes are made."""
+    originals = {name: repo.path for name, repo in github.repos.items()}
+    for run in range(runs):
+        work = folder / f"run-{run}"
+        work.mkdir()
+        for name, path in originals.items():
+            github.repos[name].path = path
+        for number, night in enumerate(NIGHTS):
+            if number:
+                push_to_a_tenth(github, work, f"night-{number}")
+            yield run, work, night
+
+
 def beside_all_repos(runs, folder):
     samples = {(night, program): [] for night in NIGHTS for program in ("all-repos", "iris-batch")}
     (folder / "gitconfig").write_text(GIT_CONFIG)
     with organization(SCENARIOS["far"], ["git", "http"], folder) as (github, env, _):
         env |= {"GIT_CONFIG_GLOBAL": str(folder / "gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
-        originals = {name: repo.path for name, repo in github.repos.items()}
-        for run in range(runs):
-            work = folder / f"run-{run}"
-            work.mkdir()
-            for name, path in originals.items():
-                github.repos[name].path = path
-            for number, night in enumerate(NIGHTS):
-                if number:
-                    push_to_a_tenth(github, work, f"night-{number}")
-                commands = {
-                    "all-repos": all_repos_clone(work, github),
-                    "iris-batch": nightly_job(work, NIGHTS[night]),
-                }
-                programs = list(commands)
-                if run % 2:  # The programs take turns at going first.
-                    programs.reverse()
-                for program in programs:
-                    samples[night, program].append(measure(commands[program], env)[0])
-                    github.requests.clear()
-                check_clones(github, work)
+        for run, work, night in each_night(github, runs, folder):
+            commands = {
+                "all-repos": all_repos_clone(work, github),
+                "iris-batch": nightly_job(work, NIGHTS[night]),
+            }
+            programs = list(commands)
+            if run % 2:  # The programs take turns at going first.
+                programs.reverse()
+            for program in programs:
+                samples[night, program].append(measure(commands[program], env)[0])
+                github.requests.clear()
+            check_mirrors(github, work)
+            for name, repo in github.repos.items():
+                check_clone(work / "clones" / name, repo)
 
     print("\nnightly: the scenario `far`, with 16 clones at once")
     for night in NIGHTS:
@@ -125,7 +135,7 @@ def without_clones(runs, folder):
         "foreach": [*foreach, "--", "true"],
         "foreach --logs": [*foreach, "--logs", folder / "logs", "--", "true"],
     }
-    for size in (608, 6080, 60_800):
+    for size in (608, 6080, LARGEST):
         costs = median_costs(commands, write_files(folder, size), runs, folder)
         for name, cost in costs.items():
             print(

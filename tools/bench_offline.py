@@ -1,4 +1,4 @@
-"""Measures `diff`, `ack` and `redo` on made-up snapshots, in which every repository has changed."""
+"""Measures the offline commands on made-up snapshots, in which every repository has changed."""
 
 import shutil
 import statistics
@@ -9,15 +9,19 @@ from tests.support.harness import REAL, environment
 from tests.support.snapshots import last_record, repository_record, write_snapshot
 from tools.measure import measure, median
 
+LARGEST = 60_800
 
-def write_files(folder, size):
+
+def write_files(folder, size, env=None):
     """Writes the snapshots `old` and `new`, a baseline of `old`, and the ids."""
     for name, commit in (("old", 1), ("new", 2)):
-        records = [repository_record(f"repo-{number}", commit=commit) for number in range(size)]
+        facts = {"commit": commit, "default_branch": "main"}
+        records = [repository_record(f"repo-{number}", **facts) for number in range(size)]
         write_snapshot(folder / name, *records, last_record(size))
     (folder / "ids").write_text("".join(record["github_id"] + "\n" for record in records))
     baseline = folder / f"baseline-{size}"
-    measure([*REAL, "diff", "--baseline", baseline, folder / "old", "--update"], environment(None))
+    update = [*REAL, "diff", "--baseline", baseline, folder / "old", "--update"]
+    measure(update, env or environment(None))
     return baseline
 
 
@@ -44,30 +48,45 @@ def one_ack(folder, size=608, runs=21):
     print(f"  --version {version:6.3f} s\n  one ack   {ack:6.3f} s  {ack / version:.2f}x")
 
 
-def largest_organization(runs, folder, size=100_000):
-    original, baseline, new = write_files(folder, size), folder / "baseline", folder / "new"
+def offline_commands(folder):
+    baseline, new = folder / "baseline", folder / "new"
     from_ids = ["sh", "-c", 'exec "$@" < "$0"', folder / "ids"]
-    commands = {
+    return {
         "OLD NEW": [*REAL, "diff", folder / "old", new],
         "--update": [*REAL, "diff", "--baseline", baseline, new, "--update"],
         "diff": [*REAL, "diff", "--baseline", baseline, new],
-        "redo": [*REAL, "redo", "--baseline", baseline, "--all"],
         "ack -": [*from_ids, *REAL, "ack", "--baseline", baseline, new, "-"],
+        "redo": [*REAL, "redo", "--baseline", baseline, "--all"],
+        "status": [*REAL, "status", "--baseline", baseline, "--max-age", "36500d"],
     }
+
+
+def check(name, stdout, folder):
+    """Stops the benchmark unless the command with that name has done all its work."""
+    baseline = folder / "baseline"
+    if name == "status":
+        is_right = stdout.count("marked by redo") == LARGEST
+    elif name == "redo":
+        is_right = count_pending(baseline, folder / "old") == LARGEST
+    elif name in ("ack -", "foreach"):
+        is_right = count_pending(baseline, folder / "new") == 0
+    else:
+        is_right = stdout.count('"change":"changed"') == LARGEST
+    if not is_right:
+        raise SystemExit(f"{name} did not handle every repository")
+
+
+def largest_organization(runs, folder):
+    original, commands = write_files(folder, LARGEST), offline_commands(folder)
     samples = {name: [] for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
-            shutil.copy(original, baseline)
+            if name != "status":  # It gets what `redo` has left, so that it prints every row.
+                shutil.copy(original, folder / "baseline")
             cost, stdout = measure(command, environment(None))
             samples[name].append(cost)
-            if name == "redo" and count_pending(baseline, folder / "old") != size:
-                raise SystemExit("redo did not mark every repository")
-            prints_changes = name not in ("redo", "ack -")
-            if prints_changes and stdout.count('"change":"changed"') != size:
-                raise SystemExit("diff did not find every change")
-        if count_pending(baseline, new):
-            raise SystemExit("ack did not record every change")
-    print(f"\noffline: {size} repositories, all changed")
+            check(name, stdout, folder)
+    print(f"\noffline: {LARGEST} repositories, all changed")
     for name, each in samples.items():
         cost = median(each)
         print(f"  {name:8} {cost.seconds:7.2f} s  memory {cost.mebibytes:4.0f} MiB", flush=True)

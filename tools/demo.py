@@ -1,11 +1,13 @@
-"""`make demo`: two nights of the real commands, against a small organization on loopback."""
+"""`make demo`: a night of the real commands, against a small organization on loopback."""
 
 import re
 import subprocess
 import sys
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from iris_batch.times import record_time
 from tests.support.harness import environment
 from tests.support.snapshots import set_last_seconds
 from tests.support.standin import repos
@@ -14,11 +16,16 @@ from tests.support.standin.github import GitHub
 SNAPSHOT = "iris-batch snapshot acme --quiet > today.jsonl"
 PENDING = "iris-batch diff --baseline baseline.jsonl today.jsonl --format table"
 ANALYZE = "iris-batch foreach --baseline baseline.jsonl today.jsonl --clone -- ./analyze"
+STATUS = "iris-batch status --baseline baseline.jsonl"
 
 ANALYSIS = """#!/bin/sh
 if [ "$REPOSITORY" = web ]; then echo "analyze: web ran out of memory" >&2; exit 1; fi
 echo "analyze: $REPOSITORY is at commit $(git rev-parse --short HEAD)"
 """
+
+
+def hours_ago(hours):
+    return record_time(datetime.now(UTC) - timedelta(hours=hours))
 
 
 class Shell:
@@ -36,11 +43,11 @@ class Shell:
         if status != expected_status:
             sys.exit(f"The demo stops: `{command}` ended with status {status}.")
 
-    def take_snapshot(self, day, *, show=True):
-        """Takes a real snapshot, and dates it to that day so that the nights lie apart."""
+    def take_snapshot(self, time, *, show=True):
+        """Takes a real snapshot, and dates it back so that the nights lie apart."""
         self.run(SNAPSHOT, show=show)
         file = self._folder / "today.jsonl"
-        started_at = f'"started_at":"2026-12-{day}T03:00:00Z"'
+        started_at = f'"started_at":"{time}"'
         file.write_text(re.sub(r'"started_at":"[^"]*"', started_at, file.read_text()))
 
 
@@ -60,20 +67,19 @@ def main():
 
         for name, mebibytes in (("api", 120), ("web", 85), ("docs", 12), ("archive", 900)):
             add(name, mebibytes)
-        shell.take_snapshot(21, show=False)
+        shell.take_snapshot(hours_ago(78), show=False)
         shell.run(f"{PENDING} --update", show=False)
         set_last_seconds(folder / "baseline.jsonl", api=480, web=100, docs=20, archive=180)
-        push("api", "2026-12-23T16:40:00Z")
-        push("web", "2026-12-22T09:15:00Z")
-        add("billing", 3, pushed_at="2026-12-23T11:02:00Z")
+        push("api", hours_ago(16.4))
+        push("web", hours_ago(47.8))
+        add("billing", 3, pushed_at=hours_ago(22.1))
 
-        print("# Night 1. The server is a local stand-in for GitHub. Dates and times are made up.")
-        shell.take_snapshot(24)
+        print("# The server is a local stand-in for GitHub. Dates and times are made up.")
+        shell.take_snapshot(hours_ago(6))
         shell.run(PENDING)
         shell.run(ANALYZE, expected_status=1)
-        print("# Night 2. Nobody has pushed, and only the failed one is still pending.")
-        shell.take_snapshot(25)
-        shell.run(PENDING)
+        print("# The next morning, only the failed one is still behind.")
+        shell.run(STATUS, expected_status=1)
 
 
 if __name__ == "__main__":

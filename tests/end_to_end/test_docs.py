@@ -3,21 +3,20 @@
 import json
 import re
 import subprocess
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from iris_batch import __version__
 from iris_batch.cli.arguments import build_parser
 from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
-from iris_batch.times import record_time
 from tests.support.harness import ROOT, RUNS_VALIDATOR, SCHEMA
 from tests.support.snapshots import failure, last_record, repository_record, write_snapshot
 from tests.support.standin.github import TOKEN
 from tests.support.standin.wire import Reply
 from tools import demo
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
 API = repository_record("api", disk_kb=3072)
 WEB = repository_record("web", disk_kb=None, pushed_at=None, commit=2)
 
@@ -105,14 +104,17 @@ def test_links_lead_to_files_and_to_their_headings(page):
             assert f"# {anchor.replace('-', ' ')}\n" in text.replace("-", " "), anchor
 
 
+def without_dates(text):
+    return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "DATE", text)
+
+
 def test_the_readme_shows_what_the_demo_prints(capfd):
     demo.main()
-    printed = capfd.readouterr().out
+    printed = without_dates(capfd.readouterr().out)
     assert len(printed.splitlines()) <= 24
     shown = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    assert shown and all(block in printed for block in shown)
-    second_night = printed.partition("# Night 2")[2]
-    assert re.findall(r"^(?:changed|added) +(\w+)", second_night, re.M) == ["web"]
+    assert shown and all(without_dates(block) in printed for block in shown)
+    assert printed.rpartition("$ ")[2].startswith("iris-batch status")
 
 
 def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, tmp_path):
@@ -175,49 +177,26 @@ def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path, shell)
 def test_cron_mails_only_on_a_bad_night_and_the_manual_finds_the_cause(acme, tmp_path, shell, jq):
     (crontab,) = blocks_under("The nightly job", "README.md", "crontab")
     assert "TOKEN" not in crontab
-    cron_line = crontab.partition(" * * * ")[2]
+    cron_line, alert = re.findall(r" \* \* \* (.*)", crontab)
+    assert "no baseline" in shell(alert).stderr
     acme.fill(2)
     good = shell(cron_line, GH_TOKEN=None)
     assert (good.status, good.stdout, good.stderr) == (0, "", "")
     assert len(list((tmp_path / "results").iterdir())) == 2
-    assert shell(script_under("Set an alert", "docs/runs.md")).status == 0
+    calm = shell(alert, GH_TOKEN=None)
+    assert (calm.status, calm.stdout, calm.stderr) == (0, "", "")
 
     acme.add("web", acme.repos["r0"].path)
     block_result(acme, tmp_path, "web")
     mail = shell(cron_line, GH_TOKEN=None).stderr
     assert len(mail.splitlines()) == 2 and "logs/web.log" in mail
     assert "Is a directory" in (tmp_path / "logs" / "web.log").read_text()
+    alarm = shell(f"{alert} --max-age 0.001")
+    assert alarm.status == 1 and re.search(r"^web .* failed 1 time", alarm.stdout, re.M)
     failures = shell(script_under("Find out why a repository failed", "docs/runs.md")).stdout
     assert re.fullmatch(r"\S+Z\tweb\tstatus [12]\n", failures)  # Shells differ in the status.
     tried = shell(script_under("Debug it", "docs/runs.md"), GH_TOKEN=None, TMPDIR=tmp_path)
     assert "Is a directory" in tried.stderr and "its folder is kept" in tried.stderr
-
-
-def run_ended(hours_ago=1, status=0, left=0):
-    finished_at = record_time(datetime.now(UTC) - timedelta(hours=hours_ago))
-    return {"type": "run_ended", "finished_at": finished_at, "status": status, "left": left}
-
-
-@pytest.mark.parametrize(
-    ("runs", "alert"),
-    [
-        ([run_ended(left=5)], ""),
-        ([run_ended(49, left=1), run_ended(25, status=1, left=5), run_ended(left=5)], ""),
-        ([], "no run has finished"),
-        ([run_ended(28), {"type": "run_started"}], "no run has finished"),
-        ([run_ended(status=130)], "status 130"),
-        ([run_ended(25, left=5), run_ended(left=6)], "grown to 6"),
-    ],
-)
-def test_the_alert_fires_for_a_missing_run_a_failure_and_a_growing_backlog(
-    tmp_path, shell, jq, runs, alert
-):
-    half_a_line = '{"type":"job","repos'
-    (tmp_path / "logs").mkdir()
-    lines = [half_a_line, *map(json.dumps, runs), half_a_line]
-    (tmp_path / "logs" / "runs.jsonl").write_text("\n".join(lines))
-    result = shell(script_under("Set an alert", "docs/runs.md"))
-    assert alert in result.stderr and bool(alert) == bool(result.stderr) == bool(result.status)
 
 
 def test_the_records_that_the_manual_shows_fit_their_schemas():
@@ -225,6 +204,11 @@ def test_the_records_that_the_manual_shows_fit_their_schemas():
     assert len(records) == 3
     for record in records:
         RUNS_VALIDATOR.validate(json.loads(record))
+
+
+def test_the_changelog_begins_with_this_release():
+    releases = re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)
+    assert releases[0] == __version__
 
 
 def test_the_command_for_all_changes_keeps_one_result_for_each_repository(acme, nightly):

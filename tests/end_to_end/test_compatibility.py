@@ -95,6 +95,25 @@ def test_a_baseline_of_0_5_0_opens_with_its_times(offline):
     ]
 
 
+def test_a_v2_baseline_opens_whole_and_an_update_keeps_every_key(offline, tmp_path):
+    baseline = Path(shutil.copy(stored_baseline("0.6.0"), tmp_path))
+    records = offline("diff", "--baseline", baseline, SNAPSHOT.with_name("0.6.0.jsonl")).records
+    assert [(r["repository"], r["change"], r["default_branch"]) for r in records] == [
+        ("api", "changed", "main"),
+        ("billing", "added", "main"),
+        ("docs", "changed", "next"),
+        ("legacy", "unknown", None),
+        ("scripts", "renamed", "main"),
+        ("web", "changed", "main"),
+    ]
+    assert "unreadable: forbidden" in offline("status", "--baseline", baseline).stdout
+
+    assert offline("forget", "--baseline", baseline, "web").status == 0
+    _, *before = map(json.loads, stored_baseline("0.6.0").read_text().splitlines())
+    _, *after = map(json.loads, baseline.read_text().splitlines())
+    assert after == [record for record in before if record["repository"] != "web"]
+
+
 @pytest.mark.parametrize("key", [*V1_WORK_KEYS, "only_tried", "work_sha256"])
 def test_a_new_key_with_a_wrong_value_is_refused(offline, tmp_path, key):
     for value in ([-1], {}, -1, 1.5, 10**30, "wrong", None):

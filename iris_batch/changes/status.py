@@ -70,7 +70,11 @@ def status_lines(status: Status, most_rows: int | None) -> list[str]:
     sentences = [*_common_causes(status), _closing_line(status)]
     not_reached = [row for row in rows if row.known.unknown in _NOT_REACHED_BY_SNAPSHOT]
     if status.baseline.problem and 2 * len(not_reached) > len(status.rows):
-        rows = [row for row in rows if row.known.unknown not in _NOT_REACHED_BY_SNAPSHOT]
+        rows = [
+            row
+            for row in rows
+            if row.known.unknown not in _NOT_REACHED_BY_SNAPSHOT or _is_pending(row.known)
+        ]
         count = count_of(len(not_reached), "repository", "repositories")
         since = readable_time(not_reached[-1].since)
         sentences.insert(-1, f"So {count} could not be checked, at least since {since} UTC.")
@@ -85,7 +89,11 @@ def _name(known: Known) -> str:
 
 
 def _is_behind(known: Known) -> bool:
-    return bool(known.pending or known.unknown or known.unfinished or known.marked_at)
+    return _is_pending(known) or bool(known.unknown)
+
+
+def _is_pending(known: Known) -> bool:
+    return bool(known.pending or known.unfinished or known.marked_at)
 
 
 def _table(rows: list[_Row]) -> Iterator[str]:

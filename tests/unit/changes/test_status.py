@@ -116,6 +116,15 @@ def test_a_snapshot_that_is_not_whole_gets_a_sentence_with_its_error(
     assert cause in result.stdout and "30 repositories could not be checked" in result.stdout
 
 
+def test_one_that_was_already_pending_keeps_its_row_beside_that_sentence(night, look, status):
+    night(hours_ago(54, A, *MANY))
+    look(hours_ago(30, PUSHED_A, *MANY))
+    look(hours_ago(1, complete=False, error="GitHub rejects the token"))
+    result = status()
+    assert list(rows(result)) == ["a"] and "changed" in rows(result)["a"][1]
+    assert "31 repositories could not be checked" in result.stdout
+
+
 def test_a_few_that_a_snapshot_lacks_are_named(night, status):
     night(hours_ago(30, *MANY))
     night(hours_ago(1, *MANY[1:], expected=30))

@@ -18,8 +18,8 @@ from iris_batch.times import parse_time, readable_time, short_duration
 
 _NOT_REACHED_BY_SNAPSHOT = (MISSING, "unfinished")
 _WHY_UNKNOWN = {
-    HELD_BACK: "deleted or hidden from the token, and its removal is held back",
-    MISSING: "missing from a snapshot that was not whole",
+    HELD_BACK: "deleted or hidden from the token, and held back by --max-removals",
+    MISSING: "not checked, since it is missing from an incomplete snapshot",
 }
 
 
@@ -77,7 +77,7 @@ def status_lines(status: Status, most_rows: int | None) -> list[str]:
         ]
         count = count_of(len(not_reached), "repository", "repositories")
         since = readable_time(not_reached[-1].since)
-        sentences.insert(-1, f"So {count} could not be checked, at least since {since} UTC.")
+        sentences.insert(-1, f"So {count} could not be checked after {since} UTC.")
     shown = rows[:most_rows]
     if len(shown) < len(rows):
         sentences.insert(0, f"{len(rows) - len(shown)} more are listed without --quiet.")
@@ -114,34 +114,36 @@ def _reasons(row: _Row) -> Iterator[str]:
     if known.running:
         yield "being analyzed now"
     if known.unknown:
-        yield _WHY_UNKNOWN.get(known.unknown, f"unreadable: {known.unknown}")
+        yield _WHY_UNKNOWN.get(known.unknown, f"unreadable: {known.unknown} (on the server)")
     if known.failures:
-        yield f"failed {count_of(known.failures, 'time', 'times')}: {known.last_failure}"
+        yield f"its job failed {count_of(known.failures, 'time', 'times')}: {known.last_failure}"
     elif known.unfinished and not known.running:
         yield "its last job was interrupted"
     elif (known.marked_at or known.pending) and not known.running:
         what = "marked by redo or --try" if known.marked_at else known.pending
-        yield f"{what}, and not reached yet"
+        yield f"{what}, and not reached yet by foreach"
     if known.excluded:
-        yield "a filter left it out (if for good, drop it with `iris-batch forget`)"
+        yield "it is now left out by a filter (to stop tracking it, run `iris-batch forget`)"
     if row.age is None:
         yield "its time is in the future, so check the clock" if row.since else "it has no time"
+    elif not row.is_overdue:
+        yield "not overdue yet"
 
 
 def _common_causes(status: Status) -> Iterator[str]:
     baseline = status.baseline
-    last_run = baseline.problem_at or baseline.seen_at or newest_time(baseline)
+    last_run = _last_run(baseline)
     if last_run and (status.now - last_run).total_seconds() > status.max_age:
         if status.is_running:
             cause = "foreach is running, but hangs or needs longer than --max-age"
         else:
             cause = "The job has stopped running, or fails before it records anything"
-        yield f"{cause}: its last snapshot began {_when(last_run, status.now)}."
+        yield f"{cause}. No repository has been checked since its last run."
     elif status.is_running:
         yield "foreach is running now, so the ages count only up to its latest snapshot."
     if baseline.problem:
-        when = _when(baseline.problem_at, status.now)
-        yield f"The job last ran {when}, but its snapshot was not whole: {baseline.problem}."
+        why = baseline.problem.removeprefix("it is incomplete: ")
+        yield f"The snapshot of the last run was incomplete: {why}."
 
 
 def _closing_line(status: Status) -> str:
@@ -150,13 +152,18 @@ def _closing_line(status: Status) -> str:
         return "The baseline has no repository, so no result is known to be up to date."
     up_to_date = sum(not _is_behind(row.known) for row in status.rows)
     total = count_of(len(status.rows), "repository was", "repositories were")
-    when = _when(baseline.seen_at or newest_time(baseline), status.now)
+    when = _when(_last_run(baseline), status.now)
     overdue = sum(row.is_overdue for row in status.rows)
     verdict = count_of(overdue, "is", "are") if overdue else "None is"
     limit = _duration(status.max_age)
     return (
-        f"{up_to_date} of {total} up to date {when}. {verdict} overdue (more than {limit} behind)."
+        f"The last run began {when}, and {up_to_date} of {total} up to date then. "
+        f"{verdict} overdue now, with a limit of {limit}."
     )
+
+
+def _last_run(baseline: Baseline) -> datetime | None:
+    return baseline.problem_at or baseline.seen_at or newest_time(baseline)
 
 
 def _when(time: datetime | None, now: datetime) -> str:

@@ -53,7 +53,7 @@ def test_a_good_night_is_status_0_and_quiet_prints_nothing(night, status, file):
     result = status()
     assert result.status == 0 and file.read_bytes() == before
     assert re.fullmatch(
-        r"2 of 2 repositories were up to date at .* UTC, 6 h ago\. None is overdue .*\n",
+        r"The last run began at .* UTC, 6 h ago, and 2 of 2 repositories .* None is overdue .*\n",
         result.stdout,
     )
     assert (status("--quiet").stdout, status("--quiet").stderr) == ("", "")
@@ -68,10 +68,10 @@ def test_it_lists_what_is_behind_longest_first_and_says_why(offline, night, look
     offline("redo", "--baseline", file, "c")
     result = status()
     assert list(rows(result).items()) == [
-        ("b", ("12 days", "unreadable: forbidden")),
-        ("ay", ("2 days", "failed 2 times: status 1")),
-        ("c", ("6 h", "marked by redo or --try, and not reached yet")),
-        ("new", ("6 h", "added, and not reached yet")),
+        ("b", ("12 days", "unreadable: forbidden (on the server)")),
+        ("ay", ("2 days", "its job failed 2 times: status 1")),
+        ("c", ("6 h", "marked by redo or --try, and not reached yet by foreach; not overdue yet")),
+        ("new", ("6 h", "added, and not reached yet by foreach; not overdue yet")),
     ]
     assert result.status == 1 and "0 of 4" in result.stdout and "2 are overdue" in result.stdout
     assert status("--max-age=13d").status == 0
@@ -165,9 +165,12 @@ def test_during_a_run_the_ages_end_at_its_snapshot_unless_that_is_too_old(
     assert status().status == 1
     with locked_baseline(str(file)):
         edit_baseline(file, "a", lambda known: known._replace(unfinished="changed", running=True))
-        assert (status().status, rows(status())) == (0, {"a": ("24 h", "being analyzed now")})
+        assert (status().status, rows(status())) == (
+            0,
+            {"a": ("24 h", "being analyzed now; not overdue yet")},
+        )
         assert status("--max-age=9h").status == 1 and "hangs" in status("--max-age=9h").stdout
-    assert rows(status()) == {"a": ("34 h", "failed 1 time: foreach was killed")}
+    assert rows(status()) == {"a": ("34 h", "its job failed 1 time: foreach was killed")}
 
 
 @pytest.mark.parametrize(("records", "reason"), [([A], "no time"), (hours_ago(-5, A), "future")])

@@ -69,7 +69,10 @@ def read_baseline(path: str) -> Baseline:
 def baseline_lines(baseline: Baseline) -> list[str]:
     head = _head(baseline)
     lines = [_known_line(key, baseline.repositories[key]) for key in sorted(baseline.repositories)]
-    return [json_line(head | {"sha256": _checksum([json_line(head), *lines])}), *lines]
+    sha = hashlib.sha256(json_line(head).encode())
+    for line in lines:
+        sha.update(line.encode())
+    return [json_line(head | {"sha256": sha.hexdigest()}), *lines]
 
 
 def foreach_lock_path(path: str) -> str:
@@ -166,10 +169,3 @@ def _known_line(github_id: str, known: Known) -> str:
         if value != default:
             record[key] = value  # type: ignore[assignment]
     return json_line(record)
-
-
-def _checksum(lines: Iterable[str]) -> str:
-    sha = hashlib.sha256()
-    for line in lines:
-        sha.update(line.encode())
-    return sha.hexdigest()

@@ -30,7 +30,8 @@ def existing(folders: list[str]) -> Iterator[None]:
     with watchdog_running(folders):
         try:
             for folder in folders:
-                _create(folder)
+                with explaining_errors(folder, os.path.dirname(folder)):
+                    os.mkdir(folder, 0o700)
             yield
         finally:
             for folder in folders:
@@ -70,13 +71,6 @@ def name_folder(prefix: str, *, is_for_clones: bool = True) -> str:
             "Create that folder, make room there, or set TMPDIR to another."
         ) from None
     return os.path.join(os.path.realpath(parent), unique_name(prefix))
-
-
-def _create(folder: str) -> None:
-    try:
-        os.mkdir(folder, 0o700)
-    except OSError as error:
-        raise UsageError(f"cannot make the folder {folder}: {error.strerror}. Make room.") from None
 
 
 def _remove_or_warn(folder: str) -> None:

@@ -25,7 +25,7 @@ NO_ENTRY = Entry(name="")
 class Known(NamedTuple):
     """What the baseline knows about one repository."""
 
-    entry: Entry = NO_ENTRY  # As it was last acknowledged. It has no digest if it never was.
+    entry: Entry = NO_ENTRY  # As it was when last up to date. It has no digest if it never was.
 
     # Each of these times is the start of a snapshot.
     read_at: str | None = None  # The last one in which it was up to date.
@@ -42,7 +42,7 @@ class Known(NamedTuple):
     running: bool = False  # That job was running when `foreach` last saved.
     failures: int = 0  # In a row.
     last_failure: str | None = None
-    last_seconds: float | None = None  # How long its last successful analysis took.
+    last_seconds: float | None = None  # How long its last successful job took, clone included.
 
     # If what was cloned differed from the snapshot: that snapshot's digest, and its fingerprint.
     snapshot_digest: str | None = None

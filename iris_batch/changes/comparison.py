@@ -52,6 +52,7 @@ class Change(NamedTuple):
 
     @property
     def last_read(self) -> Entry:
+        """Returns the repository from the new snapshot, or else as it was before."""
         return self.after if self.after.digest else self.before
 
     @property

@@ -36,7 +36,7 @@ class Job(NamedTuple):
     """The work on one repository."""
 
     change: Change
-    words: TodoWords
+    words: TodoWords  # Its line in `diff --format todo`, whose fields are fixed.
     fetches: bool = False  # It gets a clone, or its mirror is brought up to date.
     is_restore: bool = False  # Nothing is pending. Only its mirror is missing.
 

@@ -206,8 +206,8 @@ def test_the_records_that_the_manual_shows_fit_their_schemas():
         RUNS_VALIDATOR.validate(json.loads(record))
 
 
-def test_the_changelog_begins_with_this_release():
-    releases = re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)
+def test_the_newest_release_in_the_changelog_is_this_one():
+    releases = re.findall(r"^## ([\d.]+)$", (ROOT / "CHANGELOG.md").read_text(), re.M)
     assert releases[0] == __version__
 
 

@@ -120,7 +120,7 @@ class RunMessages:
         text = f"{count} recorded as removed ({_names(self._removed)})."
         if self._options.mirrors:
             text += f" Their mirrors are now in {os.path.join(self._options.mirrors, SET_ASIDE)}."
-        console.warn(f"{text} If that is unexpected, note that {LOST_ACCESS}.", _LENGTH_FOR_NAMES)
+        console.warn(f"{text} Note that {LOST_ACCESS}.", _LENGTH_FOR_NAMES)
 
     def _explain_jobs_not_started(
         self, queue: JobQueue, baseline: Baseline, was_ended_by_budget: bool

@@ -83,5 +83,5 @@ def _converted(values: Record, record: Record) -> Known:
     if not values.get("digest"):
         values |= {"unfinished": "added", "listed_at": values.get("tried_at")}
     elif "failures" in values or "running" in values:
-        values["unfinished"] = "unknown"  # It does not say which kind of job that was.
+        values["unfinished"] = "changed"  # It does not say which kind, so any result is in doubt.
     return known_in(values)

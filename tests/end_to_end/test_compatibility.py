@@ -163,13 +163,15 @@ def test_the_first_update_writes_v2_and_changes_nothing_that_is_pending(offline,
         assert by_id[record["github_id"]].items() >= record.items()
 
 
-def test_a_failed_job_in_v1_stays_pending_after_its_push_is_undone(offline, tmp_path):
+@pytest.mark.parametrize("name", ["web", "renamed-since"])
+def test_a_failed_job_in_v1_stays_pending_after_its_push_is_undone(offline, tmp_path, name):
     *records, last = map(json.loads, SNAPSHOT.with_name("0.5.0.jsonl").read_text().splitlines())
     stored = json.loads(stored_baseline("0.5.0").read_text().splitlines()[2])
-    undone = [r | {"digest": stored["digest"]} if r["repository"] == "web" else r for r in records]
+    now = {"repository": name, "digest": stored["digest"]}
+    undone = [r | now if r["repository"] == "web" else r for r in records]
     new = write_snapshot(tmp_path / "new", *undone, last)
     web = offline("diff", "--baseline", stored_baseline("0.5.0"), new).last
-    assert (web["repository"], web["change"], web["failures"]) == ("web", "changed", 1)
+    assert (web["repository"], web["change"], web["failures"]) == (name, "changed", 1)
 
 
 @pytest.mark.parametrize("step", ["fsync", "replace"])

@@ -43,10 +43,12 @@ def readable_duration(duration: timedelta) -> str:
 
 
 def short_duration(seconds: float) -> str:
-    """Formats how long some work takes, such as "40 s", "12 min" or "3.5 h"."""
+    """Returns text such as "40 s", "12 min" or "30 h", and gives days only from two on."""
     if seconds < 59.5:
         return f"{max(round(seconds), 1)} s"
     if seconds < 90 * 60:
         return f"{round(seconds / 60)} min"
     hours = seconds / 3600
+    if hours >= 48:
+        return f"{round(hours / 24)} days"
     return f"{round(hours, 1):g} h" if hours < 10 else f"{round(hours)} h"

@@ -40,7 +40,7 @@ class Status:
 
     @property
     def is_alarm(self) -> bool:
-        return not self.baseline.repositories or any(row.is_overdue for row in self.rows)
+        return not self.rows or any(row.is_overdue for row in self.rows)
 
 
 def status_of(baseline: Baseline, max_age: float, *, is_running: bool) -> Status:
@@ -104,7 +104,7 @@ def _table(rows: list[_Row]) -> Iterator[str]:
     yield f"{'REPOSITORY':{width}}  {'BEHIND':>8}  {'SINCE (UTC)':16}  WHY\n"
     safe, time = functools.cache(clean), functools.cache(readable_time)
     for name, row in zip(names, rows, strict=True):
-        age = "?" if row.age is None else _duration(row.age)
+        age = "?" if row.age is None else short_duration(row.age)
         why = safe("; ".join(_reasons(row)))
         yield f"{name:{width}}  {age:>8}  {time(row.since):16}  {why}\n"
 
@@ -148,14 +148,14 @@ def _common_causes(status: Status) -> Iterator[str]:
 
 def _closing_line(status: Status) -> str:
     baseline = status.baseline
-    if not baseline.repositories:
-        return "The baseline has no repository, so no result is known to be up to date."
+    if not status.rows:
+        return "The baseline has no repository, or a filter left all out, so none is up to date."
     up_to_date = sum(not _is_behind(row.known) for row in status.rows)
     total = count_of(len(status.rows), "repository was", "repositories were")
     when = _when(_last_run(baseline), status.now)
     overdue = sum(row.is_overdue for row in status.rows)
     verdict = count_of(overdue, "is", "are") if overdue else "None is"
-    limit = _duration(status.max_age)
+    limit = short_duration(status.max_age)
     return (
         f"The last run began {when}, and {up_to_date} of {total} up to date then. "
         f"{verdict} overdue now, with a limit of {limit}."
@@ -169,12 +169,5 @@ def _last_run(baseline: Baseline) -> datetime | None:
 def _when(time: datetime | None, now: datetime) -> str:
     if time is None:
         return "at an unknown time"
-    ago = f"{_duration((now - time).total_seconds())} ago" if time <= now else "in the future"
+    ago = f"{short_duration((now - time).total_seconds())} ago" if time <= now else "in the future"
     return f"at {readable_time(time)} UTC, {ago}"
-
-
-def _duration(seconds: float) -> str:
-    """Gives hours up to two days, so that 30 h can be told from a limit of 26 h."""
-    if seconds < 48 * 3600:
-        return short_duration(seconds)
-    return f"{round(seconds / 86400)} days"

@@ -17,6 +17,7 @@ from iris_batch.changes.comparison import Change, Comparison, Kind
 from iris_batch.changes.replacement import Replacement, explaining_errors, replacing
 from iris_batch.changes.stored_times import refuse_if_too_old, time_to_record
 from iris_batch.errors import UsageError
+from iris_batch.filters import NO_FILTERS
 from iris_batch.snapshot.file import Entry
 from iris_batch.snapshot.lines import is_packed
 from iris_batch.text import clean
@@ -96,7 +97,7 @@ def acknowledge(comparison: Comparison, github_ids: Set[str]) -> Baseline:
             if change.kind != "removed":
                 repositories[github_id] = handled(known, change.kind, change.after, time)
         elif change:
-            repositories[github_id] = _behind(known, change, time)
+            repositories[github_id] = _behind(known, change, time, new.filters != NO_FILTERS)
             is_anything_left |= change.kind != "unknown"
         elif github_id in new.entries:
             repositories[github_id] = _up_to_date(known, new.entries[github_id], time)
@@ -174,7 +175,7 @@ def _up_to_date(known: Known, entry: Entry, time: str | None) -> Known:
     )
 
 
-def _behind(known: Known, change: Change, time: str | None) -> Known:
+def _behind(known: Known, change: Change, time: str | None, may_be_filtered: bool) -> Known:
     if not known.is_recorded:
         entry = Entry(name=change.name, remote_url=change.after.remote_url)
         known = known._replace(entry=entry, listed_at=known.listed_at or time)
@@ -182,7 +183,9 @@ def _behind(known: Known, change: Change, time: str | None) -> Known:
     if change.kind != "unknown":
         return known._replace(pending=change.kind, unknown=None, new_name=new_name, excluded=False)
     if change.why_unknown == MISSING:  # What the earlier snapshots said about it still holds.
-        return known if known.excluded else known._replace(unknown=known.unknown or MISSING)
+        if known.excluded and may_be_filtered:
+            return known
+        return known._replace(unknown=known.unknown or MISSING, excluded=False)
     return known._replace(unknown=change.why_unknown, new_name=new_name, excluded=False)
 
 

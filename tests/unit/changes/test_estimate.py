@@ -67,6 +67,6 @@ def test_ack_redo_and_a_rename_keep_the_figure_and_forget_drops_it(
 
 
 def test_a_duration_is_given_in_the_unit_that_suits_it():
-    seconds = [0, 41.2, 59.6, 720, 5400, 7200, 100_000]
-    texts = ["1 s", "41 s", "1 min", "12 min", "1.5 h", "2 h", "28 h"]
+    seconds = [0, 41.2, 59.6, 720, 5400, 7200, 100_000, 250_000]
+    texts = ["1 s", "41 s", "1 min", "12 min", "1.5 h", "2 h", "28 h", "3 days"]
     assert list(map(short_duration, seconds)) == texts

@@ -9,7 +9,14 @@ import pytest
 from iris_batch.foreach.locks import locked_baseline
 from iris_batch.times import record_time
 from tests.support.harness import ROOT
-from tests.support.snapshots import edit_baseline, failure, repository_record, whole, write_snapshot
+from tests.support.snapshots import (
+    edit_baseline,
+    failure,
+    filters,
+    repository_record,
+    whole,
+    write_snapshot,
+)
 
 A, B, C = map(repository_record, "abc")
 PUSHED_A = repository_record("a", commit=2)
@@ -148,13 +155,27 @@ def test_what_a_filter_leaves_out_counts_only_if_it_was_behind_before(
     night(hours_ago(100, A, B, C, d))
     look(hours_ago(80, PUSHED_A, C, d, failures=[failure("b")]))
     night(hours_ago(60, d, **without("a", "b", "c")))
-    night(hours_ago(40, complete=False))
+    night(hours_ago(40, complete=False, filters=filters(include=["d"])))
     offline("redo", "--baseline", file, "--all")
     night(hours_ago(1, d, **without("a", "b", "c")))
     assert list(rows(status())) == ["a", "b"]
     assert all("forget" in why for _, why in rows(status()).values())
     offline("forget", "--baseline", file, "a", "b")
     assert status().status == 0 and "1 of 1 " in status().stdout
+
+
+def test_one_that_was_left_out_counts_again_once_the_filter_is_gone(night, status):
+    night(hours_ago(100, A, B))
+    night(hours_ago(80, A, **without("b")))
+    night(hours_ago(1, A, expected=2))
+    assert (status().status, list(rows(status()))) == (1, ["b"])
+
+
+def test_a_filter_that_leaves_every_repository_out_is_an_alarm(night, status):
+    night(hours_ago(100, A, B))
+    night(hours_ago(80, **without("a", "b")))
+    result = status("--quiet")
+    assert result.status == 1 and "a filter left all out" in result.stdout
 
 
 def test_during_a_run_the_ages_end_at_its_snapshot_unless_that_is_too_old(

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import requests
 
-from iris_batch.background import start_call
 from iris_batch.errors import explain_resource_limit
 from iris_batch.github.errors import ApiError, TemporaryError, TimedOut
 from iris_batch.model import Reply, timed_out
 from iris_batch.network.certificates import Certificates
 from iris_batch.network.session import Session
+from iris_batch.process.limits import start_call
 from iris_batch.reasons import connection_cause
 
 _REPLY_LIMIT = 8 * 2**20  # A page of the listing is about 20 KiB.

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-from iris_batch.background import start_call
-
 TICK_SECONDS = 0.05  # No wait is longer, so that a limit or a signal is noticed soon.
 
 Result = TypeVar("Result")
@@ -66,7 +64,6 @@ class Limit:
         self.check()
 
     def call(self, function: Callable[[], Result]) -> Result:
-        """Calls a function that cannot be interrupted, in a thread that can be left behind."""
         future: Future[Result] = Future()
         start_call(function, future)
         while not wait([future], TICK_SECONDS).done:
@@ -75,3 +72,15 @@ class Limit:
 
 
 NO_LIMIT = Limit(math.inf, threading.Event())
+
+
+def start_call(function: Callable[[], Result], future: Future[Result]) -> None:
+    """Calls a function that cannot be interrupted, in a thread that can be left behind."""
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()

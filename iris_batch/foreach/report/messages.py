@@ -77,6 +77,8 @@ class RunMessages:
             _say_failure_with_log(line, outcome, CommandLogs(self._options.logs))
 
     def tick(self, queue: JobQueue) -> None:
+        if any(job.change.kind != "removed" for job in queue.running.values()):
+            self._warn_of_removals()  # They come first, and a kill may cut the night short.
         if console.flush() and self._bar:
             self._bar.update(queue.running.values(), self._clock.now())
 
@@ -121,6 +123,7 @@ class RunMessages:
         if self._options.mirrors:
             text += f" Their mirrors are now in {os.path.join(self._options.mirrors, SET_ASIDE)}."
         console.warn(f"{text} Note that {LOST_ACCESS}.", _LENGTH_FOR_NAMES)
+        self._removed = []
 
     def _explain_jobs_not_started(
         self, queue: JobQueue, baseline: Baseline, was_ended_by_budget: bool

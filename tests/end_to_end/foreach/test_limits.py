@@ -189,3 +189,16 @@ def test_after_a_power_cut_the_next_run_deletes_the_folders_and_no_others(acme, 
 
 def test_a_few_random_nights_of_the_soak_end_with_the_truth(tmp_path):
     assert run_random_nights(tmp_path, seed=2, size=5, bad_nights=3)["analyses"] >= 5
+
+
+def test_removals_get_their_one_warning_before_a_kill_can_end_the_night(acme, nightly):
+    acme.fill(2)
+    nightly.night(script="true")
+    del acme.repos["r0"], acme.repos["r1"]
+    nightly.add("slow")
+    mail = nightly.folder / "mail"
+    with mail.open("w") as stderr:
+        run = nightly.snapshot().start("--quiet", script=WAIT, stderr=stderr)
+    wait_for(lambda: "recorded as removed (r0, r1)" in mail.read_text())
+    nightly.let_go()
+    assert nightly.finish(run).status == 0 and mail.read_text().count("warning") == 1

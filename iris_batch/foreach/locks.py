@@ -12,6 +12,7 @@ from iris_batch.changes.replacement import explaining_errors
 from iris_batch.changes.update import check_path_for_update
 from iris_batch.errors import UsageError
 from iris_batch.foreach.clone import mirrors
+from iris_batch.process.folders import make_private_folder
 
 _TRIES = 10  # `diff` holds the lock for an instant, to learn whether a run is still going.
 
@@ -30,7 +31,7 @@ def locked_mirrors(folder: str) -> Iterator[None]:
         raise UsageError(f"{folder!r} is not a folder. Name a folder with --mirrors.")
     path = os.path.realpath(folder)
     with explaining_errors(folder, os.path.dirname(path)):
-        os.makedirs(path, 0o700, exist_ok=True)
+        make_private_folder(path)
     with _locked(os.path.join(path, mirrors.LOCK), folder):
         yield
 

@@ -1,15 +1,22 @@
-"""Names a temporary folder, and deletes it, whatever a clone or a command has put into it."""
+"""Makes and deletes folders, whatever a clone or a command has put into them."""
 
 import contextlib
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 UNIQUE_ENDING = "[0-9a-f]" * 16  # As a glob and as a regular expression.
 
 
 def unique_name(prefix: str) -> str:
     return prefix + os.urandom(8).hex()
+
+
+def make_private_folder(path: str) -> None:
+    """Unlike `os.makedirs`, it gives mode 700 to the missing parents too."""
+    for folder in [*reversed(Path(path).parents), Path(path)]:
+        folder.mkdir(0o700, exist_ok=True)
 
 
 def remove_folder(path: str) -> None:

@@ -162,6 +162,13 @@ def test_a_new_folder_is_private_and_one_that_exists_keeps_its_mode(acme, nightl
     assert modes() == [0o755, 0o750]
 
 
+def test_the_logs_are_private_if_their_folder_is_created_for_the_mirrors(acme, nightly, logs):
+    acme.fill(1)
+    mirrors = f"--mirrors={logs}/mirrors"
+    nightly.night(LOGS, mirrors, script="true", preexec_fn=lambda: os.umask(0o022))
+    assert stat.S_IMODE(logs.stat().st_mode) == 0o700
+
+
 def test_a_job_that_an_outage_put_off_is_not_recorded_as_done(acme, nightly, logs):
     (nightly.folder / "config.yaml").write_text("patience: 0.05")
     acme.fill(2).fault = on_reads(Reply(503))

@@ -34,8 +34,9 @@ def _ambiguous_paths(word: str, previous: str) -> Iterator[str]:
     if _means_something_here(word, is_value=is_after_option):
         yield word
     first_word = re.split(r"\s", word)[0]
-    for equals_sign in re.finditer("=", first_word):
-        value = word[equals_sign.end() :]
+    # A value follows as in --rules=FILE, -fFILE or @FILE.
+    for before_value in re.finditer("=|^-[a-zA-Z]|^@", first_word):
+        value = word[before_value.end() :]
         if _means_something_here(value, is_value=True):
             yield value
 

@@ -27,6 +27,9 @@ def start_folder(tmp_path, monkeypatch):
         "scan '--rules=my rules.yml'",
         "scan --set=rules=rules.yml",
         "env RULES=rules.yml scan",
+        "sed -frules.yml",
+        "scan -oresults/report.json",
+        "scan @rules.yml",
         "scan --out results",
         "scan --out=results",
         "scan results/",
@@ -46,6 +49,7 @@ def test_a_relative_path_that_means_something_here_is_refused(line):
     "line",
     [
         "git log",
+        "git log -p -n1 @ --log",
         "git log origin/main -- log",
         "scan . ./ --root . --git-dir=.git .git/config",
         "scan README.md --out elsewhere/result.json --empty= ''",

@@ -43,7 +43,7 @@ def readable_duration(duration: timedelta) -> str:
 
 
 def short_duration(seconds: float) -> str:
-    """Returns text such as "40 s", "12 min" or "30 h", and gives days only from two on."""
+    """Returns text such as "40 s", "12 min" or "30 h". From 48 hours on, it counts days."""
     if seconds < 59.5:
         return f"{max(round(seconds), 1)} s"
     if seconds < 90 * 60:

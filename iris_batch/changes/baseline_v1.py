@@ -60,7 +60,7 @@ def parse(head: Record, lines: Iterable[Line], source: str) -> tuple[Baseline, b
         values, _ = add(decode(line.text), _COLUMNS)
         rows.append(tuple(values.values()))
     for record in head.get("only_tried") or ():
-        check(record, {})
+        check(record, {})  # This checks only that it is a JSON object.
         values, work = add(record, _IDENTITY)
         only_tried.append(values | work)
 

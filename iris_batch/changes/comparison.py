@@ -124,7 +124,9 @@ def compare_snapshots(old: Snapshot, new: Snapshot) -> Comparison:
         is_old_exhaustive=old_problem is None,
         is_new_exhaustive=new_problem is None,
     )
-    return Comparison(baseline, new, changes, new_problem, warnings + _lacks(old, old_problem))
+    return Comparison(
+        baseline, new, changes, new_problem, warnings + _warnings_for(old, old_problem)
+    )
 
 
 def usual_removals(baseline: Baseline) -> int:
@@ -153,7 +155,7 @@ def for_display(comparison: Comparison, max_removals: int | None) -> Comparison:
     """Returns the comparison as `diff` and `report` show it, with all their warnings."""
     if max_removals is not None:
         comparison = hold_back_removals(comparison, max_removals)
-    warnings = comparison.warnings + _lacks(comparison.new, comparison.problem)
+    warnings = comparison.warnings + _warnings_for(comparison.new, comparison.problem)
     removed = len(comparison.of("removed"))
     if removed > usual_removals(comparison.old):
         warnings.append(
@@ -253,7 +255,7 @@ def _why_not_comparable(snapshot: Snapshot, other: Snapshot) -> str | None:
     return None
 
 
-def _lacks(snapshot: Snapshot, problem: str | None) -> list[str]:
+def _warnings_for(snapshot: Snapshot, problem: str | None) -> list[str]:
     if problem is None:
         return []
     return [

@@ -55,7 +55,7 @@ def status_of(baseline: Baseline, max_age: float, *, is_running: bool) -> Status
             continue
         since = parsed(known.read_at if known.entry.digest else known.listed_at)
         if baseline.seen_at is None and not known.failures:
-            since = latest  # Nothing says yet which of the older ones a filter has left out.
+            since = latest  # A v1 baseline does not say which repositories a filter left out.
         age = None
         if since and since <= now:
             age = max((counts_up_to - since).total_seconds(), 0)
@@ -67,7 +67,7 @@ def status_of(baseline: Baseline, max_age: float, *, is_running: bool) -> Status
 def status_lines(status: Status, most_rows: int | None) -> list[str]:
     """Returns the table, and the sentences below it. Text from outside is made safe."""
     rows = [row for row in status.rows if _is_behind(row.known) or row.age is None]
-    sentences = [*_common_causes(status), _closing_line(status)]
+    sentences = list(_common_causes(status))
     not_reached = [row for row in rows if row.known.unknown in _NOT_REACHED_BY_SNAPSHOT]
     if status.baseline.problem and 2 * len(not_reached) > len(status.rows):
         rows = [
@@ -77,7 +77,8 @@ def status_lines(status: Status, most_rows: int | None) -> list[str]:
         ]
         count = count_of(len(not_reached), "repository", "repositories")
         since = readable_time(not_reached[-1].since)
-        sentences.insert(-1, f"So {count} could not be checked after {since} UTC.")
+        sentences.append(f"So {count} could not be checked after {since} UTC.")
+    sentences.append(_closing_line(status))
     shown = rows[:most_rows]
     if len(shown) < len(rows):
         sentences.insert(0, f"{len(rows) - len(shown)} more are listed without --quiet.")
@@ -147,12 +148,11 @@ def _common_causes(status: Status) -> Iterator[str]:
 
 
 def _closing_line(status: Status) -> str:
-    baseline = status.baseline
     if not status.rows:
         return "The baseline has no repository, or a filter left all out, so none is up to date."
     up_to_date = sum(not _is_behind(row.known) for row in status.rows)
     total = count_of(len(status.rows), "repository was", "repositories were")
-    when = _when(_last_run(baseline), status.now)
+    when = _when(_last_run(status.baseline), status.now)
     overdue = sum(row.is_overdue for row in status.rows)
     verdict = count_of(overdue, "is", "are") if overdue else "None is"
     limit = short_duration(status.max_age)

@@ -91,19 +91,20 @@ def acknowledge(comparison: Comparison, github_ids: Set[str]) -> Baseline:
     changes = {change.github_id: change for change in comparison.changes}
     repositories = {}
     is_anything_left = False
+    may_be_filtered = new.filters != NO_FILTERS
     for github_id in {**old.repositories, **new.entries}:
         known, change = old.repositories.get(github_id, NOT_KNOWN), changes.get(github_id)
         if change and change.kind != "unknown" and github_id in github_ids:
             if change.kind != "removed":
                 repositories[github_id] = handled(known, change.kind, change.after, time)
         elif change:
-            repositories[github_id] = _behind(known, change, time, new.filters != NO_FILTERS)
+            repositories[github_id] = _behind(known, change, time, may_be_filtered)
             is_anything_left |= change.kind != "unknown"
         elif github_id in new.entries:
             repositories[github_id] = _up_to_date(known, new.entries[github_id], time)
         elif github_id in new.excluded_ids:
             repositories[github_id] = _left_out(known)
-        elif comparison.problem:  # It has only been listed, and is dropped once it is surely gone.
+        elif comparison.problem:  # It was only ever listed, and this snapshot may just lack it.
             repositories[github_id] = known
     has_caught_up = new.started_at and new.has_digests and not is_anything_left
     return replace(

@@ -205,12 +205,12 @@ def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
     parser.add_argument(
         "--all-changes",
         action="store_true",
-        help="also run for a removal and for no branch; a rename gets no clone",
+        help="run COMMAND without a clone for a removal, a rename or a repository with no branch",
     )
     parser.add_argument(
         "--pass-token",
         action="store_true",
-        help="give COMMAND the token in GH_TOKEN, and log its git in",
+        help="give COMMAND the token in GH_TOKEN, and let its git use that token too",
     )
     parser.add_argument(
         "--logs",

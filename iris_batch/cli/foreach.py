@@ -116,7 +116,7 @@ def _run_all(
                     lock, path, is_for_clones=options.clone
                 )
                 folders = [folder, mirrors.staging] if mirrors else [folder]
-            cleanup.enter_context(temporary_folders.existing(folders))
+            cleanup.enter_context(temporary_folders.created(folders))
             handler = cleanup.enter_context(handler_for(jobs, new, options, clock, folder, mirrors))
 
         # Only with --all-changes can a later removal or rename delete the results under a name.
@@ -151,7 +151,7 @@ def _try_one(
                 folder = temporary_folders.name_folder("iris-batch-")
                 folder_to_keep = temporary_folders.name_folder("iris-batch-try-")
                 folders = [folder, folder_to_keep]
-            cleanup.enter_context(temporary_folders.existing(folders))
+            cleanup.enter_context(temporary_folders.created(folders))
             handler = cleanup.enter_context(handler_for([job], new, options, clock, folder, None))
 
         handler = replace(handler, folder_to_keep=folder_to_keep)

@@ -76,12 +76,12 @@ class Handler:
                 outcome.cloned = self._download(job, folder, limit)
                 outcome.directory = outcome.cloned.path
                 has_content = outcome.cloned.branches > 0
-            is_run = self.options.command and (has_content or self.options.all_changes)
-            if is_run and folder and not has_content:
+            runs_command = self.options.command and (has_content or self.options.all_changes)
+            if runs_command and folder and not has_content:
                 outcome.directory = _new_folder_in(self.folder_to_keep or folder)
-            elif is_run and folder and self.options.clone:
+            elif runs_command and folder and self.options.clone:
                 self._check_out(job, self.folder_to_keep or _new_folder_in(folder), limit, outcome)
-            if is_run:
+            if runs_command:
                 is_mirror = has_content and self.options.uses_clones and not self.options.clone
                 self._run_command(job, is_mirror, limit, outcome)
         if self.mirrors and job.change.kind == "removed":

@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from iris_batch.errors import UsageError
 
@@ -16,7 +16,7 @@ from iris_batch.errors import UsageError
 def refuse_ambiguous_paths(words: Sequence[str]) -> None:
     """Looks at the arguments. The first word is the program, which has been found already."""
     for previous, word in itertools.pairwise(words):
-        for path in _ambiguous_paths(word, previous):
+        if path := _ambiguous_path(word, previous):
             in_shell = shlex.join(["sh", "-c", f"exec {shlex.join(words)}"])
             raise UsageError(
                 f"{path} means something in this folder, but the command runs in a clone, where it "
@@ -26,19 +26,20 @@ def refuse_ambiguous_paths(words: Sequence[str]) -> None:
             )
 
 
-def _ambiguous_paths(word: str, previous: str) -> Iterator[str]:
+def _ambiguous_path(word: str, previous: str) -> str | None:
     is_script = re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", previous) and re.search(r"\s", word)
     if is_script and not os.path.exists(word):
-        return
+        return None
     is_after_option = previous.startswith("-") and previous not in ("-", "--")
     if _means_something_here(word, is_value=is_after_option):
-        yield word
+        return word
     first_word = re.split(r"\s", word)[0]
     # A value follows as in --rules=FILE, -fFILE or @FILE.
     for before_value in re.finditer("=|^-[a-zA-Z]|^@", first_word):
         value = word[before_value.end() :]
         if _means_something_here(value, is_value=True):
-            yield value
+            return value
+    return None
 
 
 def _means_something_here(path: str, *, is_value: bool) -> bool:

@@ -25,7 +25,7 @@ _LONGEST_PATH = 4096
 
 
 @contextlib.contextmanager
-def existing(folders: list[str]) -> Iterator[None]:
+def created(folders: list[str]) -> Iterator[None]:
     """Makes the folders and starts the watchdog. Those still in the list are deleted afterwards."""
     with watchdog_running(folders):
         try:

@@ -96,14 +96,14 @@ class Remote:
             variables["GIT_HTTP_LOW_SPEED_LIMIT"] = str(_NEXT_TO_NOTHING)
             variables["GIT_HTTP_LOW_SPEED_TIME"] = str(self.longest_silence)
         token = self.access.token_for(url)
-        if token and self.limit:
+        if token and self.limit:  # Only a clone has a limit. login.py says why it gets a header.
             settings = header_settings(url, token)
         elif token:
             variables["IRIS_GIT_TOKEN"] = token
             # From git 2.46, the last setting saves the round trip of a 401.
             settings = [*helper_settings(url, "IRIS_GIT_TOKEN"), "http.proactiveAuth=basic"]
         # git's own limit does not cover a silent TLS handshake. The trace shows the first reply.
-        seconds = (self.is_traced and self.longest_silence) or math.inf
+        seconds = self.longest_silence if self.is_traced and self.longest_silence else math.inf
         return run_git(
             arguments, self.limit, settings=settings, variables=variables, reply_within=seconds
         )

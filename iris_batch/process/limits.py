@@ -64,6 +64,7 @@ class Limit:
         self.check()
 
     def call(self, function: Callable[[], Result]) -> Result:
+        """Returns the function's result, or stops waiting for it when the limit is reached."""
         future: Future[Result] = Future()
         start_call(function, future)
         while not wait([future], TICK_SECONDS).done:

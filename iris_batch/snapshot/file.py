@@ -36,7 +36,7 @@ _ENTRY: Shape = {
     "disk_kb": (int, NULL),
     "branches": (int, NULL),
 }
-_READ: Shape = {"organization": (str,), "digest": (str,)}
+_REPOSITORY: Shape = {"organization": (str,), "digest": (str,)}
 _LAST: Shape = {
     "organization": (str,),
     "complete": (bool,),
@@ -106,7 +106,7 @@ def parse_snapshot(lines: Iterable[Line], source: str) -> Snapshot:
         try:
             record = decode(text)
             if record.get("type") == "repository":
-                check(record, _READ)
+                check(record, _REPOSITORY)
                 _add_once(entries, record, entry_in(record))
             elif record.get("type") == "failures":
                 last = _add_failures(entries, record, last)

@@ -19,7 +19,6 @@ from iris_batch.network.root_certificate import RootSearch
 from iris_batch.process.limits import Limit, TimeIsUp
 from iris_batch.reasons import advice
 from iris_batch.settings.load import Settings
-from iris_batch.waits import MOST_UNCOUNTED_FAILURES, retry_time
 
 MANY_CLONES = 100
 
@@ -70,11 +69,12 @@ class Server:
             failure = error.failure
             # The advice for other reasons names flags that only `snapshot` has.
             remedy = f" - {advice(failure.reason, failure.detail)}" if failure.is_refusal else ""
-            is_servers = error.http_status or failure.is_refusal or failure.cause
+            has_remote_cause = error.http_status or failure.is_refusal or failure.cause
             raise JobFailed(
                 f"clone failed: {failure.reason}",
                 failure.detail + remedy,
-                may_be_local=not is_servers and failure.reason not in ("timeout", "throttled"),
+                may_be_local=not has_remote_cause
+                and failure.reason not in ("timeout", "throttled"),
             ) from None
 
     def _download_with_retries(self, url: str, path: str, limit: Limit, is_update: bool) -> Cloned:
@@ -98,8 +98,8 @@ class Server:
                     error = raised
 
             may_be_outage = isinstance(error, TimeIsUp) or error.failure.may_be_an_outage
-            is_forgivable = may_be_outage and uncounted_tries < MOST_UNCOUNTED_FAILURES
-            if is_forgivable and self._outages.wait_if_down(url, began, limit):
+            may_go_uncounted = may_be_outage and uncounted_tries < waits.MOST_UNCOUNTED_FAILURES
+            if may_go_uncounted and self._outages.wait_if_down(url, began, limit):
                 uncounted_tries += 1
                 limit.set_back_to(used_before)
                 continue
@@ -133,7 +133,7 @@ def _wait_after(
     if failure.reason == "auth":
         token.was_rejected()
     now = time.monotonic()
-    next_try = retry_time(
+    next_try = waits.retry_time(
         failure,
         previous,
         attempts=tries,

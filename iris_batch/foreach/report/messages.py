@@ -17,7 +17,7 @@ from iris_batch.output import console
 from iris_batch.text import count_of
 from iris_batch.waits import MOST_CLONE_FAILURES
 
-# In one line. It is also the most failures that get a line of their own in a mail.
+# A line names at most this many repositories, and a mail has a line for at most this many failures.
 _MOST_NAMES = 20
 _LENGTH_FOR_NAMES = 3000  # A name has at most 100 characters.
 
@@ -77,8 +77,8 @@ class RunMessages:
             _say_failure_with_log(line, outcome, CommandLogs(self._options.logs))
 
     def tick(self, queue: JobQueue) -> None:
-        if any(job.change.kind != "removed" for job in queue.running.values()):
-            self._warn_of_removals()  # They come first, and a kill may cut the night short.
+        if self._removed and any(job.change.kind != "removed" for job in queue.running.values()):
+            self._warn_of_removals()  # Removals run first, and a kill may come before the end.
         if console.flush() and self._bar:
             self._bar.update(queue.running.values(), self._clock.now())
 

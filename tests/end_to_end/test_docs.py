@@ -10,6 +10,7 @@ from iris_batch import __version__
 from iris_batch.cli.arguments import build_parser
 from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
+from tests.support.docs import blocks_under
 from tests.support.harness import ROOT, RUNS_VALIDATOR, SCHEMA
 from tests.support.snapshots import failure, last_record, repository_record, write_snapshot
 from tests.support.standin.github import TOKEN
@@ -19,11 +20,6 @@ from tools import demo
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
 API = repository_record("api", disk_kb=3072)
 WEB = repository_record("web", disk_kb=None, pushed_at=None, commit=2)
-
-
-def blocks_under(heading, page, language="sh"):
-    section = (ROOT / page).read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
-    return re.findall(f"```{language}\n(.*?)```", section, re.S)
 
 
 def script_under(heading, page):
@@ -114,7 +110,9 @@ def test_the_readme_shows_what_the_demo_prints(capfd):
     assert len(printed.splitlines()) <= 24
     shown = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     assert shown and all(without_dates(block) in printed for block in shown)
-    assert printed.rpartition("$ ")[2].startswith("iris-batch status")
+    last_command = printed.rpartition("$ ")[2]
+    assert last_command.startswith("iris-batch status")
+    assert re.findall(r"^(\w+) .*  DATE  ", last_command, re.M) == ["web"]
 
 
 def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.support.acme import program_in
+from tests.support.docs import blocks_under
 from tests.support.harness import ROOT
 from tests.support.standin import repos
 from tests.support.standin.github import TOKEN
@@ -59,8 +60,7 @@ echo '[]'
 
 
 def block_under(heading, language="sh"):
-    section = PAGE.partition(f"## {heading}\n")[2].partition("\n## ")[0]
-    return re.search(f"```{language}\n(.*?)```", section, re.S)[1]
+    return blocks_under(heading, "docs/recipes.md", language)[0]
 
 
 class History:

@@ -60,7 +60,8 @@ def test_a_good_night_is_status_0_and_quiet_prints_nothing(night, status, file):
     result = status()
     assert result.status == 0 and file.read_bytes() == before
     assert re.fullmatch(
-        r"The last run began at .* UTC, 6 h ago, and 2 of 2 repositories .* None is overdue .*\n",
+        r"The last run began at .* UTC, 6 h ago, and 2 of 2 repositories were up to date then\. "
+        r"None is overdue .*\n",
         result.stdout,
     )
     assert (status("--quiet").stdout, status("--quiet").stderr) == ("", "")

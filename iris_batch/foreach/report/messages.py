@@ -85,7 +85,8 @@ class RunMessages:
     def say_how_it_ended(self, queue: JobQueue, baseline: Baseline, *, was_cut_short: bool) -> None:
         if self._bar:
             self._bar.finish()
-        self._warn_of_removals()
+        if self._removed:
+            self._warn_of_removals()
         is_budget_spent = self._clock.now() >= self._options.budget
         self._explain_jobs_not_started(queue, baseline, is_budget_spent and not was_cut_short)
         for problem in self._problems:
@@ -116,8 +117,6 @@ class RunMessages:
             self._done += is_done
 
     def _warn_of_removals(self) -> None:
-        if not self._removed:
-            return
         count = count_of(len(self._removed), "repository is", "repositories are")
         text = f"{count} recorded as removed ({_names(self._removed)})."
         if self._options.mirrors:

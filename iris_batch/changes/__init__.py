@@ -1,1 +1,1 @@
-"""The baseline, its comparison with a snapshot, and the formats of the result. All offline."""
+"""Compares a snapshot with the baseline, records the result, and orders the work. All offline."""

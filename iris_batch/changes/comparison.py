@@ -8,7 +8,7 @@ from collections.abc import Container, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
-from iris_batch.changes.baseline import (
+from iris_batch.baseline.record import (
     HELD_BACK,
     MISSING,
     NO_ENTRY,
@@ -17,7 +17,7 @@ from iris_batch.changes.baseline import (
     Known,
     from_snapshot,
 )
-from iris_batch.changes.stored_times import drop_future_times, is_too_old
+from iris_batch.baseline.stored_times import drop_future_times, is_too_old
 from iris_batch.errors import UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.snapshot.file import Entry, Snapshot

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from iris_batch.changes.baseline import Baseline
+from iris_batch.baseline.record import Baseline
 from iris_batch.changes.comparison import TO_CLONE, Change
 
 

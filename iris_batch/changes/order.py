@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from iris_batch.baseline.stored_times import refuse_if_too_old
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
 from iris_batch.changes.estimate import expected_seconds, usual_seconds
-from iris_batch.changes.stored_times import refuse_if_too_old
 from iris_batch.times import parse_time
 
 Item = TypeVar("Item")

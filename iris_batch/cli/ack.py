@@ -2,9 +2,10 @@
 
 from argparse import Namespace
 
+from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import compare_with_baseline
 from iris_batch.changes.selection import expand_stdin, select
-from iris_batch.changes.update import acknowledge, updating
+from iris_batch.changes.update import acknowledge
 from iris_batch.output import console
 from iris_batch.snapshot.file import read_snapshot
 from iris_batch.snapshot.lines import refuse_two_stdins

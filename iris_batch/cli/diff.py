@@ -4,22 +4,23 @@ import os
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 
-from iris_batch.changes import formats, wording
-from iris_batch.changes.baseline import Baseline
-from iris_batch.changes.baseline_file import read_baseline
+from iris_batch.baseline.file import read_baseline
+from iris_batch.baseline.record import Baseline
+from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import (
     Comparison,
     compare_snapshots,
     compare_with_baseline,
     for_display,
 )
-from iris_batch.changes.table import table
-from iris_batch.changes.update import acknowledge, updating
+from iris_batch.changes.update import acknowledge
 from iris_batch.errors import UsageError
 from iris_batch.output import console, stdout_file
 from iris_batch.output.outlet import print_all
 from iris_batch.snapshot.file import Snapshot, read_snapshot
 from iris_batch.snapshot.lines import refuse_two_stdins
+from iris_batch.views import formats, wording
+from iris_batch.views.table import table
 
 _FORMATS: dict[str, Callable[[Comparison], Iterable[str]]] = {
     "jsonl": formats.jsonl,

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import TextIO
 
-from iris_batch.changes.baseline_file import read_baseline
+from iris_batch.baseline.file import read_baseline
+from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import compare_with_baseline
-from iris_batch.changes.update import mark_for_redo, updating
+from iris_batch.changes.update import mark_for_redo
 from iris_batch.clock import Clock
 from iris_batch.errors import CutShort, UsageError, exit_status, explain
 from iris_batch.foreach import locks, temporary_folders

@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
+from iris_batch.baseline.update import updating
 from iris_batch.changes.selection import expand_stdin, select
-from iris_batch.changes.update import forget, updating
+from iris_batch.changes.update import forget
 from iris_batch.errors import UsageError
 from iris_batch.output import console
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from iris_batch.changes.update import DAMAGED_ENDING, set_aside_if_damaged
+from iris_batch.baseline.update import DAMAGED_ENDING, set_aside_if_damaged
 from iris_batch.output import console
 
 

@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
+from iris_batch.baseline.update import updating
 from iris_batch.changes.selection import expand_stdin, select
-from iris_batch.changes.update import due_for_redo, mark_for_redo, updating
+from iris_batch.changes.update import due_for_redo, mark_for_redo
 from iris_batch.errors import UsageError
 from iris_batch.output import console
 from iris_batch.text import count_of

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from iris_batch.changes import report as changes_report
-from iris_batch.changes.baseline_file import read_baseline
+from iris_batch.baseline.file import read_baseline
 from iris_batch.changes.comparison import compare_with_baseline, for_display
 from iris_batch.output.outlet import print_all
 from iris_batch.snapshot import report as snapshot_report
 from iris_batch.snapshot.file import read_snapshot
 from iris_batch.snapshot.lines import refuse_two_stdins
+from iris_batch.views import report as changes_report
 
 
 def run(arguments: Namespace) -> int:

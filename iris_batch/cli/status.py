@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from iris_batch.changes.baseline_file import is_foreach_running, read_baseline
-from iris_batch.changes.status import status_lines, status_of
+from iris_batch.baseline.file import is_foreach_running, read_baseline
 from iris_batch.errors import UsageError
 from iris_batch.output.outlet import print_all
+from iris_batch.views.status import status_lines, status_of
 
 _MOST_ROWS_WHEN_QUIET = 20
 

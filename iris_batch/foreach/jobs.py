@@ -6,12 +6,12 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from iris_batch.changes.comparison import TO_CLONE, Change
-from iris_batch.changes.todo import TodoWords
 from iris_batch.digest import NO_BRANCH
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.command import Command
 from iris_batch.model import Cloned
 from iris_batch.settings.load import Settings
+from iris_batch.views.todo import TodoWords
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from typing import TextIO
 
-from iris_batch.changes import file_lock
-from iris_batch.changes.baseline_file import foreach_lock_path
-from iris_batch.changes.replacement import explaining_errors
-from iris_batch.changes.update import check_path_for_update
+from iris_batch.baseline import file_lock
+from iris_batch.baseline.file import foreach_lock_path
+from iris_batch.baseline.replacement import explaining_errors
+from iris_batch.baseline.update import check_path_for_update
 from iris_batch.errors import UsageError
 from iris_batch.foreach.clone import mirrors
 from iris_batch.process.folders import make_private_folder

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from iris_batch.changes.baseline import KILLED
+from iris_batch.baseline.record import KILLED
 from iris_batch.clock import Clock
 from iris_batch.errors import DiskIsFull, JobFailed, OutputError, ServerIsDown
 from iris_batch.foreach.handler import Handler

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from iris_batch import urls
-from iris_batch.changes.baseline import NO_ENTRY, NOT_KNOWN, Known
+from iris_batch.baseline.record import NO_ENTRY, NOT_KNOWN, Known
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
 from iris_batch.changes.order import (
     in_foreach_order,
@@ -14,12 +14,12 @@ from iris_batch.changes.order import (
     time_of_failure,
 )
 from iris_batch.changes.selection import matching_ids
-from iris_batch.changes.todo import todo_words
 from iris_batch.digest import NO_BRANCH
 from iris_batch.errors import UsageError
 from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.snapshot.file import Snapshot, read_snapshot
+from iris_batch.views.todo import todo_words
 
 
 def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None) -> list[Job]:

@@ -6,8 +6,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from iris_batch.changes.baseline import NOT_KNOWN, Baseline, Known, after_kill
-from iris_batch.changes.baseline_file import read_baseline
+from iris_batch.baseline.file import read_baseline
+from iris_batch.baseline.record import NOT_KNOWN, Baseline, Known, after_kill
+from iris_batch.baseline.stored_times import is_too_old, time_to_record
+from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import (
     TO_CLONE,
     Comparison,
@@ -15,8 +17,7 @@ from iris_batch.changes.comparison import (
     hold_back_removals,
     usual_removals,
 )
-from iris_batch.changes.stored_times import is_too_old, time_to_record
-from iris_batch.changes.update import acknowledge, handled, updating
+from iris_batch.changes.update import acknowledge, handled
 from iris_batch.foreach.jobs import Ending, Job, Outcome
 from iris_batch.snapshot.file import Entry, Snapshot
 from iris_batch.snapshot.lines import LINE_LIMIT

@@ -13,8 +13,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import TextIO
 
-from iris_batch.changes.baseline_file import foreach_lock_path
-from iris_batch.changes.replacement import explaining_errors
+from iris_batch.baseline.file import foreach_lock_path
+from iris_batch.baseline.replacement import explaining_errors
 from iris_batch.errors import UsageError
 from iris_batch.foreach.clone.mirrors import STAGING_PREFIX
 from iris_batch.output import console

@@ -2,7 +2,7 @@
 
 import json
 
-from iris_batch.changes.update import updating
+from iris_batch.baseline.update import updating
 
 
 def repository_record(name, *, github_id=None, commit=1, **changes):

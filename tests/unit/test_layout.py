@@ -8,11 +8,13 @@ from tests.support.harness import ROOT
 PACKAGE = ROOT / "iris_batch"
 # A folder may import from those below it, and from the files at the top of the package.
 LEVELS = {
-    "cli": 9,
-    "foreach.report": 8,
-    "foreach": 7,
-    "foreach.clone": 6,
-    "changes": 5,
+    "cli": 11,
+    "foreach.report": 10,
+    "foreach": 9,
+    "foreach.clone": 8,
+    "views": 7,
+    "changes": 6,
+    "baseline": 5,
     "cycle": 5,
     "github": 4,
     "readers": 4,

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from iris_batch.changes.todo import TodoWords
 from iris_batch.errors import JobFailed, UsageError, failing_job_as
 from iris_batch.foreach.clone import mirror_upkeep
 from iris_batch.git.errors import ReadError
@@ -19,6 +18,7 @@ from iris_batch.model import Cloned
 from iris_batch.output import console
 from iris_batch.process.folders import remove_folder, unique_name
 from iris_batch.process.limits import Limit
+from iris_batch.views.todo import TodoWords
 
 if TYPE_CHECKING:  # It loads requests, which a night with nothing to fetch does not need.
     from iris_batch.foreach.clone.server import Server

@@ -8,7 +8,6 @@ import os
 import shutil
 from pathlib import Path
 
-from iris_batch.changes.todo import TodoWords
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.clone.mirror_upkeep import set_origin
 from iris_batch.git.errors import ReadError
@@ -17,6 +16,7 @@ from iris_batch.model import Cloned
 from iris_batch.process.folders import remove_folder
 from iris_batch.process.limits import Limit
 from iris_batch.text import size
+from iris_batch.views.todo import TodoWords
 
 _UNUSABLE_FOLDER_NAMES = (".", "..", ".git")
 _TRUST_ANY_OWNER = {"GIT_CONFIG_GLOBAL": str(Path(__file__).with_name("safe-directory.gitconfig"))}

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from iris_batch.changes import wording
-from iris_batch.changes.baseline import Baseline
+from iris_batch.baseline.record import Baseline
 from iris_batch.changes.comparison import LOST_ACCESS, Comparison
 from iris_batch.clock import Clock
 from iris_batch.foreach.clone.mirrors import SET_ASIDE
@@ -15,6 +14,7 @@ from iris_batch.foreach.report.run_bar import RunBar
 from iris_batch.foreach.report.run_log import RunLog
 from iris_batch.output import console
 from iris_batch.text import count_of
+from iris_batch.views import wording
 from iris_batch.waits import MOST_CLONE_FAILURES
 
 # A line names at most this many repositories, and a mail has a line for at most this many failures.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from iris_batch.changes.baseline import Baseline
+from iris_batch.baseline.record import Baseline
 from iris_batch.changes.estimate import expected_seconds, usual_seconds
 from iris_batch.foreach.jobs import Job, Options, Outcome
 from iris_batch.output.bar import Bar

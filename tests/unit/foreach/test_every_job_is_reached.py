@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import pytest
 
-from iris_batch.changes.update import mark_for_redo, updating
+from iris_batch.baseline.update import updating
+from iris_batch.changes.update import mark_for_redo
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.job_queue import JobQueue

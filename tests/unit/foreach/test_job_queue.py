@@ -1,11 +1,11 @@
-from iris_batch.changes.baseline import Known
+from iris_batch.baseline.record import Known
 from iris_batch.changes.comparison import Change
-from iris_batch.changes.todo import TodoWords
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Ending, Job, Outcome
 from iris_batch.foreach.save_schedule import SaveSchedule
 from iris_batch.model import Cloned
 from iris_batch.snapshot.file import Entry
+from iris_batch.views.todo import TodoWords
 
 CLONED = Cloned("path", "v1:digest", 1, has_default_branch=True)
 

@@ -1,5 +1,6 @@
-from iris_batch.changes.baseline_file import read_baseline
-from iris_batch.changes.update import forget, updating
+from iris_batch.baseline.file import read_baseline
+from iris_batch.baseline.update import updating
+from iris_batch.changes.update import forget
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.locks import locked_baseline
 from iris_batch.foreach.plan import plan_jobs

@@ -1,4 +1,4 @@
-from iris_batch.changes.baseline import Baseline, Known
+from iris_batch.baseline.record import Baseline, Known
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.report.run_bar import RunBar
 from iris_batch.output import console

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from iris_batch.changes import replacement
-from iris_batch.changes.replacement import replacing
+from iris_batch.baseline import replacement
+from iris_batch.baseline.replacement import replacing
 from iris_batch.errors import UsageError
 
 USER, GROUP = 12345, 54321

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Comparison
 from iris_batch.changes.estimate import estimated_seconds
 from iris_batch.changes.order import in_todo_order
-from iris_batch.changes.todo import todo_words, url_word
 from iris_batch.text import json_line
 from iris_batch.times import record_time
+from iris_batch.views.todo import todo_words, url_word
 
 
 def jsonl(comparison: Comparison) -> Iterator[str]:

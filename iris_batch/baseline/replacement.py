@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
-from iris_batch.changes import file_lock
+from iris_batch.baseline import file_lock
 from iris_batch.errors import FULL_DISK, DiskIsFull, UsageError
 
 LOCK_SECONDS = 30.0  # How long one other writer may hold the lock.

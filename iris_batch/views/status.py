@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from iris_batch.changes.baseline import HELD_BACK, MISSING, Baseline, Known
-from iris_batch.changes.stored_times import newest_time
-from iris_batch.changes.table import ascii_text
+from iris_batch.baseline.record import HELD_BACK, MISSING, Baseline, Known
+from iris_batch.baseline.stored_times import newest_time
 from iris_batch.text import clean, count_of
 from iris_batch.times import parse_time, readable_time, short_duration
+from iris_batch.views.table import ascii_text
 
 _NOT_REACHED_BY_SNAPSHOT = (MISSING, "unfinished")
 _WHY_UNKNOWN = {

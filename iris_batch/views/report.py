@@ -1,11 +1,11 @@
 """Formats a comparison as Markdown. Each table has a limit, so that it fits a job summary."""
 
-from iris_batch.changes import wording
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
 from iris_batch.changes.order import past_time
 from iris_batch.snapshot import report as snapshot_report
 from iris_batch.text import count_of, markdown, size, total_size
 from iris_batch.times import parse_time, readable_time
+from iris_batch.views import wording
 
 _ROW_LIMIT = 50
 _SLOWEST_LIMIT = 10

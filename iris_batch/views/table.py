@@ -3,10 +3,10 @@
 import shutil
 from collections.abc import Iterator
 
-from iris_batch.changes import wording
 from iris_batch.changes.comparison import Change, Comparison
 from iris_batch.text import clean, count_of, size
 from iris_batch.times import parse_time, readable_time
+from iris_batch.views import wording
 
 Row = dict[str, str]  # By the column's title.
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from iris_batch.changes.baseline import Baseline
+from iris_batch.baseline.record import Baseline
 from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import Snapshot
 from iris_batch.times import parse_time, record_time

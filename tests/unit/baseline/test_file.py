@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from iris_batch.changes.baseline import DEFAULTS
+from iris_batch.baseline.record import DEFAULTS
 from tests.support.harness import BASELINE_VALIDATOR
 from tests.support.snapshots import (
     changes,

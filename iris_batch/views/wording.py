@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from iris_batch.changes.baseline import Baseline
+from iris_batch.baseline.record import Baseline
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Change, Comparison
 from iris_batch.changes.estimate import estimated_seconds
 from iris_batch.text import count_of, total_size

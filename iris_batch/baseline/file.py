@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from iris_batch.changes import baseline_v1, file_lock
-from iris_batch.changes.baseline import (
+from iris_batch.baseline import file_lock, v1
+from iris_batch.baseline.record import (
     DEFAULTS,
     Baseline,
     Known,
@@ -15,7 +15,7 @@ from iris_batch.changes.baseline import (
     from_snapshot,
     known_in,
 )
-from iris_batch.changes.replacement import hidden_beside
+from iris_batch.baseline.replacement import hidden_beside
 from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import parse_snapshot
 from iris_batch.snapshot.lines import (
@@ -98,8 +98,8 @@ def _parse(lines: Iterator[Line], source: str) -> Baseline:
         return from_snapshot(snapshot)
 
     schema = head.get("schema")
-    if schema == baseline_v1.SCHEMA:
-        baseline, is_intact = baseline_v1.parse(head, lines, source)
+    if schema == v1.SCHEMA:
+        baseline, is_intact = v1.parse(head, lines, source)
     elif schema == SCHEMA:
         baseline, is_intact = _parse_v2(head, lines, source)
     elif re.fullmatch(r"iris\.baseline\.v[0-9]+", str(schema)):

@@ -1,0 +1,1 @@
+"""The baseline: its records, how each event changes one, and its file."""

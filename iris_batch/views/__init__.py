@@ -1,0 +1,1 @@
+"""What the offline commands print, for people and for programs."""

@@ -6,22 +6,17 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from iris_batch.baseline import file_lock, v1
-from iris_batch.baseline.record import (
-    DEFAULTS,
-    Baseline,
-    Known,
-    after_kill,
-    from_snapshot,
-    known_in,
-)
+from iris_batch.baseline import file_lock, transitions, v1
+from iris_batch.baseline.line import known_in, line_of
+from iris_batch.baseline.record import NOT_KNOWN, Baseline
 from iris_batch.baseline.replacement import hidden_beside
 from iris_batch.errors import UsageError
-from iris_batch.snapshot.file import parse_snapshot
+from iris_batch.snapshot.file import Snapshot, parse_snapshot
 from iris_batch.snapshot.lines import (
     NULL,
     CannotRead,
     Line,
+    NoSuchFile,
     Shape,
     check,
     decode,
@@ -51,28 +46,49 @@ def read_baseline(path: str) -> Baseline:
     source = source_name(path)
     try:
         baseline = _parse(read_lines(path), source)
-    except CannotRead as error:
-        if isinstance(error.__cause__, FileNotFoundError):
-            return Baseline(source=source, exists=False)
+    except NoSuchFile:
+        return Baseline(source=source, exists=False)
+    except CannotRead:  # This is no sign of damage.
         raise
     except (ValueError, OverflowError, UsageError) as problem:
         raise DamagedBaseline(source, str(problem).rstrip(".")) from None
     if not any(known.is_recorded for known in baseline.repositories.values()):
         # Such a baseline comes from a night that failed, perhaps with a mistyped organization.
         return replace(baseline, organization=None, started_at=None)
-    is_any_running = any(known.running for known in baseline.repositories.values())
+    is_any_running = any(known.job.running for known in baseline.repositories.values())
     if is_any_running and not is_foreach_running(path):
         return after_kill(baseline)
     return baseline
 
 
 def baseline_lines(baseline: Baseline) -> list[str]:
-    head = _head(baseline)
-    lines = [_known_line(key, baseline.repositories[key]) for key in sorted(baseline.repositories)]
-    sha = hashlib.sha256(json_line(head).encode())
-    for line in lines:
-        sha.update(line.encode())
-    return [json_line(head | {"sha256": sha.hexdigest()}), *lines]
+    head, lines = _head(baseline), _known_lines(baseline)
+    return [json_line(head | {"sha256": _checksum(head, lines)}), *lines]
+
+
+def after_kill(baseline: Baseline) -> Baseline:
+    """Counts each job that was running at the last save as killed."""
+    killed = {
+        key: transitions.job_was_killed(known)
+        for key, known in baseline.repositories.items()
+        if known.job.running
+    }
+    return baseline.updated(killed)
+
+
+def from_snapshot(snapshot: Snapshot) -> Baseline:
+    """Returns a baseline in which all that the snapshot read is acknowledged."""
+    time = record_time(snapshot.started_at)
+    return Baseline(
+        source=snapshot.source,
+        organization=snapshot.organization,
+        started_at=snapshot.started_at,
+        repositories={
+            key: transitions.acknowledged(NOT_KNOWN, "added", entry, time)
+            for key, entry in snapshot.digested().items()
+        },
+        is_snapshot=True,
+    )
 
 
 def foreach_lock_path(path: str) -> str:
@@ -136,7 +152,18 @@ def _parse_v2(head: Record, lines: Iterable[Line], source: str) -> tuple[Baselin
     if sha.hexdigest() == head["sha256"]:
         return baseline, True
     # A tool such as `jq` may have respelled the lines. What counts is how we would write them.
-    return baseline, decode(baseline_lines(baseline)[0])["sha256"] == head["sha256"]
+    return baseline, _checksum(_head(baseline), _known_lines(baseline)) == head["sha256"]
+
+
+def _known_lines(baseline: Baseline) -> list[str]:
+    return [line_of(key, baseline.repositories[key]) for key in sorted(baseline.repositories)]
+
+
+def _checksum(head: Record, known_lines: Iterable[str]) -> str:
+    sha = hashlib.sha256(json_line(head).encode())
+    for line in known_lines:
+        sha.update(line.encode())
+    return sha.hexdigest()
 
 
 def _head(baseline: Baseline) -> Record:
@@ -149,23 +176,3 @@ def _head(baseline: Baseline) -> Record:
         "problem": baseline.problem,
         "problem_at": record_time(baseline.problem_at),
     }
-
-
-def _known_line(github_id: str, known: Known) -> str:
-    entry = known.entry
-    record = {
-        "type": "known",
-        "github_id": github_id,
-        "repository": entry.name,
-        "digest": entry.digest,
-        "default_branch": entry.default_branch,
-        "remote_url": entry.remote_url,
-        "pushed_at": entry.pushed_at,
-        "disk_kb": entry.disk_kb,
-        "branches": entry.branches,
-        "read_at": known.read_at,
-    }
-    for (key, default), value in zip(DEFAULTS.items(), known[1:], strict=True):
-        if value != default:
-            record[key] = value  # type: ignore[assignment]
-    return json_line(record)

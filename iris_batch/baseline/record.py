@@ -1,77 +1,129 @@
-"""The baseline: one record for each repository, with what its result was made from.
+"""The baseline in memory: one record for each repository. Only transitions.py changes a record.
 
-docs/baseline.schema.json explains each field, as a key of the file.
+docs/baseline.schema.json explains each key of the file, and line.py maps the keys to these fields.
 """
 
 import functools
-import sys
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from iris_batch.snapshot.file import Entry, Snapshot, entry_in
-from iris_batch.snapshot.lines import NULL, Shape, check
-from iris_batch.snapshot.records import Record
-from iris_batch.times import record_time
+from iris_batch.snapshot.file import Entry
+
+Kind = Literal["changed", "added", "renamed", "removed", "unknown"]
 
 KILLED = "foreach was killed"
 # A snapshot cannot tell a repository's change for one of these reasons, or since its read failed.
 MISSING = "missing"
 HELD_BACK = "held back"
 
-NO_ENTRY = Entry(name="")
+
+class OvertakenSnapshot(NamedTuple):
+    """A push came between this snapshot and the clone, so the result is newer than the snapshot."""
+
+    digest: str | None  # What the snapshot had for the repository.
+    fingerprint: str | None  # It tells that snapshot from any other.
+
+
+class Result(NamedTuple):
+    """What the last acknowledged analysis was made from. Each time is the start of a snapshot."""
+
+    digest: str
+    default_branch: str | None = None
+    pushed_at: str | None = None
+    disk_kb: int | None = None
+    branches: int | None = None
+    read_at: str | None = None  # When it was last up to date.
+    handled_at: str | None = None  # When it was last analyzed.
+    last_seconds: float | None = None  # How long its last successful job took, clone included.
+    overtaken: OvertakenSnapshot | None = None
+
+
+class UnfinishedJob(NamedTuple):
+    """The last job that began, until the repository is acknowledged. It may have left anything."""
+
+    kind: str | None = None  # None if there is no such job.
+    # The start of its snapshot. All jobs of a run share it, so those that fail queue as equals.
+    tried_at: str | None = None
+    # Its own start, with microseconds. It tells a failure after a mark from one before.
+    attempted_at: str | None = None
+    running: bool = False  # When `foreach` last saved.
+    failures: int = 0  # In a row.
+    last_failure: str | None = None
+
+
+class Listing(NamedTuple):
+    """What the snapshots have said since the repository was last up to date."""
+
+    listed_at: str | None = None  # The start of the first that listed it, if it has no result.
+    new_name: str | None = None
+    pending: str | None = None  # The kind of its change.
+    unknown: str | None = None  # Why its change could not be told.
+    excluded: bool = False
+
+
+class Requests(NamedTuple):
+    """What the user has asked for."""
+
+    marked_at: str | None = None  # When `redo` or `--try` marked it, with microseconds.
+
+
+NO_JOB = UnfinishedJob()
+NO_NEWS = Listing()
+NO_REQUESTS = Requests()
 
 
 class Known(NamedTuple):
     """What the baseline knows about one repository."""
 
-    entry: Entry = NO_ENTRY  # As it was when last up to date. It has no digest if it never was.
+    # These two are as they were last acknowledged, or else as at its last job or listing.
+    name: str
+    remote_url: str | None = None
 
-    # Each of these times is the start of a snapshot.
-    read_at: str | None = None  # The last one in which it was up to date.
-    handled_at: str | None = None  # The last one in which it was acknowledged as added or changed.
-    listed_at: str | None = None  # The first one that listed it, until it is acknowledged.
-    tried_at: str | None = None  # The last one in which `foreach` tried it without success.
-
-    # These are from this machine's clock, and have microseconds.
-    marked_at: str | None = None  # When `redo` marked it.
-    attempted_at: str | None = None  # When the last job began that did not succeed.
-    restore_attempted_at: str | None = None  # The same, for fetching its missing mirror.
-
-    unfinished: str | None = None  # The kind of change of a job that began and has not succeeded.
-    running: bool = False  # That job was running when `foreach` last saved.
-    failures: int = 0  # In a row.
-    last_failure: str | None = None
-    last_seconds: float | None = None  # How long its last successful job took, clone included.
-
-    # If what was cloned differed from the snapshot: that snapshot's digest, and its fingerprint.
-    snapshot_digest: str | None = None
-    snapshot_sha256: str | None = None
-
-    # What the latest snapshots said about it. These are for `status`, and decide no change.
-    pending: str | None = None  # The kind of its change.
-    unknown: str | None = None  # Why its change could not be told.
-    new_name: str | None = None
-    excluded: bool = False  # A filter left it out.
+    result: Result | None = None
+    job: UnfinishedJob = NO_JOB
+    listing: Listing = NO_NEWS
+    requests: Requests = NO_REQUESTS
+    restore_attempted_at: str | None = None  # When fetching its missing mirror last failed.
 
     @property
     def is_recorded(self) -> bool:
-        """Returns False for a repository that has only been listed, and so can have no result."""
-        return self.entry.digest is not None or self.unfinished is not None
+        """Returns False for a repository that has only been listed, so that nothing is stored."""
+        return self.result is not None or self.job.kind is not None
 
-    def failed(self, how: str) -> "Known":
-        return self._replace(failures=self.failures + 1, last_failure=how, running=False)
+    @property
+    def present_name(self) -> str:
+        return self.listing.new_name or self.name
+
+    @property
+    def read_at(self) -> str | None:
+        return self.result.read_at if self.result else None
+
+    @property
+    def handled_at(self) -> str | None:
+        return self.result.handled_at if self.result else None
+
+    @property
+    def last_seconds(self) -> float | None:
+        return self.result.last_seconds if self.result else None
+
+    def as_entry(self) -> Entry:
+        """Returns the repository as a snapshot had it when it was last acknowledged."""
+        if self.result is None:
+            return Entry(name=self.name, remote_url=self.remote_url)
+        return Entry(
+            name=self.name,
+            digest=self.result.digest,
+            remote_url=self.remote_url,
+            pushed_at=self.result.pushed_at,
+            disk_kb=self.result.disk_kb,
+            branches=self.result.branches,
+            default_branch=self.result.default_branch,
+        )
 
 
-NOT_KNOWN = Known()
-
-DEFAULTS = dict(zip(Known._fields[1:], NOT_KNOWN[1:], strict=True))  # For all but `entry`.
-_TYPES: Shape = dict.fromkeys(DEFAULTS, (str, NULL)) | {
-    "running": (bool,),
-    "failures": (int,),
-    "last_seconds": (float, int, NULL),
-    "excluded": (bool,),
-}
+NOT_KNOWN = Known(name="")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,9 +139,9 @@ class Baseline:
     is_snapshot: bool = False  # The file is a snapshot, which must never be overwritten.
 
     @functools.cached_property
-    def recorded(self) -> dict[str, Entry]:
+    def recorded(self) -> dict[str, Known]:
         """Returns the repositories that a snapshot is compared with."""
-        return {key: known.entry for key, known in self.repositories.items() if known.is_recorded}
+        return {key: known for key, known in self.repositories.items() if known.is_recorded}
 
     def updated(self, repositories: dict[str, Known]) -> "Baseline":
         """Returns the baseline with these records in place of the earlier ones."""
@@ -97,31 +149,6 @@ class Baseline:
             return self
         return replace(self, repositories=self.repositories | repositories)
 
-
-def known_in(record: Record) -> Known:
-    """Returns what a stored record holds. Raises ValueError if it is malformed."""
-    record = DEFAULTS | record
-    check(record, _TYPES)
-    if record["last_seconds"] is not None:
-        record["last_seconds"] = float(record["last_seconds"])  # `jq` writes 2.0 as 2.
-    for key in ("read_at", "handled_at"):  # Most repositories share these, so one copy will do.
-        record[key] = record[key] and sys.intern(record[key])
-    return Known(entry_in(record), *map(record.get, DEFAULTS))  # type: ignore[arg-type]
-
-
-def after_kill(baseline: Baseline) -> Baseline:
-    """Counts each repository that was running at the last save as failed."""
-    records = baseline.repositories.items()
-    return baseline.updated({key: known.failed(KILLED) for key, known in records if known.running})
-
-
-def from_snapshot(snapshot: Snapshot) -> Baseline:
-    """Returns a baseline of the repositories that the snapshot read."""
-    time = record_time(snapshot.started_at)
-    return Baseline(
-        source=snapshot.source,
-        organization=snapshot.organization,
-        started_at=snapshot.started_at,
-        repositories={key: Known(entry, time) for key, entry in snapshot.digested().items()},
-        is_snapshot=True,
-    )
+    def without(self, github_ids: Container[str]) -> "Baseline":
+        kept = {key: known for key, known in self.repositories.items() if key not in github_ids}
+        return replace(self, repositories=kept)

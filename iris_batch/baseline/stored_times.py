@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from iris_batch.baseline import transitions
 from iris_batch.baseline.record import Baseline
 from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import Snapshot
@@ -13,7 +14,7 @@ def newest_time(baseline: Baseline) -> datetime | None:
     """Returns the start of the latest snapshot that a result or a try in the baseline came from."""
     texts: set[str | None] = set()
     for known in baseline.repositories.values():
-        texts.update((known.read_at, known.handled_at, known.tried_at))
+        texts.update((known.read_at, known.handled_at, known.job.tried_at))
     return max(filter(None, [baseline.started_at, *map(parse_time, texts)]), default=None)
 
 
@@ -38,12 +39,7 @@ def drop_future_times(baseline: Baseline, new: Snapshot) -> tuple[Baseline, str 
         return text if time and time <= limit else None
 
     repositories = {
-        key: known._replace(
-            read_at=if_past(known.read_at),
-            handled_at=if_past(known.handled_at),
-            listed_at=if_past(known.listed_at),
-            tried_at=if_past(known.tried_at),
-        )
+        key: transitions.found_wrong_clock(known, if_past)
         for key, known in baseline.repositories.items()
     }
     started_at = parse_time(if_past(record_time(baseline.started_at)))

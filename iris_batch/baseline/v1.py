@@ -7,7 +7,8 @@ first line. One checksum covers the columns, another the keys about work, and no
 from collections import defaultdict
 from collections.abc import Iterable
 
-from iris_batch.baseline.record import Baseline, Known, known_in
+from iris_batch.baseline.line import known_in
+from iris_batch.baseline.record import Baseline, Known
 from iris_batch.snapshot.lines import NULL, Line, Shape, check, decode, sha256_of_values
 from iris_batch.snapshot.records import Record
 from iris_batch.times import parse_time, record_time

@@ -6,26 +6,20 @@ Where the files do not prove what happened to a repository, its change is `unkno
 from collections import Counter
 from collections.abc import Container, Mapping, Set
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
-from iris_batch.baseline.record import (
-    HELD_BACK,
-    MISSING,
-    NO_ENTRY,
-    NOT_KNOWN,
-    Baseline,
-    Known,
-    from_snapshot,
-)
+from iris_batch.baseline import transitions
+from iris_batch.baseline.file import from_snapshot
+from iris_batch.baseline.record import HELD_BACK, MISSING, NOT_KNOWN, Baseline, Kind, Known
 from iris_batch.baseline.stored_times import drop_future_times, is_too_old
 from iris_batch.errors import UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.snapshot.file import Entry, Snapshot
 
-Kind = Literal["changed", "added", "renamed", "removed", "unknown"]
-
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TO_CLONE: tuple[Kind, ...] = ("changed", "added")
+
+NO_ENTRY = Entry(name="")
 
 LOST_ACCESS = "a token that has lost access makes repositories look deleted"
 
@@ -45,7 +39,7 @@ class Change(NamedTuple):
     @property
     def is_only_marked(self) -> bool:
         """Returns whether it is listed for no other reason than `redo`."""
-        if self.kind != "changed" or self.known.marked_at is None:
+        if self.kind != "changed" or self.known.requests.marked_at is None:
             return False
         is_renamed = self.before.name != self.after.name
         return not is_renamed and not _has_other_branches(self.known, self.after)
@@ -81,7 +75,7 @@ class Comparison:
 
     def failing(self) -> list[Change]:
         """Returns the changes on which `foreach` failed when it last tried them."""
-        return [change for change in self.changes if change.known.failures]
+        return [change for change in self.changes if change.known.job.failures]
 
     def counts(self) -> Counter[Kind]:
         return Counter(change.kind for change in self.changes)
@@ -95,13 +89,13 @@ class Comparison:
 
 def compare_with_baseline(baseline: Baseline, new: Snapshot) -> Comparison:
     baseline, clock_warning = drop_future_times(baseline, new)
-    baseline = _drop_digests_of_other_snapshots(baseline, new)
+    baseline = _drop_other_overtaken_snapshots(baseline, new)
     warnings = _check_sides(baseline, baseline.recorded.keys(), new)
     if clock_warning:
         warnings.append(clock_warning)
     problem = _why_not_exhaustive(new)
     changes = _find_changes(
-        baseline.recorded,
+        {key: known.as_entry() for key, known in baseline.recorded.items()},
         new.entries,
         baseline.repositories,
         excluded_ids=new.excluded_ids,
@@ -165,16 +159,12 @@ def for_display(comparison: Comparison, max_removals: int | None) -> Comparison:
     return replace(comparison, warnings=warnings)
 
 
-def _drop_digests_of_other_snapshots(baseline: Baseline, new: Snapshot) -> Baseline:
-    """Keeps a `snapshot_digest` only if it is from this very snapshot.
-
-    In a later snapshot the same digest means that what was cloned has been undone.
-    """
-    outdated = {
-        github_id: known._replace(snapshot_digest=None, snapshot_sha256=None)
-        for github_id, known in baseline.repositories.items()
-        if known.snapshot_digest and known.snapshot_sha256 != new.fingerprint
-    }
+def _drop_other_overtaken_snapshots(baseline: Baseline, new: Snapshot) -> Baseline:
+    outdated = {}
+    for github_id, known in baseline.repositories.items():
+        overtaken = known.result.overtaken if known.result else None
+        if overtaken and overtaken.fingerprint != new.fingerprint:
+            outdated[github_id] = transitions.compared_with_another_snapshot(known)
     return baseline.updated(outdated)
 
 
@@ -218,19 +208,22 @@ def _change_since_acknowledged(known: Known, after: Entry) -> Kind | None:
     That is so only if the last job that began for it succeeded, on the branches, the default
     branch and the name that it has now. A job that did not succeed may have left any result.
     """
-    if known.marked_at or _has_other_branches(known, after):
+    if known.requests.marked_at or _has_other_branches(known, after):
         return "changed"
-    is_result_in_doubt = known.unfinished in ("changed", "removed")
-    if known.entry.name != after.name and not is_result_in_doubt:
+    is_result_in_doubt = known.job.kind in ("changed", "removed")
+    if known.name != after.name and not is_result_in_doubt:
         return "renamed"
-    return "changed" if known.unfinished else None
+    return "changed" if known.job.kind else None
 
 
 def _has_other_branches(known: Known, after: Entry) -> bool:
-    if after.digest not in (known.entry.digest, known.snapshot_digest):
+    result = known.result
+    assert result
+    overtaken_digest = result.overtaken.digest if result.overtaken else None
+    if after.digest not in (result.digest, overtaken_digest):
         return True
     # A default branch that is null on either side is not known, and so is no change.
-    old_default, new_default = known.entry.default_branch, after.default_branch
+    old_default, new_default = result.default_branch, after.default_branch
     return old_default is not None and new_default is not None and old_default != new_default
 
 
@@ -284,8 +277,9 @@ def _check_sides(old: Baseline, old_ids: Set[str], new: Snapshot) -> list[str]:
 
 
 def _refuse_mixed_digests(old: Baseline, new: Snapshot) -> None:
-    entries = [*old.recorded.values(), *new.entries.values()]
-    versions = {entry.digest.partition(":")[0] for entry in entries if entry.digest}
+    digests = [known.result.digest for known in old.repositories.values() if known.result]
+    digests += [entry.digest for entry in new.entries.values() if entry.digest]
+    versions = {digest.partition(":")[0] for digest in digests}
     if len(versions) > 1:
         raise UsageError(
             f"the digests are of different versions ({', '.join(sorted(versions))}) and cannot be "

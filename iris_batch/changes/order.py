@@ -31,8 +31,8 @@ def in_foreach_order(comparison: Comparison, *, is_parallel: bool) -> list[Chang
     That is safe because `JobQueue` keeps its old name reserved.
     """
     freeing_names = [*comparison.of("removed"), *comparison.of("renamed")]
-    first = [change for change in freeing_names if not change.known.failures]
-    failed = [change for change in freeing_names if change.known.failures]
+    first = [change for change in freeing_names if not change.known.job.failures]
+    failed = [change for change in freeing_names if change.known.job.failures]
     rest = failed + comparison.of(*TO_CLONE)
     if is_parallel:
         rest = _longest_job_first(rest, comparison)
@@ -74,9 +74,9 @@ def insert_less_urgent(
 
 def time_of_failure(change: Change) -> datetime:
     """Returns when its last try began. One that has not failed gets the earliest time."""
-    if not change.known.failures:
+    if not change.known.job.failures:
         return _EARLIEST
-    return past_time(change.known.attempted_at or change.known.tried_at)
+    return past_time(change.known.job.attempted_at or change.known.job.tried_at)
 
 
 def past_time(text: str | None) -> datetime:
@@ -91,11 +91,11 @@ def _by_waiting_time(changes: list[Change], comparison: Comparison) -> list[Chan
     def place_in_queue(change: Change) -> tuple[datetime, int]:
         # One that failed goes to the back, or a few that always fail would use up every budget.
         known = change.known
-        waiting_since = known.tried_at if known.failures else known.read_at
-        return parse_time(waiting_since) or _EARLIEST, known.failures
+        waiting_since = known.job.tried_at if known.job.failures else known.read_at
+        return parse_time(waiting_since) or _EARLIEST, known.job.failures
 
     def waiting_since(change: Change) -> datetime:
-        return max(past_time(change.known.marked_at), time_of_failure(change))
+        return max(past_time(change.known.requests.marked_at), time_of_failure(change))
 
     in_order = sorted(changes, key=place_in_queue)
     return insert_less_urgent(

@@ -18,7 +18,8 @@ def run(arguments: Namespace) -> int:
     new = read_snapshot(arguments.snapshot)
     with updating(arguments.baseline) as update:
         comparison = compare_with_baseline(update.before, new)
-        github_ids, problems = select(words, update.before.recorded | new.entries)
+        recorded = {key: known.as_entry() for key, known in update.before.recorded.items()}
+        github_ids, problems = select(words, recorded | new.entries)
         update.write(acknowledge(comparison, github_ids))
 
     for warning in comparison.warnings:

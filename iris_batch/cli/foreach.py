@@ -11,7 +11,7 @@ from typing import TextIO
 from iris_batch.baseline.file import read_baseline
 from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import compare_with_baseline
-from iris_batch.changes.update import mark_for_redo
+from iris_batch.changes.marks import mark_for_redo
 from iris_batch.clock import Clock
 from iris_batch.errors import CutShort, UsageError, exit_status, explain
 from iris_batch.foreach import locks, temporary_folders

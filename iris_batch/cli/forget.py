@@ -4,7 +4,6 @@ from argparse import Namespace
 
 from iris_batch.baseline.update import updating
 from iris_batch.changes.selection import expand_stdin, select
-from iris_batch.changes.update import forget
 from iris_batch.errors import UsageError
 from iris_batch.output import console
 
@@ -15,8 +14,8 @@ def run(arguments: Namespace) -> int:
         if not update.before.exists:
             raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
         records = update.before.repositories.items()
-        github_ids, problems = select(words, {key: known.entry for key, known in records})
-        update.write(forget(update.before, github_ids))
+        github_ids, problems = select(words, {key: known.as_entry() for key, known in records})
+        update.write(update.before.without(github_ids))
     for problem in problems:
         console.error(problem)
     return 1 if problems else 0

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from iris_batch.baseline.update import updating
+from iris_batch.changes.marks import due_for_redo, mark_for_redo
 from iris_batch.changes.selection import expand_stdin, select
-from iris_batch.changes.update import due_for_redo, mark_for_redo
 from iris_batch.errors import UsageError
 from iris_batch.output import console
 from iris_batch.text import count_of
@@ -25,7 +25,8 @@ def run(arguments: Namespace) -> int:
         elif arguments.older_than is not None:
             github_ids = due_for_redo(baseline, arguments.older_than)
         elif baseline.exists:
-            github_ids, problems = select(words, baseline.recorded)
+            recorded = {key: known.as_entry() for key, known in baseline.recorded.items()}
+            github_ids, problems = select(words, recorded)
         else:
             raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
         count = mark_for_redo(update, github_ids)

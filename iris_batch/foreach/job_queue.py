@@ -41,13 +41,13 @@ class JobQueue:
 
         renames = [job.change for job in jobs if job.change.kind == "renamed"]
         all_renames = _by_old_name(renames)
-        failed_renames = _by_old_name(change for change in renames if change.known.failures)
+        failed_renames = _by_old_name(change for change in renames if change.known.job.failures)
         for job in jobs:
             # In a circle that has both kinds, the renames that have failed hold their names.
-            others = failed_renames if job.change.known.failures else all_renames
+            others = failed_renames if job.change.known.job.failures else all_renames
             self._hold_name_unless_in_circle(job.change, others)
         for change in unknown:
-            if change.known.unfinished or not change.failure_reason:
+            if change.known.job.kind or not change.failure_reason:
                 self._hold_name(change)
 
     @property
@@ -150,7 +150,7 @@ class JobQueue:
 
 
 def _phase(job: Job) -> int:
-    if job.change.known.failures:
+    if job.change.known.job.failures:
         return 2
     return {"removed": 0, "renamed": 1}.get(job.change.kind, 2)
 

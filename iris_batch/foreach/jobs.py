@@ -48,7 +48,7 @@ class Job(NamedTuple):
     def has_failed_before(self) -> bool:
         if self.is_restore:
             return self.change.known.restore_attempted_at is not None
-        return self.change.known.failures > 0
+        return self.change.known.job.failures > 0
 
     @property
     def has_content(self) -> bool:

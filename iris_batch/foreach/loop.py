@@ -58,7 +58,7 @@ class Run:
             return False
         self._recorder.jobs_started(starting)
         # Such a job may be what crashes the machine, and the work before it must not be lost again.
-        if any(job.change.known.last_failure == KILLED for job in starting):
+        if any(job.change.known.job.last_failure == KILLED for job in starting):
             must_save = True
         if self._recorder.has_unsaved and (must_save or self._is_save_due(starting)):
             self._save(self._recorder.save_unless_busy)

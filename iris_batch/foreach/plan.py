@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from iris_batch import urls
-from iris_batch.baseline.record import NO_ENTRY, NOT_KNOWN, Known
+from iris_batch.baseline.record import NOT_KNOWN, Known
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
 from iris_batch.changes.order import (
     in_foreach_order,
@@ -70,7 +70,7 @@ def job_to_try(word: str, comparison: Comparison, options: Options) -> Job:
             f"{new.source} has no digest for {after.name}, since reading it failed "
             f"({after.failure_reason}). Take a new snapshot."
         )
-    before = comparison.old.recorded.get(github_id, NO_ENTRY)
+    before = comparison.old.recorded.get(github_id, NOT_KNOWN).as_entry()
     change = Change(github_id, "changed" if before.digest else "added", before, after, NOT_KNOWN)
     job = Job(change, todo_words(change, comparison))
     return job._replace(fetches=options.uses_clones and job.has_content)
@@ -117,10 +117,10 @@ def _restore_jobs(comparison: Comparison, mirrors: Mirrors, *, is_parallel: bool
             continue
         known = comparison.old.repositories[github_id]
         # The failures of its rename, which is a job of its own, are not those of this job.
-        only_restore = Known(known.entry, restore_attempted_at=known.restore_attempted_at)
-        change = Change(github_id, "changed", known.entry, after, only_restore)
+        only_restore = Known(known.name, restore_attempted_at=known.restore_attempted_at)
+        change = Change(github_id, "changed", known.as_entry(), after, only_restore)
         words = todo_words(change, comparison)
-        if known.entry.digest != NO_BRANCH and not mirrors.is_usable(github_id):
+        if change.before.digest != NO_BRANCH and not mirrors.is_usable(github_id):
             jobs.append(Job(change, words, fetches=True, is_restore=True))
     jobs.sort(key=lambda job: job.change.name)
     if is_parallel:

@@ -6,20 +6,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from iris_batch.baseline.file import read_baseline
-from iris_batch.baseline.record import NOT_KNOWN, Baseline, Known, after_kill
+from iris_batch.baseline import transitions
+from iris_batch.baseline.file import after_kill, read_baseline
+from iris_batch.baseline.record import NOT_KNOWN, Baseline, Known, OvertakenSnapshot
 from iris_batch.baseline.stored_times import is_too_old, time_to_record
 from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import (
-    TO_CLONE,
     Comparison,
     compare_with_baseline,
     hold_back_removals,
     usual_removals,
 )
-from iris_batch.changes.update import acknowledge, handled
+from iris_batch.changes.update import acknowledge, note_if_caught_up
 from iris_batch.foreach.jobs import Ending, Job, Outcome
-from iris_batch.snapshot.file import Entry, Snapshot
+from iris_batch.snapshot.file import Snapshot
 from iris_batch.snapshot.lines import LINE_LIMIT
 from iris_batch.times import exact_time
 
@@ -141,66 +141,47 @@ class Recorder:
             if known.is_recorded:
                 repositories[job.github_id] = known
         baseline = replace(baseline, repositories=repositories)
-        start = self._new.started_at
-        if start and self._new.has_digests and not self._is_anything_pending(repositories):
-            return replace(baseline, started_at=max(start, baseline.started_at or start))
-        return baseline
+        return note_if_caught_up(baseline, self._new, self.comparison.changes)
 
     def _after_start(self, known: Known, job: Job, now: str) -> Known:
-        change = job.change
         if job.is_restore:
-            return known._replace(restore_attempted_at=now)
+            return transitions.restore_began(known, now)
         # A `redo --all` came after this job's start and before its first save, so mark it now.
         if not known.is_recorded and self._newest_mark > now:
-            known = known._replace(marked_at=self._newest_mark)
-        if change.kind == "added":  # If it disappears now, the removal needs this name.
-            entry = Entry(name=change.name, remote_url=change.after.remote_url)
-            known = known._replace(entry=entry, listed_at=known.listed_at or self._time)
-        return known._replace(
-            unfinished=change.kind, running=True, tried_at=self._time, attempted_at=now
-        )
+            known = transitions.marked(known, self._newest_mark)
+        return transitions.job_began(known, job.change.kind, job.change.after, self._time, now)
 
     def _after_end(self, known: Known, outcome: Outcome) -> Known:
-        earlier = outcome.job.change.known
+        as_planned = outcome.job.change.known
         if outcome.job.is_restore:
             if outcome.ending is Ending.DONE:
-                return known._replace(restore_attempted_at=None)
+                return transitions.restore_succeeded(known)
             if outcome.ending in (Ending.SKIPPED, Ending.FAILED):
                 return known
-            return known._replace(restore_attempted_at=earlier.restore_attempted_at)
+            return transitions.restore_was_interrupted(known, as_planned)
         if outcome.ending is Ending.DONE:
             return self._after_success(known, outcome)
         if outcome.failure:
-            return known.failed(outcome.failure.how)._replace(tried_at=self._time)
-        # It keeps its place in the queue.
-        return known._replace(
-            running=False, tried_at=earlier.tried_at, attempted_at=earlier.attempted_at
-        )
+            return transitions.job_failed(known, outcome.failure.how)
+        return transitions.job_was_interrupted(known, as_planned.job)
 
     def _after_success(self, known: Known, outcome: Outcome) -> Known:
         change, cloned = outcome.job.change, outcome.cloned
         if change.kind == "removed":
             return NOT_KNOWN
-        after = handled(known, change.kind, change.after, self._time)
-        if change.kind in TO_CLONE:
-            after = after._replace(last_seconds=round(float(outcome.seconds_of_work), 1))
-        if cloned and cloned.digest != change.after.digest:
-            after = after._replace(
-                entry=after.entry._replace(digest=cloned.digest, branches=cloned.branches),
-                snapshot_digest=change.after.digest,
-                snapshot_sha256=self._new.fingerprint,
-            )
-        if known.marked_at != change.known.marked_at:  # `redo` has marked it during this run.
-            after = after._replace(marked_at=known.marked_at)
-        return after
-
-    def _is_anything_pending(self, repositories: dict[str, Known]) -> bool:
-        for github_id in self._changed_ids:
-            known = repositories.get(github_id)
-            is_forgotten = known is None and github_id in self._new.entries
-            if is_forgotten or (known and known.pending):
-                return True
-        return False
+        entry, overtaken = change.after, None
+        if cloned and cloned.digest != entry.digest:
+            overtaken = OvertakenSnapshot(entry.digest, self._new.fingerprint)
+            entry = entry._replace(digest=cloned.digest, branches=cloned.branches)
+        return transitions.job_succeeded(
+            known,
+            change.kind,
+            entry,
+            self._time,
+            seconds=outcome.seconds_of_work,
+            overtaken=overtaken,
+            as_planned=change.known,
+        )
 
 
 def _first_line(path: str) -> bytes | None:
@@ -213,7 +194,11 @@ def _first_line(path: str) -> bytes | None:
 
 
 def _marks(baseline: Baseline) -> set[str]:
-    return {known.marked_at for known in baseline.repositories.values() if known.marked_at}
+    return {
+        known.requests.marked_at
+        for known in baseline.repositories.values()
+        if known.requests.marked_at
+    }
 
 
 def _was_acknowledged_or_forgotten(github_id: str, earlier: Baseline, later: Baseline) -> bool:
@@ -222,8 +207,8 @@ def _was_acknowledged_or_forgotten(github_id: str, earlier: Baseline, later: Bas
     if not before.is_recorded or not after.is_recorded:
         return before.is_recorded != after.is_recorded
     return (
-        (before.entry.name, before.entry.digest) != (after.entry.name, after.entry.digest)
+        (before.name, before.as_entry().digest) != (after.name, after.as_entry().digest)
         or after.handled_at not in (None, before.handled_at)
-        or (before.marked_at is not None and after.marked_at is None)
-        or (before.unfinished is not None and after.unfinished is None)
+        or (before.requests.marked_at is not None and after.requests.marked_at is None)
+        or (before.job.kind is not None and after.job.kind is None)
     )

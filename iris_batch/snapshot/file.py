@@ -54,7 +54,7 @@ _FILTERS: Shape = {"archived": (bool,), "forks": (bool,), "include": (list,), "e
 
 
 class Entry(NamedTuple):
-    """A repository in a snapshot or a baseline. It has either a digest or a failure's reason."""
+    """A repository in a snapshot. It has either a digest or a failure's reason."""
 
     name: str
     digest: str | None = None
@@ -107,7 +107,7 @@ def parse_snapshot(lines: Iterable[Line], source: str) -> Snapshot:
             record = decode(text)
             if record.get("type") == "repository":
                 check(record, _REPOSITORY)
-                _add_once(entries, record, entry_in(record))
+                _add_once(entries, record, _entry_in(record))
             elif record.get("type") == "failures":
                 last = _add_failures(entries, record, last)
             else:
@@ -140,13 +140,17 @@ def parse_snapshot(lines: Iterable[Line], source: str) -> Snapshot:
     )
 
 
-def entry_in(record: Record) -> Entry:
-    """Returns the repository in a record. Raises ValueError if the record is malformed."""
+def check_entry(record: Record) -> None:
+    """Raises ValueError if the repository in a snapshot's or a baseline's line is malformed."""
     check(record, _ENTRY)
     if record.get("digest") is not None and not _DIGEST.fullmatch(record["digest"]):
         raise ValueError("the digest is malformed")
     if not 0 <= (record.get("disk_kb") or 0) < 2**63:
         raise ValueError("disk_kb is not a size")
+
+
+def _entry_in(record: Record) -> Entry:
+    check_entry(record)
     default_branch = record.get("default_branch")
     return Entry(
         name=record["repository"],

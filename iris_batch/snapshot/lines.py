@@ -38,6 +38,10 @@ class CannotRead(UsageError):
     """The file may be sound, but the system refuses it, or it is in a later format."""
 
 
+class NoSuchFile(CannotRead):
+    pass
+
+
 def source_name(path: str) -> str:
     return "stdin" if path == "-" else path
 
@@ -57,9 +61,10 @@ def read_lines(path: str) -> Iterator[Line]:
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
         raise UsageError(f"cannot unpack {source} ({error}). Download it again.") from None
     except OSError as error:
-        raise CannotRead(
-            f"cannot read {source}: {error.strerror or error}. Check the path."
-        ) from error
+        message = f"cannot read {source}: {error.strerror or error}. Check the path."
+        if isinstance(error, FileNotFoundError):
+            raise NoSuchFile(message) from None
+        raise CannotRead(message) from None
 
 
 def is_packed(path: str) -> bool:

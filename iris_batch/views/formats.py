@@ -28,9 +28,9 @@ def jsonl(comparison: Comparison) -> Iterator[str]:
             "seen_at": seen_at,
             "pushed_at": change.pushed_at,
             "reason": change.failure_reason,
-            "redo": change.known.marked_at is not None,
-            "failures": change.known.failures,
-            "last_failure": change.known.last_failure,
+            "redo": change.known.requests.marked_at is not None,
+            "failures": change.known.job.failures,
+            "last_failure": change.known.job.last_failure,
             "last_seconds": change.known.last_seconds,
         }
         yield json_line(record)

@@ -48,13 +48,13 @@ def _title(comparison: Comparison) -> str:
 
 
 def _failing(comparison: Comparison) -> list[str]:
-    changes = sorted(comparison.failing(), key=lambda change: -change.known.failures)
+    changes = sorted(comparison.failing(), key=lambda change: -change.known.job.failures)
     rows = [
         [
             wording.name_with_previous(change),
             _kind(change),
-            str(change.known.failures),
-            change.known.last_failure or "-",
+            str(change.known.job.failures),
+            change.known.job.last_failure or "-",
             wording.waiting_time(change, comparison),
         ]
         for change in changes[:_ROW_LIMIT]

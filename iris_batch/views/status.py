@@ -51,10 +51,12 @@ def status_of(baseline: Baseline, max_age: float, *, is_running: bool) -> Status
     parsed = functools.cache(parse_time)  # Most repositories share a few times.
     rows = []
     for known in baseline.repositories.values():
-        if known.excluded and not (known.pending or known.unknown or known.unfinished):
+        if known.listing.excluded and not (
+            known.listing.pending or known.listing.unknown or known.job.kind
+        ):
             continue
-        since = parsed(known.read_at if known.entry.digest else known.listed_at)
-        if baseline.seen_at is None and not known.failures:
+        since = parsed(known.read_at if known.result else known.listing.listed_at)
+        if baseline.seen_at is None and not known.job.failures:
             since = latest  # A v1 baseline does not say which repositories a filter left out.
         age = None
         if since and since <= now:
@@ -68,12 +70,12 @@ def status_lines(status: Status, most_rows: int | None) -> list[str]:
     """Returns the table, and the sentences below it. Text from outside is made safe."""
     rows = [row for row in status.rows if _is_behind(row.known) or row.age is None]
     sentences = list(_common_causes(status))
-    not_reached = [row for row in rows if row.known.unknown in _NOT_REACHED_BY_SNAPSHOT]
+    not_reached = [row for row in rows if row.known.listing.unknown in _NOT_REACHED_BY_SNAPSHOT]
     if status.baseline.problem and 2 * len(not_reached) > len(status.rows):
         rows = [
             row
             for row in rows
-            if row.known.unknown not in _NOT_REACHED_BY_SNAPSHOT or _is_pending(row.known)
+            if row.known.listing.unknown not in _NOT_REACHED_BY_SNAPSHOT or _is_pending(row.known)
         ]
         count = count_of(len(not_reached), "repository", "repositories")
         since = readable_time(not_reached[-1].since)
@@ -86,15 +88,15 @@ def status_lines(status: Status, most_rows: int | None) -> list[str]:
 
 
 def _name(known: Known) -> str:
-    return known.new_name or known.entry.name
+    return known.present_name
 
 
 def _is_behind(known: Known) -> bool:
-    return _is_pending(known) or bool(known.unknown)
+    return _is_pending(known) or bool(known.listing.unknown)
 
 
 def _is_pending(known: Known) -> bool:
-    return bool(known.pending or known.unfinished or known.marked_at)
+    return bool(known.listing.pending or known.job.kind or known.requests.marked_at)
 
 
 def _table(rows: list[_Row]) -> Iterator[str]:
@@ -112,18 +114,21 @@ def _table(rows: list[_Row]) -> Iterator[str]:
 
 def _reasons(row: _Row) -> Iterator[str]:
     known = row.known
-    if known.running:
+    if known.job.running:
         yield "being analyzed now"
-    if known.unknown:
-        yield _WHY_UNKNOWN.get(known.unknown, f"unreadable: {known.unknown} (on the server)")
-    if known.failures:
-        yield f"its job failed {count_of(known.failures, 'time', 'times')}: {known.last_failure}"
-    elif known.unfinished and not known.running:
+    if known.listing.unknown:
+        yield _WHY_UNKNOWN.get(
+            known.listing.unknown, f"unreadable: {known.listing.unknown} (on the server)"
+        )
+    if known.job.failures:
+        times = count_of(known.job.failures, "time", "times")
+        yield f"its job failed {times}: {known.job.last_failure}"
+    elif known.job.kind and not known.job.running:
         yield "its last job was interrupted"
-    elif (known.marked_at or known.pending) and not known.running:
-        what = "marked by redo or --try" if known.marked_at else known.pending
+    elif (known.requests.marked_at or known.listing.pending) and not known.job.running:
+        what = "marked by redo or --try" if known.requests.marked_at else known.listing.pending
         yield f"{what}, and not reached yet by foreach"
-    if known.excluded:
+    if known.listing.excluded:
         yield "it is now left out by a filter (to stop tracking it, run `iris-batch forget`)"
     if row.age is None:
         yield "its time is in the future, so check the clock" if row.since else "it has no time"

@@ -54,9 +54,9 @@ def _reason(change: Change) -> str:
 
 def _failures(change: Change) -> str:
     known = change.known
-    if not known.failures:
+    if not known.job.failures:
         return ""
-    return f"{count_of(known.failures, 'time', 'times')}: {known.last_failure}"
+    return f"{count_of(known.job.failures, 'time', 'times')}: {known.job.last_failure}"
 
 
 def _column_widths(rows: list[Row], screen_width: int) -> dict[str, int]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from iris_batch import urls
-from iris_batch.changes.comparison import Change, Comparison, Kind
+from iris_batch.baseline.record import Kind
+from iris_batch.changes.comparison import Change, Comparison
 from iris_batch.errors import UsageError
 
 # An id becomes a folder's name and an argument, so it must not begin with `.` or `-`.

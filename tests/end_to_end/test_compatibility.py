@@ -114,6 +114,14 @@ def test_a_v2_baseline_opens_whole_and_an_update_keeps_every_key(offline, tmp_pa
     assert after == [record for record in before if record["repository"] != "web"]
 
 
+def test_a_v2_baseline_that_a_tool_has_respelled_still_opens(offline, tmp_path):
+    records = map(json.loads, stored_baseline("0.6.0").read_text().splitlines())
+    respelled = write_snapshot(tmp_path / "b", *(dict(sorted(r.items())) for r in records))
+    new = SNAPSHOT.with_name("0.6.0.jsonl")
+    original = offline("diff", "--baseline", stored_baseline("0.6.0"), new)
+    assert offline("diff", "--baseline", respelled, new) == original
+
+
 @pytest.mark.parametrize("key", [*V1_WORK_KEYS, "only_tried", "work_sha256"])
 def test_a_new_key_with_a_wrong_value_is_refused(offline, tmp_path, key):
     for value in ([-1], {}, -1, 1.5, 10**30, "wrong", None):

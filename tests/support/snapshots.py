@@ -1,7 +1,9 @@
 """Snapshots made up for the offline commands."""
 
+import functools
 import json
 
+from iris_batch.baseline import transitions
 from iris_batch.baseline.update import updating
 
 
@@ -78,13 +80,26 @@ def edit_baseline(path, name, edit):
     """Replaces the record of the repository with that name by `edit(record)`."""
     with updating(str(path)) as update:
         records = update.before.repositories.items()
-        edited = {key: edit(known) for key, known in records if known.entry.name == name}
+        edited = {key: edit(known) for key, known in records if known.name == name}
         assert edited, f"{name} is not in the baseline"
         update.write(update.before.updated(edited))
 
 
+def edit_part(path, name, part, **fields):
+    """Sets fields in one part of that repository's record, such as `job`."""
+
+    def edit(known):
+        return known._replace(**{part: getattr(known, part)._replace(**fields)})
+
+    edit_baseline(path, name, edit)
+
+
+def record_failures(path, name, *texts):
+    """Records failures as `foreach` does, whose own tests show that it does."""
+    for text in texts:
+        edit_baseline(path, name, functools.partial(transitions.job_failed, how=text))
+
+
 def set_last_seconds(baseline, **by_name):
     for name, seconds in by_name.items():
-        edit_baseline(
-            baseline, name, lambda known, s=seconds: known._replace(last_seconds=float(s))
-        )
+        edit_part(baseline, name, "result", last_seconds=float(seconds))

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from iris_batch.baseline.record import DEFAULTS
+from iris_batch.baseline.line import TYPES
 from tests.support.harness import BASELINE_VALIDATOR
 from tests.support.snapshots import (
     changes,
@@ -168,7 +168,7 @@ def test_the_checksum_covers_the_values_and_not_their_spelling(night, pending, f
     assert [record["last_seconds"] for record in pending(whole(PUSHED, B)).records] == [2]
 
 
-@pytest.mark.parametrize("key", [*DEFAULTS, "default_branch", "digest", "repository"])
+@pytest.mark.parametrize("key", [*TYPES, "default_branch", "digest", "repository"])
 def test_the_one_checksum_covers_every_key(night, pending, file, key):
     night(whole(A))
     head, known = map(json.loads, file.read_text().splitlines())
@@ -180,7 +180,7 @@ def test_the_one_checksum_covers_every_key(night, pending, file, key):
 
 def test_the_schema_explains_every_key():
     documented = BASELINE_VALIDATOR.schema["oneOf"][1]["properties"]
-    assert [key for key in DEFAULTS if "description" not in documented.get(key, {})] == []
+    assert [key for key in TYPES if "description" not in documented.get(key, {})] == []
 
 
 def test_a_switch_of_the_default_branch_is_a_change_and_null_is_none(night):

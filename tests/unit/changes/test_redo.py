@@ -9,9 +9,10 @@ from iris_batch.times import record_time
 from tests.support.harness import BASELINE_VALIDATOR, VALIDATOR
 from tests.support.snapshots import (
     changes,
-    edit_baseline,
+    edit_part,
     failure,
     on_day,
+    record_failures,
     repository_record,
     whole,
 )
@@ -27,12 +28,9 @@ def redo(offline, file):
 
 @pytest.fixture
 def fail(file):
-    """Records failures as `foreach` does, whose own tests show that it does."""
-
     def record(name, *texts, day=2):
-        job = {"unfinished": "changed", "tried_at": f"2026-11-{day:02}T03:00:00Z"}
-        for text in texts:
-            edit_baseline(file, name, lambda known, how=text: known.failed(how)._replace(**job))
+        edit_part(file, name, "job", kind="changed", tried_at=f"2026-11-{day:02}T03:00:00Z")
+        record_failures(file, name, *texts)
 
     return record
 
@@ -127,7 +125,7 @@ def test_a_marked_repository_goes_before_a_change_that_has_failed_since_the_mark
     night, pending, fail, file, day, first
 ):
     night(on_day(1, A, B))
-    edit_baseline(file, "b", lambda known: known._replace(marked_at="2026-11-03T00:00:00.000000Z"))
+    edit_part(file, "b", "requests", marked_at="2026-11-03T00:00:00.000000Z")
     fail("a", "timed out", day=day)
     assert pending(on_day(5, PUSHED_A, B), "--format=todo").stdout.split("\t")[2] == first
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from iris_batch.baseline.update import updating
-from iris_batch.changes.update import mark_for_redo
+from iris_batch.changes.marks import mark_for_redo
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.job_queue import JobQueue
@@ -20,8 +20,8 @@ from iris_batch.foreach.plan import plan_jobs
 from iris_batch.foreach.recorder import Recorder
 from iris_batch.model import Cloned
 from iris_batch.snapshot.file import read_snapshot
+from tests.support.jobs import OPTIONS
 from tests.support.snapshots import repository_record, whole, write_snapshot
-from tests.unit.foreach.test_random_nights import OPTIONS
 
 EVENTS = ["push", "remove", "rename", "mark", "lose its mirror", "rename and lose its mirror"]
 

@@ -1,19 +1,10 @@
-from iris_batch.baseline.record import Known
-from iris_batch.changes.comparison import Change
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.jobs import Ending, Job, Outcome
+from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.save_schedule import SaveSchedule
 from iris_batch.model import Cloned
-from iris_batch.snapshot.file import Entry
-from iris_batch.views.todo import TodoWords
+from tests.support.jobs import job
 
 CLONED = Cloned("path", "v1:digest", 1, has_default_branch=True)
-
-
-def job(kind, name, was=None, failures=0):
-    github_id = f"{kind} {name}"
-    change = Change(github_id, kind, Entry(was or name), Entry(name), Known(failures=failures))
-    return Job(change, TodoWords(kind, github_id, name, "-"), fetches=kind == "added")
 
 
 def rounds(jobs, size=1, failing=()):

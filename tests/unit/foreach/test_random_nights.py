@@ -15,30 +15,18 @@ from typing import NamedTuple
 import pytest
 
 from iris_batch.errors import JobFailed
-from iris_batch.foreach.command import Command
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.jobs import Ending, Options, Outcome
+from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.plan import plan_jobs
 from iris_batch.foreach.recorder import Recorder
 from iris_batch.model import Cloned
 from iris_batch.snapshot.file import read_snapshot
 from iris_batch.times import record_time
+from tests.support.jobs import OPTIONS
 from tests.support.snapshots import failure, repository_record, whole, write_snapshot
 
-TIME_LIMIT, BUDGET, LAST_DAY = 4, 12, 32
-OPTIONS = Options(
-    command=Command(["analyze"], "/analyze", "/"),
-    clone=True,
-    mirrors=None,
-    logs=None,
-    jobs=1,
-    time_limit=TIME_LIMIT,
-    budget=BUDGET,
-    all_changes=True,
-    pass_token=False,
-    settings=None,
-)
+TIME_LIMIT, BUDGET, LAST_DAY = OPTIONS.time_limit, OPTIONS.budget, 32
 ANY_EVENT = ["push"] * 3 + ["undo"] * 3 + ["switch", "rename", "delete"]
 # A switch that comes after the snapshot, and is undone before the next, is a documented race.
 DURING_A_RUN = ["push"] * 5 + ["rename", "delete"]

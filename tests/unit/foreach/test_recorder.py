@@ -1,13 +1,12 @@
 from iris_batch.baseline.file import read_baseline
 from iris_batch.baseline.update import updating
-from iris_batch.changes.update import forget
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.locks import locked_baseline
 from iris_batch.foreach.plan import plan_jobs
 from iris_batch.foreach.recorder import Recorder
 from iris_batch.snapshot.file import read_snapshot
+from tests.support.jobs import OPTIONS
 from tests.support.snapshots import on_day, repository_record, write_snapshot
-from tests.unit.foreach.test_random_nights import OPTIONS
 
 
 def test_a_killed_runs_jobs_count_as_failed_even_if_an_update_precedes_the_first_save(tmp_path):
@@ -20,10 +19,10 @@ def test_a_killed_runs_jobs_count_as_failed_even_if_an_update_precedes_the_first
     with locked_baseline(path):
         recorder = Recorder(path, new, 20, on_wait=lambda: None)
         with updating(path) as update:
-            update.write(forget(update.before, {"R_b"}))
+            update.write(update.before.without({"R_b"}))
         recorder.save()
         state = read_baseline(path).repositories["R_a"]
-    assert (state.running, state.failures) == (False, 1)
+    assert (state.job.running, state.job.failures) == (False, 1)
 
 
 def test_the_time_of_a_job_leaves_out_what_it_waited_for_the_server(tmp_path):

@@ -10,9 +10,10 @@ from iris_batch.foreach.locks import locked_baseline
 from iris_batch.times import record_time
 from tests.support.harness import ROOT
 from tests.support.snapshots import (
-    edit_baseline,
+    edit_part,
     failure,
     filters,
+    record_failures,
     repository_record,
     whole,
     write_snapshot,
@@ -72,7 +73,7 @@ def test_it_lists_what_is_behind_longest_first_and_says_why(offline, night, look
     night(hours_ago(54, A, C, failures=[failure("b", "forbidden")]))
     renamed, new = {**PUSHED_A, "repository": "ay"}, repository_record("new")
     look(hours_ago(6, renamed, C, new, failures=[failure("b", "forbidden")]))
-    edit_baseline(file, "a", lambda known: known.failed("timed out").failed("status 1"))
+    record_failures(file, "a", "timed out", "status 1")
     offline("redo", "--baseline", file, "c")
     result = status()
     assert list(rows(result).items()) == [
@@ -186,7 +187,7 @@ def test_during_a_run_the_ages_end_at_its_snapshot_unless_that_is_too_old(
     look(hours_ago(10, PUSHED_A, B))
     assert status().status == 1
     with locked_baseline(str(file)):
-        edit_baseline(file, "a", lambda known: known._replace(unfinished="changed", running=True))
+        edit_part(file, "a", "job", kind="changed", running=True)
         assert (status().status, rows(status())) == (
             0,
             {"a": ("24 h", "being analyzed now; not overdue yet")},
@@ -222,7 +223,7 @@ def test_in_a_v1_baseline_only_the_newest_time_and_the_failures_count(status, fi
 def test_names_and_failures_from_outside_stay_text(look, status, file):
     hostile = "\x1b[2J\n::error::##[error]\u202e"
     look(hours_ago(1, repository_record(hostile), A, complete=False, error=hostile))
-    edit_baseline(file, "a", lambda known: known.failed(hostile))
+    record_failures(file, "a", hostile)
     lines = status().stdout.splitlines()
     assert len(lines) == 5
     assert all(line.isprintable() and "##[" not in line and "::e" not in line for line in lines)

@@ -1,0 +1,191 @@
+"""Every change to a repository's record, as a function that is named for its event. No IO.
+
+docs/architecture.md draws the states. `time` is the start of a snapshot, and `now` is the time on
+this machine, with microseconds.
+"""
+
+from collections.abc import Callable
+
+from iris_batch.baseline.record import (
+    HELD_BACK,
+    KILLED,
+    MISSING,
+    NO_NEWS,
+    Kind,
+    Known,
+    Listing,
+    OvertakenSnapshot,
+    Result,
+    UnfinishedJob,
+)
+from iris_batch.snapshot.file import Entry
+
+# What a snapshot finds.
+
+
+def listed_without_result(known: Known, entry: Entry, time: str | None) -> Known:
+    """Until its first job, a repository has no name but its present one."""
+    listing = known.listing._replace(listed_at=known.listing.listed_at or time)
+    return known._replace(name=entry.name, remote_url=entry.remote_url, listing=listing)
+
+
+def found_up_to_date(known: Known, entry: Entry, time: str | None) -> Known:
+    result = known.result
+    assert result
+    if result.overtaken:  # The result is of a clone that is newer than this entry.
+        return known._replace(result=result._replace(read_at=time), listing=NO_NEWS)
+    result = _result_of(entry, result, read_at=time, handled_at=result.handled_at)
+    return known._replace(remote_url=entry.remote_url, result=result, listing=NO_NEWS)
+
+
+def found_pending(known: Known, kind: Kind, name: str) -> Known:
+    listing = Listing(known.listing.listed_at, new_name=_if_new(name, known), pending=kind)
+    return known._replace(listing=listing)
+
+
+def found_unknown(known: Known, why: str, name: str) -> Known:
+    """Its read has failed, or its removal is held back."""
+    listing = known.listing._replace(unknown=why, new_name=_if_new(name, known), excluded=False)
+    return known._replace(listing=listing)
+
+
+def found_missing(known: Known) -> Known:
+    """A snapshot that is not whole lacks it. So what the earlier ones said still holds."""
+    listing = known.listing._replace(unknown=known.listing.unknown or MISSING, excluded=False)
+    return known._replace(listing=listing)
+
+
+def excluded(known: Known) -> Known:
+    """Keeps only what shows that it was pending or unreadable before a filter left it out."""
+    listing = known.listing
+    if listing.excluded:
+        return known
+    pending = None if listing.pending == "removed" else listing.pending
+    listing = listing._replace(
+        pending="changed" if known.requests.marked_at else pending,
+        unknown=None if listing.unknown in (MISSING, HELD_BACK) else listing.unknown,
+        excluded=True,
+    )
+    return known._replace(listing=listing)
+
+
+def compared_with_another_snapshot(known: Known) -> Known:
+    """In any other snapshot, the overtaken digest means that what was cloned has been undone."""
+    assert known.result
+    return known._replace(result=known.result._replace(overtaken=None))
+
+
+def found_wrong_clock(known: Known, if_past: Callable[[str | None], str | None]) -> Known:
+    """Drops the starts of snapshots that lie in the future."""
+    result = known.result
+    if result:
+        read_at, handled_at = if_past(result.read_at), if_past(result.handled_at)
+        result = result._replace(read_at=read_at, handled_at=handled_at)
+    return known._replace(
+        result=result,
+        job=known.job._replace(tried_at=if_past(known.job.tried_at)),
+        listing=known.listing._replace(listed_at=if_past(known.listing.listed_at)),
+    )
+
+
+# What the user does.
+
+
+def acknowledged(known: Known, kind: Kind, entry: Entry, time: str | None) -> Known:
+    """Only this clears an unfinished job and a mark. A removal drops the record instead."""
+    # After a rename its content was not analyzed again, so it is as old as before.
+    handled_at = known.handled_at if kind == "renamed" else time
+    return Known(
+        name=entry.name,
+        remote_url=entry.remote_url,
+        result=_result_of(entry, known.result, read_at=time, handled_at=handled_at),
+        restore_attempted_at=known.restore_attempted_at,
+    )
+
+
+def marked(known: Known, now: str | None) -> Known:
+    return known._replace(requests=known.requests._replace(marked_at=now))
+
+
+# What `foreach` does.
+
+
+def job_began(known: Known, kind: Kind, entry: Entry, time: str | None, now: str) -> Known:
+    if kind == "added":  # If it disappears now, the removal needs this name.
+        known = listed_without_result(known, entry, time)
+    job = known.job._replace(kind=kind, running=True, tried_at=time, attempted_at=now)
+    return known._replace(job=job)
+
+
+def job_succeeded(
+    known: Known,
+    kind: Kind,
+    entry: Entry,
+    time: str | None,
+    *,
+    seconds: float,
+    overtaken: OvertakenSnapshot | None,
+    as_planned: Known,
+) -> Known:
+    """`entry` is what the job has analyzed, and `as_planned` the record at the run's start."""
+    after = acknowledged(known, kind, entry, time)
+    assert after.result
+    if kind != "renamed":
+        result = after.result._replace(last_seconds=round(float(seconds), 1), overtaken=overtaken)
+        after = after._replace(result=result)
+    if known.requests.marked_at != as_planned.requests.marked_at:  # It was marked during the run.
+        after = after._replace(requests=known.requests)
+    return after
+
+
+def job_failed(known: Known, how: str) -> Known:
+    job = known.job._replace(running=False, failures=known.job.failures + 1, last_failure=how)
+    return known._replace(job=job)
+
+
+def job_was_killed(known: Known) -> Known:
+    """It counts as failed, since it may have been the cause."""
+    return job_failed(known, KILLED)
+
+
+def job_was_interrupted(known: Known, earlier_job: UnfinishedJob) -> Known:
+    """It gets back the times that give it its place in the queue."""
+    job = known.job._replace(
+        running=False, tried_at=earlier_job.tried_at, attempted_at=earlier_job.attempted_at
+    )
+    return known._replace(job=job)
+
+
+def restore_began(known: Known, now: str) -> Known:
+    """The time stays if fetching the mirror fails, and sends it to the back of the queue."""
+    return known._replace(restore_attempted_at=now)
+
+
+def restore_succeeded(known: Known) -> Known:
+    return known._replace(restore_attempted_at=None)
+
+
+def restore_was_interrupted(known: Known, as_planned: Known) -> Known:
+    return known._replace(restore_attempted_at=as_planned.restore_attempted_at)
+
+
+def _result_of(
+    entry: Entry, earlier: Result | None, *, read_at: str | None, handled_at: str | None
+) -> Result:
+    assert entry.digest
+    # A snapshot that does not name the default branch never replaces a stored name.
+    earlier_default_branch = earlier.default_branch if earlier else None
+    return Result(
+        digest=entry.digest,
+        default_branch=entry.default_branch or earlier_default_branch,
+        pushed_at=entry.pushed_at,
+        disk_kb=entry.disk_kb,
+        branches=entry.branches,
+        read_at=read_at,
+        handled_at=handled_at,
+        last_seconds=earlier.last_seconds if earlier else None,
+    )
+
+
+def _if_new(name: str, known: Known) -> str | None:
+    return name if name != known.name else None

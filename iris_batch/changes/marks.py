@@ -1,0 +1,41 @@
+"""Marks repositories, so that they are pending although nobody has pushed."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from iris_batch.baseline import transitions
+from iris_batch.baseline.file import is_foreach_running
+from iris_batch.baseline.record import Baseline, Known
+from iris_batch.baseline.update import BaselineUpdate
+from iris_batch.times import exact_time, parse_time
+
+
+def mark_for_redo(update: BaselineUpdate, github_ids: Iterable[str]) -> int:
+    """Makes the recorded ones among these repositories pending again, and returns their number."""
+    baseline, now = update.before, exact_time(datetime.now(UTC))
+    # One that was never acknowledged is pending anyway, unless a run is about to record it.
+    is_running = is_foreach_running(baseline.source)
+    marked = {
+        key: transitions.marked(baseline.recorded[key], now)
+        for key in github_ids
+        if key in baseline.recorded and (baseline.recorded[key].result or is_running)
+    }
+    if marked:
+        update.write(baseline.updated(marked))
+    return len(marked)
+
+
+def due_for_redo(baseline: Baseline, seconds: float) -> set[str]:
+    """Returns the unmarked repositories that were handled so long ago, or at an unknown time."""
+    now = datetime.now(UTC)
+
+    def is_due(known: Known) -> bool:
+        # A new mark in place of another would make a running `foreach` repeat its work.
+        if known.requests.marked_at or not known.result:
+            return False
+        handled_at = parse_time(known.result.handled_at)
+        if handled_at is None or handled_at > now:  # A time in the future is from a wrong clock.
+            return True
+        return (now - handled_at).total_seconds() >= seconds
+
+    return {key for key, known in baseline.repositories.items() if is_due(known)}

@@ -1,0 +1,28 @@
+"""Options and jobs for the tests that run parts of `foreach` in their own process."""
+
+from iris_batch.baseline.record import Known, UnfinishedJob
+from iris_batch.changes.comparison import Change
+from iris_batch.foreach.command import Command
+from iris_batch.foreach.jobs import Job, Options
+from iris_batch.snapshot.file import Entry
+from iris_batch.views.todo import TodoWords
+
+OPTIONS = Options(
+    command=Command(["analyze"], "/analyze", "/"),
+    clone=True,
+    mirrors=None,
+    logs=None,
+    jobs=1,
+    time_limit=4,
+    budget=12,
+    all_changes=True,
+    pass_token=False,
+    settings=None,
+)
+
+
+def job(kind, name, was=None, failures=0):
+    github_id = f"{kind} {name}"
+    known = Known(was or name, job=UnfinishedJob(failures=failures))
+    change = Change(github_id, kind, Entry(was or name), Entry(name), known)
+    return Job(change, TodoWords(kind, github_id, name, "-"), fetches=kind == "added")

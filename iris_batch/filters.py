@@ -35,7 +35,7 @@ class Filters:
     def keeps(self, repository: Repository) -> bool:
         if any(SWITCHES[key].applies_to(repository) for key in self._switched_off()):
             return False
-        if self.include and not _matches(repository.name, self.include):
+        if not is_included(repository.name, self.include):
             return False
         return not _matches(repository.name, self.exclude)
 
@@ -78,6 +78,11 @@ def filters_from(values: Mapping[str, Any]) -> Filters:
         exclude=tuple(map(str, values["exclude"])),
         **switches,
     )
+
+
+def is_included(name: str, include: tuple[str, ...]) -> bool:
+    """Returns whether --include selects the name. Without any pattern it selects all names."""
+    return not include or _matches(name, include)
 
 
 def _matches(name: str, globs: tuple[str, ...]) -> bool:

@@ -52,3 +52,14 @@ def short_duration(seconds: float) -> str:
     if hours >= 48:
         return f"{round(hours / 24)} days"
     return f"{round(hours, 1):g} h" if hours < 10 else f"{round(hours)} h"
+
+
+def exact_duration(seconds: float) -> str:
+    """Returns text such as "60 h" or "8 days", in the largest unit that needs no rounding."""
+    seconds = round(seconds, 6)  # 1.1 hours is slightly over 3960 seconds in floating point.
+    if seconds > 86400 and seconds % 86400 == 0:
+        return f"{seconds / 86400:.0f} days"
+    for unit, length in (("h", 3600), ("min", 60)):
+        if seconds >= length and seconds % length == 0:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.15g} s"

@@ -29,7 +29,12 @@ from iris_batch.times import parse_time, record_time
 
 SCHEMA = "iris.baseline.v2"
 
-_HEAD: Shape = {"organization": (str, NULL), "problem": (str, NULL), "sha256": (str,)}
+_HEAD: Shape = {
+    "organization": (str, NULL),
+    "problem": (str, NULL),
+    "include": (list, NULL),
+    "sha256": (str,),
+}
 _REMEDY = "Restore a copy of the baseline, or delete it to start again with every repository added."
 
 
@@ -137,6 +142,8 @@ def _parse_v2(head: Record, lines: Iterable[Line], source: str) -> tuple[Baselin
         seen_at=parse_time(head.get("seen_at")),
         problem=head.get("problem"),
         problem_at=parse_time(head.get("problem_at")),
+        whole_at=parse_time(head.get("whole_at")),
+        include=tuple(map(str, head.get("include") or ())),
     )
     sha = hashlib.sha256(json_line(_head(baseline)).encode())
     for number, text in lines:
@@ -167,7 +174,7 @@ def _checksum(head: Record, known_lines: Iterable[str]) -> str:
 
 
 def _head(baseline: Baseline) -> Record:
-    return {
+    head: Record = {
         "type": "baseline",
         "schema": SCHEMA,
         "organization": baseline.organization,
@@ -176,3 +183,9 @@ def _head(baseline: Baseline) -> Record:
         "problem": baseline.problem,
         "problem_at": record_time(baseline.problem_at),
     }
+    # Stored files lack these keys, so their checksums match only if an unused one is left out.
+    if baseline.whole_at:
+        head["whole_at"] = record_time(baseline.whole_at)
+    if baseline.include:
+        head["include"] = baseline.include
+    return head

@@ -38,6 +38,7 @@ TYPES: Shape = {
     "unknown": _TEXT,
     "new_name": _TEXT,
     "excluded": (bool, NULL),
+    "snoozed_until": _TEXT,
 }
 _NO_RESULT = Result(digest="")
 
@@ -70,7 +71,9 @@ def known_in(line: Record) -> Known:
             unknown=line.get("unknown"),
             excluded=line.get("excluded") or False,
         ),
-        requests=_shared_requests(marked_at=line.get("marked_at")),
+        requests=_shared_requests(
+            marked_at=line.get("marked_at"), snoozed_until=line.get("snoozed_until")
+        ),
         restore_attempted_at=line.get("restore_attempted_at"),
     )
 
@@ -108,6 +111,7 @@ def line_of(github_id: str, known: Known) -> str:
         ("unknown", known.listing.unknown),
         ("new_name", known.listing.new_name),
         ("excluded", known.listing.excluded or None),
+        ("snoozed_until", known.requests.snoozed_until),
     )
     for key, value in left_out_if_none:
         if value is not None:

@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from iris_batch.snapshot.file import Entry
+from iris_batch.times import parse_time
 
 Kind = Literal["changed", "added", "renamed", "removed", "unknown"]
 
@@ -67,6 +68,12 @@ class Requests(NamedTuple):
     """What the user has asked for."""
 
     marked_at: str | None = None  # When `redo` or `--try` marked it, with microseconds.
+    snoozed_until: str | None = None
+
+    def end_of_snooze(self, now: datetime) -> datetime | None:
+        """Returns None unless the repository is snoozed now."""
+        end = parse_time(self.snoozed_until) if self.snoozed_until else None
+        return end if end and end > now else None
 
 
 NO_JOB = UnfinishedJob()
@@ -91,6 +98,11 @@ class Known(NamedTuple):
     def is_recorded(self) -> bool:
         """Returns False for a repository that has only been listed, so that nothing is stored."""
         return self.result is not None or self.job.kind is not None
+
+    @property
+    def is_pending(self) -> bool:
+        """Returns whether it needs a job, whatever the next snapshot says."""
+        return bool(self.listing.pending or self.job.kind or self.requests.marked_at)
 
     @property
     def present_name(self) -> str:
@@ -134,6 +146,9 @@ class Baseline:
     seen_at: datetime | None = None  # The start of the latest snapshot.
     problem: str | None = None  # Why the latest snapshot may lack some repositories.
     problem_at: datetime | None = None  # When it began, or was recorded if it does not say.
+    # Set along with `problem`: the start of the last whole snapshot, or else of the first snapshot.
+    whole_at: datetime | None = None
+    include: tuple[str, ...] = ()  # The latest snapshot's patterns of --include.
     repositories: dict[str, Known] = field(default_factory=dict)  # By GitHub id.
     exists: bool = True
     is_snapshot: bool = False  # The file is a snapshot, which must never be overwritten.

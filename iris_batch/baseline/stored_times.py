@@ -18,9 +18,22 @@ def newest_time(baseline: Baseline) -> datetime | None:
     return max(filter(None, [baseline.started_at, *map(parse_time, texts)]), default=None)
 
 
+def last_run_time(baseline: Baseline) -> datetime | None:
+    return baseline.problem_at or baseline.seen_at or newest_time(baseline)
+
+
+def last_whole_time(baseline: Baseline) -> datetime | None:
+    """Returns when the last whole snapshot began, or else the first one that the file tells of."""
+    return baseline.whole_at or last_run_time(baseline)
+
+
 def time_to_record(new: Snapshot, baseline: Baseline) -> str | None:
     """Returns when the snapshot began. One that is cut off does not say, and counts as newest."""
-    return record_time(new.started_at or newest_time(baseline))
+    if new.started_at:
+        return record_time(new.started_at)
+    now = datetime.now(UTC)
+    times = [newest_time(baseline), baseline.seen_at]
+    return record_time(max((time for time in times if time and time <= now), default=None))
 
 
 def drop_future_times(baseline: Baseline, new: Snapshot) -> tuple[Baseline, str | None]:

@@ -10,7 +10,6 @@ from iris_batch.baseline.record import (
     HELD_BACK,
     KILLED,
     MISSING,
-    NO_NEWS,
     Kind,
     Known,
     Listing,
@@ -30,22 +29,24 @@ def listed_without_result(known: Known, entry: Entry, time: str | None) -> Known
 
 
 def found_up_to_date(known: Known, entry: Entry, time: str | None) -> Known:
+    """It also ends a snooze."""
     result = known.result
     assert result
     if result.overtaken:  # The result is of a clone that is newer than this entry.
-        return known._replace(result=result._replace(read_at=time), listing=NO_NEWS)
-    result = _result_of(entry, result, read_at=time, handled_at=result.handled_at)
-    return known._replace(remote_url=entry.remote_url, result=result, listing=NO_NEWS)
+        result = result._replace(read_at=time)
+    else:
+        result = _result_of(entry, result, read_at=time, handled_at=result.handled_at)
+    return _up_to_date(known, entry, result)
 
 
 def found_pending(known: Known, kind: Kind, name: str) -> Known:
-    listing = Listing(known.listing.listed_at, new_name=_if_new(name, known), pending=kind)
+    listing = Listing(known.listing.listed_at, new_name=_new_name(known, name), pending=kind)
     return known._replace(listing=listing)
 
 
 def found_unknown(known: Known, why: str, name: str) -> Known:
     """Its read has failed, or its removal is held back."""
-    listing = known.listing._replace(unknown=why, new_name=_if_new(name, known), excluded=False)
+    listing = known.listing._replace(unknown=why, new_name=_new_name(known, name), excluded=False)
     return known._replace(listing=listing)
 
 
@@ -56,16 +57,10 @@ def found_missing(known: Known) -> Known:
 
 
 def excluded(known: Known) -> Known:
-    """Keeps only what shows that it was pending or unreadable before a filter left it out."""
-    listing = known.listing
-    if listing.excluded:
-        return known
-    pending = None if listing.pending == "removed" else listing.pending
-    listing = listing._replace(
-        pending="changed" if known.requests.marked_at else pending,
-        unknown=None if listing.unknown in (MISSING, HELD_BACK) else listing.unknown,
-        excluded=True,
-    )
+    """It keeps its state for when the filter is lifted, except that it is no longer missing."""
+    listing = known.listing._replace(excluded=True)
+    if listing.unknown in (MISSING, HELD_BACK):
+        listing = listing._replace(unknown=None)
     return known._replace(listing=listing)
 
 
@@ -95,16 +90,16 @@ def acknowledged(known: Known, kind: Kind, entry: Entry, time: str | None) -> Kn
     """Only this clears an unfinished job and a mark. A removal drops the record instead."""
     # After a rename its content was not analyzed again, so it is as old as before.
     handled_at = known.handled_at if kind == "renamed" else time
-    return Known(
-        name=entry.name,
-        remote_url=entry.remote_url,
-        result=_result_of(entry, known.result, read_at=time, handled_at=handled_at),
-        restore_attempted_at=known.restore_attempted_at,
-    )
+    result = _result_of(entry, known.result, read_at=time, handled_at=handled_at)
+    return _up_to_date(known, entry, result)
 
 
 def marked(known: Known, now: str | None) -> Known:
     return known._replace(requests=known.requests._replace(marked_at=now))
+
+
+def snoozed(known: Known, until: str | None) -> Known:
+    return known._replace(requests=known.requests._replace(snoozed_until=until))
 
 
 # What `foreach` does.
@@ -169,6 +164,13 @@ def restore_was_interrupted(known: Known, as_planned: Known) -> Known:
     return known._replace(restore_attempted_at=as_planned.restore_attempted_at)
 
 
+def _up_to_date(known: Known, entry: Entry, result: Result) -> Known:
+    """Returns a record with no unfinished job, no news and no request."""
+    return Known(
+        entry.name, entry.remote_url, result, restore_attempted_at=known.restore_attempted_at
+    )
+
+
 def _result_of(
     entry: Entry, earlier: Result | None, *, read_at: str | None, handled_at: str | None
 ) -> Result:
@@ -187,5 +189,7 @@ def _result_of(
     )
 
 
-def _if_new(name: str, known: Known) -> str | None:
+def _new_name(known: Known, name: str) -> str | None:
+    """`name` is empty if the repository is gone, and then its last name stays."""
+    name = name or known.present_name
     return name if name != known.name else None

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from iris_batch.baseline import transitions
 from iris_batch.baseline.record import MISSING, NOT_KNOWN, Baseline, Known
-from iris_batch.baseline.stored_times import refuse_if_too_old, time_to_record
+from iris_batch.baseline.stored_times import last_whole_time, refuse_if_too_old, time_to_record
 from iris_batch.changes.comparison import Change, Comparison
-from iris_batch.filters import NO_FILTERS
+from iris_batch.filters import NO_FILTERS, is_included
 from iris_batch.snapshot.file import Snapshot
 from iris_batch.text import clean
 
@@ -23,32 +23,32 @@ def acknowledge(comparison: Comparison, github_ids: Set[str]) -> Baseline:
     time = time_to_record(new, old)
     changes = {change.github_id: change for change in comparison.changes}
     repositories = {}
-    may_be_filtered = new.filters != NO_FILTERS
     for github_id in {**old.repositories, **new.entries}:
         known, change = old.repositories.get(github_id, NOT_KNOWN), changes.get(github_id)
+        after: Known | None
         if change and change.kind != "unknown" and github_id in github_ids:
-            if change.kind != "removed":
-                repositories[github_id] = transitions.acknowledged(
-                    known, change.kind, change.after, time
-                )
+            after = _after_acknowledgement(change, time)
         elif change:
-            repositories[github_id] = _behind(known, change, time, may_be_filtered)
+            after = _after_change(change, new, time)
         elif github_id in new.entries:
-            entry = new.entries[github_id]
-            repositories[github_id] = transitions.found_up_to_date(known, entry, time)
+            after = transitions.found_up_to_date(known, new.entries[github_id], time)
         elif github_id in new.excluded_ids:
-            repositories[github_id] = transitions.excluded(known)
-        elif comparison.problem:  # It was only ever listed, and this snapshot may just lack it.
-            repositories[github_id] = known
-    after = replace(
-        old,
-        organization=new.organization or old.organization,
-        seen_at=new.started_at or old.seen_at,
-        problem=clean(comparison.problem, 900) if comparison.problem else None,
-        problem_at=(new.started_at or datetime.now(UTC)) if comparison.problem else None,
-        repositories=repositories,
+            after = _after_filter(known, new)
+        else:  # It was only ever listed. If it is surely gone, nothing of it needs cleaning up.
+            after = known if comparison.problem else None
+        if after is not None:
+            repositories[github_id] = after
+    baseline = replace(_with_facts_of_snapshot(comparison), repositories=repositories)
+    return note_if_caught_up(baseline, new, comparison.changes)
+
+
+def newly_excluded(before: Baseline, after: Baseline) -> list[str]:
+    """Returns the names of the repositories that an update has excluded."""
+    return sorted(
+        known.present_name
+        for github_id, known in after.repositories.items()
+        if known.listing.excluded and not before.repositories[github_id].listing.excluded
     )
-    return note_if_caught_up(after, new, comparison.changes)
 
 
 def note_if_caught_up(baseline: Baseline, new: Snapshot, changes: Iterable[Change]) -> Baseline:
@@ -66,13 +66,46 @@ def note_if_caught_up(baseline: Baseline, new: Snapshot, changes: Iterable[Chang
     return replace(baseline, started_at=max(new.started_at, baseline.started_at or new.started_at))
 
 
-def _behind(known: Known, change: Change, time: str | None, may_be_filtered: bool) -> Known:
+def _with_facts_of_snapshot(comparison: Comparison) -> Baseline:
+    old, new = comparison.old, comparison.new
+    baseline = replace(
+        old,
+        organization=new.organization or old.organization,
+        seen_at=new.started_at or old.seen_at,
+        include=new.include,
+    )
+    if comparison.problem is None:
+        return replace(baseline, problem=None, problem_at=None, whole_at=None)
+    began = new.started_at or datetime.now(UTC)
+    whole_at = min(last_whole_time(old) or began, began)  # A later time is from a wrong clock.
+    problem = clean(comparison.problem, 900)
+    return replace(baseline, problem=problem, problem_at=began, whole_at=whole_at)
+
+
+def _after_acknowledgement(change: Change, time: str | None) -> Known | None:
+    if change.kind == "removed":
+        return None
+    return transitions.acknowledged(change.known, change.kind, change.after, time)
+
+
+def _after_change(change: Change, new: Snapshot, time: str | None) -> Known:
+    """Returns the record of a repository whose change is not acknowledged."""
+    known = change.known
     if not known.is_recorded:
         known = transitions.listed_without_result(known, change.after, time)
     if change.kind != "unknown":
-        return transitions.found_pending(known, change.kind, change.name)
+        return transitions.found_pending(known, change.kind, change.after.name)
     if change.why_unknown != MISSING:
-        return transitions.found_unknown(known, change.why_unknown, change.name)
-    if known.listing.excluded and may_be_filtered:
+        return transitions.found_unknown(known, change.why_unknown, change.after.name)
+    # A snapshot that is not whole says nothing about one that its filters would have left out.
+    may_be_still_excluded = known.listing.excluded and new.filters != NO_FILTERS
+    if may_be_still_excluded or not is_included(known.present_name, new.include):
         return known
     return transitions.found_missing(known)
+
+
+def _after_filter(known: Known, new: Snapshot) -> Known | None:
+    """Returns the record of a repository that the snapshot has listed and left out."""
+    if not is_included(known.present_name, new.include):
+        return known  # Another job may look after it, and `status` must notice if none does.
+    return transitions.excluded(known) if known.is_recorded else None

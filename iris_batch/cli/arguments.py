@@ -14,6 +14,9 @@ from iris_batch.filters import SWITCHES
 
 Defaults = Mapping[str, object]
 
+# One night can fail without an alarm, since the job itself reports that night.
+DEFAULT_MAX_AGE = 50 * 3600
+
 _MOST_JOBS = 128
 _SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _CONNECTION_FLAGS = (
@@ -233,11 +236,17 @@ def _add_status_arguments(parser: ArgumentParser) -> None:
         "--max-age",
         metavar="DURATION",
         type=_duration,
-        default="26h",
-        help="how long a repository may be behind (default: 26h)",
+        default=DEFAULT_MAX_AGE,
+        help=f"how long a repository may be behind (default: {DEFAULT_MAX_AGE / 3600:g}h)",
     )
     parser.add_argument(
-        "--quiet", action="store_true", help="print nothing for status 0, and else at most 20 rows"
+        "--format",
+        choices=("table", "jsonl"),
+        default="table",
+        help="a table of what is behind (the default), or a JSON record for every repository",
+    )
+    parser.add_argument(
+        "--quiet", action="store_true", help="print no table for status 0, and else at most 20 rows"
     )
 
 

@@ -5,9 +5,9 @@ from argparse import Namespace
 from iris_batch.baseline.file import is_foreach_running, read_baseline
 from iris_batch.errors import UsageError
 from iris_batch.output.outlet import print_all
-from iris_batch.views.status import status_lines, status_of
-
-_MOST_ROWS_WHEN_QUIET = 20
+from iris_batch.views.status import status_of
+from iris_batch.views.status_records import status_records
+from iris_batch.views.status_table import status_lines
 
 
 def run(arguments: Namespace) -> int:
@@ -18,6 +18,8 @@ def run(arguments: Namespace) -> int:
     if baseline.is_snapshot:
         raise UsageError(f"{path} is a snapshot. Give --baseline the file that foreach updates.")
     status = status_of(baseline, arguments.max_age, is_running=is_foreach_running(path))
-    if status.is_alarm or not arguments.quiet:
-        print_all(status_lines(status, _MOST_ROWS_WHEN_QUIET if arguments.quiet else None))
-    return 1 if status.is_alarm else 0
+    if arguments.format == "jsonl":
+        print_all(status_records(status))
+    else:
+        print_all(status_lines(status, is_quiet=arguments.quiet))
+    return 0 if status.is_ok else 1

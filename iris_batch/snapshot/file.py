@@ -81,6 +81,11 @@ class Snapshot:
     def has_digests(self) -> bool:
         return any(entry.digest for entry in self.entries.values())
 
+    @property
+    def include(self) -> tuple[str, ...]:
+        """Returns its patterns of --include. One that is cut off does not say, and has none."""
+        return self.filters.include if self.filters else ()
+
     @functools.cached_property
     def fingerprint(self) -> str:
         """Tells this snapshot from another, also if both are cut off or began in one second."""
@@ -191,7 +196,7 @@ def _add_failures(entries: dict[str, Entry], record: Record, earlier: Record | N
 
 def _why_not_whole(last: Record, entries: dict[str, Entry]) -> str | None:
     if not last["complete"]:
-        return f"it is incomplete: {last.get('error')}"
+        return last.get("error") or "it is incomplete"
     digested = len([entry for entry in entries.values() if entry.digest])
     failed = len(last["failures"])
     counts = {"digested": digested, "failed": failed}

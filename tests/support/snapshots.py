@@ -2,9 +2,11 @@
 
 import functools
 import json
+from datetime import UTC, datetime, timedelta
 
 from iris_batch.baseline import transitions
 from iris_batch.baseline.update import updating
+from iris_batch.times import record_time
 
 
 def repository_record(name, *, github_id=None, commit=1, **changes):
@@ -70,6 +72,21 @@ def whole(*records, **changes):
 def on_day(day, *records, **changes):
     """Returns a whole snapshot of that day of November 2026."""
     return whole(*records, **{"started_at": f"2026-11-{day:02}T03:00:00Z", **changes})
+
+
+def hours_ago(hours, *records, **ending):
+    """Returns a whole snapshot that began so long ago."""
+    started_at = record_time(datetime.now(UTC) - timedelta(hours=hours))
+    return whole(*records, started_at=started_at, **ending)
+
+
+def without(*names, **filter_values):
+    """Returns the ending of a snapshot that has left these out, by default with --no-archived."""
+    return {
+        "excluded": len(names),
+        "excluded_ids": [f"R_{name}" for name in names],
+        "filters": filters(**(filter_values or {"archived": False})),
+    }
 
 
 def changes(result):

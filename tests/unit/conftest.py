@@ -33,3 +33,19 @@ def ack(offline, tmp_path, file):
     return lambda *words, **options: offline(
         "ack", "--baseline", file, tmp_path / "new", *words, **options
     )
+
+
+@pytest.fixture
+def look(pending, ack):
+    """Records a snapshot, and acknowledges only the named changes."""
+
+    def record(records, *names):
+        pending(records)
+        assert ack(*names, "-").status == 0
+
+    return record
+
+
+@pytest.fixture
+def status(offline, file):
+    return lambda *flags: offline("status", "--baseline", file, *flags)

@@ -85,3 +85,9 @@ def rest_url(github_url: str) -> str:
 
 def remote_url(github_url: str, owner: str, name: str) -> str:
     return f"{github_url}/{owner}/{quote(name, safe='', errors='replace')}.git"
+
+
+def with_name(url: str, name: str) -> str:
+    """Returns the URL that a remote has after a rename."""
+    github_url, _, owner = url.rpartition("/")[0].rpartition("/")
+    return remote_url(github_url, owner, name)

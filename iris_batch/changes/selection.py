@@ -1,7 +1,10 @@
-"""Finds the repositories that the arguments of `ack`, `redo` and `forget` name."""
+"""Finds the repositories that the arguments of a command such as `ack` or `redo` name."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from iris_batch import urls
+from iris_batch.baseline.record import Baseline, Known
+from iris_batch.errors import UsageError
 from iris_batch.snapshot.file import Entry
 from iris_batch.snapshot.lines import read_lines
 
@@ -27,9 +30,34 @@ def matching_ids(words: Sequence[str], entries: Mapping[str, Entry]) -> dict[str
 
 def select(words: Sequence[str], entries: Mapping[str, Entry]) -> tuple[set[str], list[str]]:
     """Returns the ids, and a sentence for each word that names no repository, or several."""
+    return _unambiguous(matching_ids(words, entries))
+
+
+def select_in_baseline(words: Sequence[str], baseline: Baseline) -> tuple[set[str], list[str]]:
+    """Is like `select`, for the names that `status` prints.
+
+    An earlier name counts only if no repository has it now.
+    """
+    if not baseline.exists:
+        raise UsageError(f"there is no baseline at {baseline.source}. Check the path.")
+    records = baseline.repositories.items()
+    present = matching_ids(words, {key: _as_named_now(known) for key, known in records})
+    renamed = {key: known.as_entry() for key, known in records if known.listing.new_name}
+    earlier = matching_ids(words, renamed)
+    return _unambiguous({word: present[word] or earlier[word] for word in present})
+
+
+def _as_named_now(known: Known) -> Entry:
+    url = known.remote_url
+    if url and known.listing.new_name:
+        url = urls.with_name(url, known.listing.new_name)
+    return Entry(known.present_name, remote_url=url)
+
+
+def _unambiguous(matches: Mapping[str, list[str]]) -> tuple[set[str], list[str]]:
     github_ids: set[str] = set()
     problems = []
-    for word, found in matching_ids(words, entries).items():
+    for word, found in matches.items():
         if len(found) == 1:
             github_ids.update(found)
         elif found:

@@ -2,9 +2,10 @@
 
 from argparse import Namespace
 
+from iris_batch.baseline.record import Baseline
 from iris_batch.baseline.update import updating
 from iris_batch.changes.marks import due_for_redo, mark_for_redo
-from iris_batch.changes.selection import expand_stdin, select
+from iris_batch.changes.selection import expand_stdin, select_in_baseline
 from iris_batch.errors import UsageError
 from iris_batch.output import console
 from iris_batch.text import count_of
@@ -24,14 +25,19 @@ def run(arguments: Namespace) -> int:
             github_ids = set(baseline.recorded)
         elif arguments.older_than is not None:
             github_ids = due_for_redo(baseline, arguments.older_than)
-        elif baseline.exists:
-            recorded = {key: known.as_entry() for key, known in baseline.recorded.items()}
-            github_ids, problems = select(words, recorded)
         else:
-            raise UsageError(f"there is no baseline at {arguments.baseline}. Check the path.")
+            github_ids, problems = _select_recorded(words, baseline)
         count = mark_for_redo(update, github_ids)
     for problem in problems:
         console.error(problem)
     why_none = "" if baseline.exists else f", as there is no baseline at {arguments.baseline}"
     console.say(f"marked {count_of(count, 'repository', 'repositories')}{why_none}")
     return 1 if problems else 0
+
+
+def _select_recorded(words: list[str], baseline: Baseline) -> tuple[set[str], list[str]]:
+    named, problems = select_in_baseline(words, baseline)
+    for github_id in sorted(named - baseline.recorded.keys()):
+        name = baseline.repositories[github_id].present_name
+        problems.append(f"{name} was skipped, since it was never analyzed and is pending anyway")
+    return named & baseline.recorded.keys(), problems

@@ -33,6 +33,9 @@ class _Parser(ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
 
     def error(self, message: str) -> NoReturn:
+        # argparse takes a negative duration, such as -1d, for another flag.
+        if message.endswith("expected one argument"):
+            message += ", which must not be negative or begin with a dash"
         raise UsageError(f"{message}. See {self.prog} --help.")
 
 
@@ -51,6 +54,7 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     diff = command("diff", "list what changed since a baseline or a snapshot", help_texts.DIFF)
     foreach = command("foreach", "run a command for each pending repository", help_texts.FOREACH)
     status = command("status", "say which repositories are behind, and why", help_texts.STATUS)
+    snooze = command("snooze", "silence a known problem for a while", help_texts.SNOOZE)
     redo = command("redo", "make repositories pending again", help_texts.REDO)
     ack = command("ack", "mark the changes of some repositories as handled", help_texts.ACK)
     forget = command(
@@ -59,12 +63,13 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     recover = command("recover", "set a baseline aside if it is damaged", help_texts.RECOVER)
     report = command("report", "print a snapshot and its changes as Markdown", help_texts.REPORT)
     digest = command("digest", "print the digest of one remote", help_texts.DIGEST)
-    for each in (foreach, status, redo, ack, forget, recover):
+    for each in (foreach, status, snooze, redo, ack, forget, recover):
         each.add_argument("--baseline", metavar="FILE", required=True, help="the baseline's file")
     _add_snapshot_arguments(snapshot, defaults)
     _add_diff_arguments(diff)
     _add_foreach_arguments(foreach, defaults)
     _add_status_arguments(status)
+    _add_snooze_arguments(snooze)
     _add_redo_arguments(redo)
     ack.add_argument("snapshot", metavar="NEW", help="the snapshot that diff compared")
     ack.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what was handled")
@@ -121,6 +126,11 @@ def _add_snapshot_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
         help="always show a progress bar, or show no progress",
     )
     _add_quiet(messages)
+    messages.add_argument(
+        "--no-failure-warnings",
+        action="store_true",
+        help="do not warn of failed reads, which the last record lists and `status` reports",
+    )
     _add_value_flags(
         messages,
         defaults,
@@ -248,6 +258,19 @@ def _add_status_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--quiet", action="store_true", help="print no table for status 0, and else at most 20 rows"
     )
+
+
+def _add_snooze_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what to silence")
+    parser.add_argument(
+        "--for",
+        dest="duration",
+        metavar="DURATION",
+        type=_duration,
+        required=True,
+        help="how long to silence it; 0 ends its snooze",
+    )
+    _add_quiet(parser)
 
 
 def _add_redo_arguments(parser: ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """`iris-batch foreach`: checks everything that can be checked, and only then starts the jobs."""
 
 import contextlib
+import functools
 import math
 import os
 from argparse import Namespace
@@ -21,7 +22,7 @@ from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.plan import job_to_try, plan_jobs, read_new
-from iris_batch.foreach.recorder import Recorder
+from iris_batch.foreach.recorder import Recorder, record_killed_jobs
 from iris_batch.foreach.relative_paths import refuse_ambiguous_paths
 from iris_batch.foreach.report.messages import RunMessages, job_line
 from iris_batch.foreach.setup import handler_for
@@ -98,18 +99,16 @@ def _run_all(
 ) -> None:
     path = arguments.baseline
     mirrors = Mirrors(options.mirrors) if options.mirrors else None
+    say_waiting = functools.partial(console.say, f"waiting for another update of {path}")
     with contextlib.ExitStack() as cleanup:
         with interruption.raise_on_signal():  # Nothing is cloned or recorded in this block.
+            record_killed_jobs(path, say_waiting)
             temporary_folders.remove_folders_of_dead_run(lock, path, options.mirrors)
             new = read_new(arguments.snapshot, options)
-            recorder = Recorder(
-                path,
-                new,
-                arguments.max_removals,
-                on_wait=lambda: console.say(f"waiting for another update of {path}"),
-            )
+            recorder = Recorder(path, new, arguments.max_removals, say_waiting)
             jobs = plan_jobs(recorder.comparison, options, mirrors)
             messages.say_what_is_pending(recorder.comparison, jobs)
+            messages.warn_of_exclusions(recorder.newly_excluded)
 
             folder, folders = None, []
             if jobs and options.uses_clones:
@@ -126,7 +125,8 @@ def _run_all(
         run = Run(queue, handler, recorder, clock, interruption.has_happened)
         for ended in run.steps():
             for outcome in ended:
-                messages.job_ended(outcome)
+                is_snoozed = outcome.failure is not None and recorder.is_snoozed(outcome.job)
+                messages.job_ended(outcome, is_snoozed=is_snoozed)
             messages.tick(queue)
 
     was_cut_short = handler.stop.is_set() or run.error is not None

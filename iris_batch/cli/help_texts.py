@@ -80,8 +80,8 @@ examples:
 
 exit status:
   0  nothing failed, although the budget may have left some pending
-  1  a repository failed, an outage lasted too long, removals were held back,
-     or the snapshot may lack some repositories
+  1  a repository that is not snoozed failed, an outage lasted too long,
+     removals were held back, or the snapshot may lack some repositories
   2  an argument or a file is wrong, or another foreach is running
   129, 130, 143  the run was ended by SIGHUP, SIGINT or SIGTERM
   141  stdout was closed
@@ -89,16 +89,18 @@ exit status:
 
 STATUS = """\
 A repository is overdue if it has not been known to be up to date for longer
-than --max-age. This command reads only the baseline, and works during a run.
-A DURATION is a number with s, m, h or d.
+than --max-age, unless it is excluded or snoozed. This command reads only the
+baseline, and works during a run. A DURATION is a number with s, m, h or d.
 
 examples:
   iris-batch status --baseline baseline.jsonl
   iris-batch status --baseline baseline.jsonl --max-age 8d --quiet
+  iris-batch status --baseline baseline.jsonl --format jsonl
 
 exit status:
   0  no repository is overdue
-  1  a repository is overdue, or the baseline has none
+  1  a repository is overdue, no snapshot has been whole within --max-age, or
+     the baseline has no repository that counts
   2  an argument is wrong, or the baseline is missing or unusable
 """
 
@@ -123,6 +125,20 @@ hold a push that you have not handled.
 examples:
   iris-batch ack --baseline baseline.jsonl today.jsonl api web
   iris-batch ack --baseline baseline.jsonl today.jsonl - < done.txt
+
+{_SKIPPING_STATUSES}"""
+
+SNOOZE = f"""\
+A snoozed repository stays pending, and `foreach` still tries it. But it is not
+overdue for `status`, and its failed job does not make `foreach` exit with 1.
+The snooze ends after --for, or once the repository is up to date. Only a
+repository that has a row in `status` can be snoozed. A DURATION is a number
+with s, m, h or d.
+
+{_REPOSITORY}
+examples:
+  iris-batch snooze --baseline baseline.jsonl web --for 14d
+  iris-batch snooze --baseline baseline.jsonl web --for 0
 
 {_SKIPPING_STATUSES}"""
 

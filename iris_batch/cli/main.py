@@ -14,7 +14,7 @@ from iris_batch.output import console
 from iris_batch.process.interruption import Interruption
 from iris_batch.secrets import remember_environment
 
-_OFFLINE_COMMANDS = ("status", "diff", "ack", "forget", "redo", "recover", "report")
+_OFFLINE_COMMANDS = ("status", "diff", "ack", "forget", "redo", "snooze", "recover", "report")
 
 
 def main(argv: Sequence[str], interruption: Interruption) -> int:

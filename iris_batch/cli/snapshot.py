@@ -73,7 +73,7 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
     _write_for_scripts(arguments, result.closing_line, result.error_kind)
     if result.status:
         console.error(result.closing_line)
-    elif result.has_failures and arguments.quiet:
+    elif result.has_failures and arguments.quiet and not arguments.no_failure_warnings:
         console.warn(result.closing_line)
     else:
         console.say(result.closing_line)
@@ -105,7 +105,8 @@ def _snapshot(arguments: Namespace, interruption: Interruption) -> Verdict:
         text = f"the output is cut off: {lost} lines are lost, as stdout was not read in time"
         return Verdict(1, text, "other")
     console.show_traceback(result.traceback)
-    for warning in verdict.warnings(last):
+    warnings = [] if arguments.no_failure_warnings else verdict.warnings_of_failed_reads(last)
+    for warning in [*warnings, *verdict.warnings_of_listing(last)]:
         console.warn(warning)
     return verdict.judge(last, settings.max_failures, result.error_kind)
 

@@ -43,7 +43,8 @@ class Run:
         while self._start_jobs():
             yield self._take_outcomes()
         self._threads.shutdown()
-        self._save(self._recorder.save)
+        if self._recorder.has_unsaved:
+            self._save(self._recorder.save)
         self.error = self.error or self._full_disk
 
     def _start_jobs(self) -> bool:

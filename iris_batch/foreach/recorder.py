@@ -9,15 +9,15 @@ from typing import NamedTuple
 from iris_batch.baseline import transitions
 from iris_batch.baseline.file import after_kill, read_baseline
 from iris_batch.baseline.record import NOT_KNOWN, Baseline, Known, OvertakenSnapshot
-from iris_batch.baseline.stored_times import is_too_old, time_to_record
+from iris_batch.baseline.stored_times import time_to_record
 from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import (
-    Comparison,
     compare_with_baseline,
     hold_back_removals,
     usual_removals,
 )
-from iris_batch.changes.update import acknowledge, note_if_caught_up
+from iris_batch.changes.update import acknowledge, newly_excluded, note_if_caught_up
+from iris_batch.errors import UsageError
 from iris_batch.foreach.jobs import Ending, Job, Outcome
 from iris_batch.snapshot.file import Snapshot
 from iris_batch.snapshot.lines import LINE_LIMIT
@@ -33,6 +33,14 @@ class _Start(NamedTuple):
     time: datetime
 
 
+def record_killed_jobs(path: str, on_wait: Callable[[], None]) -> None:
+    """Call it once the lock is held. Until then, `status` takes such jobs for this run's own."""
+    with updating(path, on_wait) as update:
+        after = after_kill(update.before)
+        if after is not update.before:
+            update.write(after)
+
+
 class Recorder:
     """Keeps the baseline in memory, and reads it again only after another command has updated it.
 
@@ -42,22 +50,23 @@ class Recorder:
     def __init__(
         self, path: str, new: Snapshot, max_removals: int | None, on_wait: Callable[[], None]
     ) -> None:
-        """Finds out what is pending. It checks that the file is writable, but writes nothing."""
+        """Finds out what is pending, and saves that before any job begins."""
         self._path = path
         self._new = new
         with updating(path, on_wait) as update:
-            self._first_line = _first_line(path)  # It tells this version of the file from others.
             if max_removals is None:
                 max_removals = usual_removals(update.before)
-            self._max_removals = max_removals
-            self.comparison = self._compare(after_kill(update.before))
-        self.baseline = self.comparison.old
-        self._time = time_to_record(new, self.baseline)
+            comparison = compare_with_baseline(update.before, new)
+            self.comparison = hold_back_removals(comparison, max_removals)
+            self.baseline = acknowledge(self.comparison, set())
+            # The first line tells this version of the file from others.
+            self._first_line: bytes | None = update.write(self.baseline).encode()
+        self.newly_excluded = newly_excluded(self.comparison.old, self.baseline)
+        self._time = time_to_record(new, self.comparison.old)
         self._changed_ids = [c.github_id for c in self.comparison.changes if c.kind != "unknown"]
         self._taken_over: set[str] = set()  # Acknowledged or forgotten by another command.
         self._unsaved: list[_Start | Outcome] = []
         self._newest_mark = ""  # Of those that `redo` has made during this run.
-        self._has_saved = False
 
     @property
     def size(self) -> int:
@@ -69,6 +78,13 @@ class Recorder:
 
     def is_taken_over(self, job: Job) -> bool:
         return job.github_id in self._taken_over
+
+    def is_snoozed(self, job: Job) -> bool:
+        """Also knows of a snooze that was made while the job was running."""
+        with contextlib.suppress(UsageError):  # The next save reports it.
+            self._read_if_changed(self._path)
+        known = self.baseline.repositories.get(job.github_id, NOT_KNOWN)
+        return known.requests.end_of_snooze(datetime.now(UTC)) is not None
 
     def jobs_started(self, jobs: Sequence[Job]) -> None:
         self._unsaved += [_Start(job, datetime.now(UTC)) for job in jobs]
@@ -102,17 +118,11 @@ class Recorder:
             first_line = update.write(after)
         self.baseline, self._first_line = after, first_line.encode()
         self._unsaved = []
-        self._has_saved = True
-
-    def _compare(self, baseline: Baseline) -> Comparison:
-        return hold_back_removals(compare_with_baseline(baseline, self._new), self._max_removals)
 
     def _read_if_changed(self, path: str) -> Baseline:
         first_line = _first_line(path)
         if first_line != self._first_line:
             stored = read_baseline(path)
-            if not self._has_saved:  # Nothing of this run is in the file yet.
-                stored = after_kill(stored)
             self._taken_over |= {
                 github_id
                 for github_id in self._changed_ids
@@ -123,11 +133,6 @@ class Recorder:
         return self.baseline
 
     def _with_unsaved(self, baseline: Baseline) -> Baseline:
-        if not self._has_saved:  # The first save also records who is up to date, and who is behind.
-            is_as_compared = baseline is self.comparison.old
-            comparison = self.comparison if is_as_compared else self._compare(baseline)
-            if not is_too_old(self._new, comparison.old):
-                baseline = acknowledge(comparison, set())
         repositories = dict(baseline.repositories)
         for event in self._unsaved:
             job = event.job

@@ -38,10 +38,14 @@ def judge(last: Record, max_failures: int | None, error_kind: ErrorKind) -> Verd
     return verdict(0, "complete", "none")
 
 
-def warnings(last: Record) -> Iterator[str]:
+def warnings_of_failed_reads(last: Record) -> list[str]:
     lacking = [failure for failure in last["failures"] if NO_CONTENTS in failure["detail"]]
-    if lacking:
-        yield f"the token lacks the permission Contents: read for {len(lacking)} of those listed"
+    if not lacking:
+        return []
+    return [f"the token lacks the permission Contents: read for {len(lacking)} of those listed"]
+
+
+def warnings_of_listing(last: Record) -> Iterator[str]:
     if not last["complete"]:
         return
     if last["listed"] != last["expected"]:

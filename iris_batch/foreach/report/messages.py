@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from iris_batch.baseline.record import Baseline
 from iris_batch.changes.comparison import LOST_ACCESS, Comparison
@@ -28,7 +29,8 @@ class RunMessages:
         self._options = options
         self._clock = clock
         self._problems: list[str] = []  # Beyond the failures of single repositories.
-        self._failed: list[str] = []
+        self._failed: list[str] = []  # Without those that are snoozed.
+        self._failed_while_snoozed = 0
         self._removed: list[str] = []
         self._total = self._ended = self._done = self._left = self._unknown = self._restored = 0
         self._bar: RunBar | None = None
@@ -62,8 +64,18 @@ class RunMessages:
         if jobs and os.isatty(2) and not console.is_quiet():
             self._bar = RunBar(jobs, comparison.old, self._options)
 
-    def job_ended(self, outcome: Outcome) -> None:
-        self._count(outcome)
+    def warn_of_exclusions(self, names: Sequence[str]) -> None:
+        if names:
+            count = count_of(len(names), "repository is", "repositories are")
+            whose = "its result is" if len(names) == 1 else "their results are"
+            console.warn(
+                f"{count} now excluded by a filter ({_names(names)}), "
+                f"so {whose} no longer kept current.",
+                _LENGTH_FOR_NAMES,
+            )
+
+    def job_ended(self, outcome: Outcome, *, is_snoozed: bool) -> None:
+        self._count(outcome, is_snoozed)
         if self._run_log:
             self._run_log.job_ended(outcome)
         if self._bar:
@@ -71,6 +83,8 @@ class RunMessages:
         line = f"[{self._ended}/{self._total}] {job_line(outcome)}"
         if not outcome.failure:
             console.say(line)
+        elif is_snoozed:
+            console.say(f"{line}. It is snoozed")
         elif self._options.logs is None:
             console.error(line)
         elif len(self._failed) <= _MOST_NAMES or not console.is_quiet():
@@ -98,15 +112,17 @@ class RunMessages:
 
     def log_end(self, status: int, error: str | None) -> None:
         if self._run_log:
-            counts = {"done": self._done, "failed": len(self._failed)}
+            counts = {"done": self._done, "failed": len(self._failed) + self._failed_while_snoozed}
             counts |= {"left": self._left, "unknown": self._unknown}
             errors = filter(None, [error, *self._problems])
             self._run_log.run_ended(status, counts, "; ".join(errors))
 
-    def _count(self, outcome: Outcome) -> None:
+    def _count(self, outcome: Outcome, is_snoozed: bool) -> None:
         change, is_done = outcome.job.change, outcome.ending is Ending.DONE
         self._ended += 1
-        if outcome.failure:
+        if outcome.failure and is_snoozed:
+            self._failed_while_snoozed += 1
+        elif outcome.failure:
             self._failed.append(change.name)
         if is_done and change.kind == "removed":
             self._removed.append(change.name)
@@ -140,7 +156,9 @@ class RunMessages:
             console.warn(
                 f"the budget is spent, and {count} pending" + (f": {work}" if work else "")
             )
-        for job in queue.waiting[:_MOST_NAMES]:
+        now = datetime.now(UTC)
+        waiting = [job for job in queue.waiting if not job.change.known.requests.end_of_snooze(now)]
+        for job in waiting[:_MOST_NAMES]:
             console.warn(
                 f"{job.change.name} waits, since the removal or the rename of the repository "
                 "that had this name has not succeeded"
@@ -152,6 +170,8 @@ class RunMessages:
             return f"nothing to do{unknown}"
         names = f" ({_names(self._failed)})" if self._failed else ""
         parts = [f"{self._done} done", f"{len(self._failed)} failed{names}"]
+        if self._failed_while_snoozed:
+            parts.append(f"{self._failed_while_snoozed} more failed while snoozed")
         if self._restored:
             parts.append(count_of(self._restored, "mirror restored", "mirrors restored"))
         if self._left:

@@ -3,7 +3,7 @@ from iris_batch.baseline.update import updating
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.locks import locked_baseline
 from iris_batch.foreach.plan import plan_jobs
-from iris_batch.foreach.recorder import Recorder
+from iris_batch.foreach.recorder import Recorder, record_killed_jobs
 from iris_batch.snapshot.file import read_snapshot
 from tests.support.jobs import OPTIONS
 from tests.support.snapshots import on_day, repository_record, write_snapshot
@@ -17,6 +17,7 @@ def test_a_killed_runs_jobs_count_as_failed_even_if_an_update_precedes_the_first
     killed.save()
 
     with locked_baseline(path):
+        record_killed_jobs(path, on_wait=lambda: None)
         recorder = Recorder(path, new, 20, on_wait=lambda: None)
         with updating(path) as update:
             update.write(update.before.without({"R_b"}))

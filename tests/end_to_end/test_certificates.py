@@ -6,24 +6,12 @@ import certifi
 import pytest
 import trustme
 
+from tests.support import patches
 from tests.support.acme import git_wrapper
+from tests.support.quick import with_patch
 from tests.support.standin.github import certificate
 
 BROKEN = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
-
-# The first read then knows the root certificate, however slow the machine.
-SEARCH_FIRST = """
-from iris_batch.network.root_certificate import RootSearch
-RootSearch.start = RootSearch._search
-"""
-FULL_DISK = """
-import tempfile
-def mkstemp(*given, real=tempfile.mkstemp, **named):
-    if named.get("dir"):  # multiprocessing's shared memory, which has a folder of its own.
-        return real(*given, **named)
-    raise OSError(28, "No space left on device")
-tempfile.mkstemp = mkstemp
-"""
 
 
 def built_with(store):
@@ -41,7 +29,8 @@ def spied(tls_acme, tmp_path):
             case "$*" in *--heads*) grep -c BEGIN "$GIT_SSL_CAINFO" >> {tmp_path}/given; esac
         """
         (tmp_path / "given").touch()
-        env = {**git_wrapper(tmp_path, script), "TMPDIR": tmp_path, "QUICK_SETUP": SEARCH_FIRST}
+        env = {**git_wrapper(tmp_path, script), "TMPDIR": tmp_path}
+        env |= with_patch(patches.search_for_the_root_first)
         result = tls_acme.fill(3).snapshot("--parallelism=1", "--attempts=1", *flags, env=env)
         assert not list(tmp_path.glob("iris-batch-*"))
         return result, list(map(int, (tmp_path / "given").read_text().split()))
@@ -66,8 +55,8 @@ def test_with_no_bundle_the_certificate_comes_from_gits_own_store(tls_acme, spie
 
 
 def test_what_git_would_not_trust_is_not_trusted_for_it(tls_acme, tmp_path):
-    setup = f"import iris_batch.network.certificates as c; c._FALLBACK_FILE = '{tls_acme.ca}'"
-    result = tls_acme.fill(1).snapshot(env={"QUICK_SETUP": setup})
+    env = with_patch(patches.fall_back_on_the_certificates_in, str(tls_acme.ca))
+    result = tls_acme.fill(1).snapshot(env=env)
     assert (result.status, tls_acme.reads()) == (1, [])
 
 
@@ -144,7 +133,8 @@ def folder_of_ca(tls_acme, tmp_path):
 
 def test_a_full_temporary_folder_never_changes_what_is_trusted(tls_acme, tmp_path, folder_of_ca):
     certificate(tmp_path / "other.pem")
-    env = git_wrapper(tmp_path, built_with(tls_acme.ca)) | {"QUICK_SETUP": SEARCH_FIRST + FULL_DISK}
+    env = git_wrapper(tmp_path, built_with(tls_acme.ca))
+    env |= with_patch(patches.fill_the_temporary_folder_and_search_for_the_root_first)
     excluding = tls_acme.fill(1).snapshot(env=env | {"CURL_CA_BUNDLE": tmp_path / "other.pem"})
     merging = tls_acme.start("--ca-bundle", folder_of_ca, env=env).finish()
     assert (excluding.status, merging.status, tls_acme.requests) == (1, 2, [])

@@ -11,7 +11,9 @@ import iris_batch
 from iris_batch.filters import Filters
 from iris_batch.settings.load import load_settings
 from iris_batch.snapshot.file import read_snapshot
+from tests.support import patches
 from tests.support.harness import BASELINE_VALIDATOR, ROOT, VALIDATOR, iris
+from tests.support.quick import with_patch
 from tests.support.snapshots import write_snapshot
 
 SNAPSHOT = ROOT / "tests" / "stored" / "v1.jsonl"
@@ -186,7 +188,7 @@ def test_a_failed_job_in_v1_stays_pending_after_its_push_is_undone(offline, tmp_
 def test_a_kill_during_the_first_update_leaves_v1_as_it_was(tmp_path, step):
     baseline = Path(shutil.copy(stored_baseline("0.5.0"), tmp_path))
     redo = ["redo", "--baseline", baseline, "--all"]
-    kill = {"QUICK_SETUP": f"os.{step} = lambda *_: os.kill(os.getpid(), 9)"}
+    kill = with_patch(patches.die_in_place_of, step)
     assert iris(*redo, env=kill).status != 0
     assert baseline.read_bytes() == stored_baseline("0.5.0").read_bytes()
     assert "marked 4" in iris(*redo).stderr and list(tmp_path.iterdir()) == [baseline]

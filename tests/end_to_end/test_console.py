@@ -8,8 +8,10 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import patches
 from tests.support.acme import on_reads
 from tests.support.harness import linux_only, read_screen, wait_for
+from tests.support.quick import with_patch, with_waits
 from tests.support.standin.github import NOT_FOUND
 from tests.support.standin.wire import STALL, Reply
 
@@ -57,8 +59,8 @@ def test_the_bar_of_a_cycle_that_is_cut_short_stays_where_the_work_stopped(acme)
 
 def test_a_log_gets_plain_lines_and_then_a_summary(acme):
     acme.fault = lambda request, fault=acme.fault: time.sleep(0.1) or fault(request)
-    often = "from iris_batch.output import progress; progress.LINE_SECONDS = 0.1"
-    _, *lines, summary = acme.snapshot(env={"QUICK_SETUP": often}).stderr.split("\n")[:-1]
+    often = with_patch(patches.print_progress_often)
+    _, *lines, summary = acme.snapshot(env=often).stderr.split("\n")[:-1]
     assert lines
     assert all(re.fullmatch(r"iris-batch: \d of [4?] .* done, \d failed", line) for line in lines)
     assert re.fullmatch(SUMMARY + "complete", summary)
@@ -80,9 +82,7 @@ def test_a_wrong_variable_of_tqdms_costs_no_snapshot(acme, variable):
 
 def test_a_wait_of_some_length_says_what_it_is_for(acme):
     acme.fault = on_reads(NOT_FOUND)
-    run = acme.start(
-        env={"QUICK_SETUP": "set_waits(before_explaining=0.1, new_token_retries=(600,))"}
-    )
+    run = acme.start(env=with_waits(before_explaining=0.1, new_token_retries=(600,)))
     wait_for(lambda: b"waiting to try refused reads again" in run.process.stderr.readline())
     run.process.terminate()
     assert run.finish().status == 143

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.acme import Acme, on_reads, program_in
 from tests.support.harness import wait_for
+from tests.support.quick import with_waits
 from tests.support.standin.app import App, key
 from tests.support.standin.github import TOKEN
 from tests.support.standin.wire import STALL
@@ -65,7 +66,7 @@ def test_the_runners_api_gets_no_request_for_another_server(acme, git_repos):
 
 def test_a_signal_during_a_slow_minting_warns_that_a_token_may_be_live(acme, app):
     acme.fault = lambda request: STALL if request.method == "POST" else app(request)
-    env = app.variables | {"QUICK_SETUP": "set_waits(before_explaining=0.05)"}
+    env = app.variables | with_waits(before_explaining=0.05)
     run = acme.start(env=env, bufsize=0)
     wait_for(lambda: f"token from {acme.url}".encode() in run.process.stderr.readline())
     wait_for(lambda: len(acme.requests) == 2)

@@ -1,6 +1,8 @@
 """The user's machine never changes the result."""
 
+from tests.support import patches
 from tests.support.acme import git_wrapper, on_reads
+from tests.support.quick import with_patch
 from tests.support.standin import repos
 from tests.support.standin.github import BAD_TOKEN, TOKEN
 
@@ -57,8 +59,8 @@ def test_a_relocated_git_finds_its_helpers(acme, tmp_path):
 
 
 def test_a_system_that_refuses_the_memory_limit_is_read_all_the_same(acme):
-    refusing = "import resource; resource.setrlimit = lambda *_: int('refused')"
-    assert acme.fill(1).snapshot(env={"QUICK_SETUP": refusing}).digests == acme.right()
+    refusing = with_patch(patches.refuse_the_memory_limit)
+    assert acme.fill(1).snapshot(env=refusing).digests == acme.right()
 
 
 def test_gits_environment_holds_no_secret_but_its_own_token(acme, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.acme import on_reads, outage
 from tests.support.harness import QUICK, wait_for
+from tests.support.quick import with_waits
 from tests.support.standin.github import THROTTLED
 from tests.support.standin.wire import DROP, STALL, Reply
 
@@ -53,7 +54,7 @@ def test_digest_never_pauses(acme):
 
 def test_a_read_that_times_out_while_the_machine_sleeps_is_not_counted(acme):
     acme.fill(1).fault = on_reads(STALL, times=1)
-    soon = {"QUICK_SETUP": "set_waits(suspension=0.5)"}
+    soon = with_waits(suspension=0.5)
     run = acme.start("--timeout=1.5", "--attempts=1", "--reader=http", env=soon)
     acme.wait_for_reads("r0")
     run.freeze(1.6)

@@ -12,8 +12,10 @@ import threading
 import psutil
 import pytest
 
+from tests.support import patches
 from tests.support.acme import on_pages, on_reads
 from tests.support.harness import PATIENCE, SCRIPT, SHORT_TIMEOUT, linux_only, wait_for
+from tests.support.quick import with_patch, with_waits
 from tests.support.standin.wire import STALL
 
 
@@ -35,15 +37,8 @@ def test_a_signal_keeps_finished_records_and_writes_the_last_one(acme, number):
     assert number.name in result.last["error"]
 
 
-SLOW_HANDLER = """
-import time
-from iris_batch.process.interruption import Interruption
-Interruption._receive = lambda *given, now=Interruption._receive: (time.sleep(0.1), now(*given))
-"""
-
-
 def test_a_signal_that_is_handled_late_still_ends_the_cycle(acme):
-    env = {"QUICK_SETUP": SLOW_HANDLER}
+    env = with_patch(patches.handle_signals_slowly)
     run = start_with_one_done_and_one_stalled(acme, "--timeout=600", env=env)
     run.process.terminate()
     assert run.finish().status == 143
@@ -126,7 +121,7 @@ def test_a_frozen_worker_is_replaced(acme):
             run.workers()[0].suspend()
 
     acme.fill(1).fault = fault
-    soon = {"QUICK_SETUP": "set_waits(hung_worker=0.3)"}
+    soon = with_waits(hung_worker=0.3)
     run = acme.start("--parallelism=1", *SHORT_TIMEOUT, env=soon)
     assert run.finish().check_snapshot().digests == acme.right()
 
@@ -194,7 +189,7 @@ def test_lines_that_a_signal_leaves_behind_are_never_called_complete(acme):
     near, far = socket.socketpair()
     near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 8192)
     with near, far:
-        soon = {"QUICK_SETUP": "set_waits(before_explaining=0)"}
+        soon = with_waits(before_explaining=0)
         run = acme.fill(90).start("--reader=http", stdout=near, env=soon, bufsize=0)
         wait_for(lambda: b"waiting for stdout" in run.process.stderr.readline())
         run.process.terminate()
@@ -203,15 +198,8 @@ def test_lines_that_a_signal_leaves_behind_are_never_called_complete(acme):
     assert "lines are lost" in result.stderr and "complete" not in result.stderr
 
 
-SLOW_START = """
-import time
-from iris_batch.cycle import worker
-set_waits(hung_worker=0.3)
-worker.start = lambda *given, start=worker.start: (time.sleep(1), start(*given))
-"""
-
-
 def test_a_worker_that_is_slow_to_start_is_not_replaced_again_and_again(acme):
-    env = {"QUICK_SETUP": SLOW_START, "QUICK_START_METHOD": "fork"}
+    env = with_patch(patches.start_workers_slowly) | with_waits(hung_worker=0.3)
+    env["QUICK_START_METHOD"] = "fork"
     result = acme.fill(1).snapshot(*SHORT_TIMEOUT, env=env)
     assert result.digests == acme.right() and result.stderr.count("died or hung") < 6

@@ -6,54 +6,38 @@ import resource
 import psutil
 import pytest
 
+from tests.support import patches
 from tests.support.harness import REAL, limited
+from tests.support.quick import with_patch
 from tests.support.standin.wire import STALL
 
-REFUSE = """
-import errno, itertools, os, threading
-def refuse(owner, name, error, when=lambda: True):
-    real = getattr(owner, name)
-    def instead(*given, **named):
-        if when():
-            raise error
-        return real(*given, **named)
-    setattr(owner, name, instead)
-parent, calls, NO_THREAD = os.getpid(), itertools.count(), RuntimeError("can't start new thread")
-"""
-THREAD = "threading.Thread, 'start', NO_THREAD, lambda: "
+FORK = {"QUICK_START_METHOD": "fork"}
 
 
 @pytest.mark.parametrize(
     ("refused", "cause"),
     [
-        (THREAD + "True", "threads"),
-        (THREAD + "next(calls) >= 1", "threads"),
-        (THREAD + "os.getpid() != parent", "threads"),
-        (THREAD + "os.getpid() == parent and next(calls) >= 4", "threads"),
-        (THREAD + "os.getpid() == parent and next(calls) >= 5", "threads"),
-        ("os, 'fork', OSError(errno.EAGAIN, 'no'), lambda: next(calls) > 2", "processes"),
-        ("os, 'fork', MemoryError()", "memory"),
-        (
-            "multiprocessing.synchronize.SemLock, '__init__', OSError(errno.ENOSYS, 'no')",
-            "semaphores",
-        ),
+        (with_patch(patches.refuse_threads, 0, 0), "threads"),
+        (with_patch(patches.refuse_threads, 1, 0), "threads"),
+        (with_patch(patches.refuse_threads, None, 0), "threads"),
+        (with_patch(patches.refuse_threads, 4, None), "threads"),
+        (with_patch(patches.refuse_threads, 5, None), "threads"),
+        (with_patch(patches.refuse_the_fourth_process), "processes"),
+        (with_patch(patches.refuse_memory_for_a_process), "memory"),
+        (with_patch(patches.refuse_semaphores), "semaphores"),
     ],
     ids=["login", "pool", "worker", "listing", "request", "fork", "memory", "semaphores"],
 )
 def test_a_refusal_is_named_in_the_last_record(acme, refused, cause):
-    setup = f"{REFUSE}\nimport multiprocessing.synchronize\nrefuse({refused})"
-    result = acme.fill(4).snapshot(env={"QUICK_SETUP": setup, "QUICK_START_METHOD": "fork"})
+    result = acme.fill(4).snapshot(env=refused | FORK)
     assert (result.status, result.digests) == (1, {})
     assert cause in result.last["error"]
 
 
 @pytest.mark.parametrize("granted", [2, 4], ids=["half a pool", "a whole pool"])
 def test_workers_that_the_pool_restarts_without_threads_do_not_outlive_the_cycle(acme, granted):
-    refused = f"{THREAD} os.getpid() != parent or next(calls) >= {granted}"
-    # The exit waits, so that the Pool has time to replace the workers that were killed.
-    slow_exit = "import time; os._exit = lambda n, now=os._exit: (time.sleep(0.3), now(n))"
-    setup = f"{REFUSE}\nrefuse({refused})\n{slow_exit}"
-    run = acme.fill(4).start(env={"QUICK_SETUP": setup, "QUICK_START_METHOD": "fork"})
+    refused = with_patch(patches.refuse_threads_and_exit_slowly, granted)
+    run = acme.fill(4).start(env=refused | FORK)
     assert "threads" in run.finish().last["error"]
     assert not run.processes()
 

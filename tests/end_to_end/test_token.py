@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from tests.support.acme import Acme, on_reads
+from tests.support.quick import with_waits
 from tests.support.standin.github import BAD_CREDENTIALS, BAD_TOKEN, NOT_FOUND, TOKEN
 from tests.support.standin.wire import STALL, Reply, Server, json_reply
 
@@ -18,8 +19,8 @@ def test_a_new_token_that_is_refused_at_first_causes_no_failure(acme):
     refuse_once = on_reads(NOT_FOUND, times=1)
     acme.fill(20).fault = fault
     # The token stays new for the whole test, however slow the machine.
-    setup = "set_waits(new_token_retries=[tenths / 10 for tenths in range(600)])"
-    result = acme.snapshot(env={"QUICK_SETUP": setup})
+    env = with_waits(new_token_retries=[tenths / 10 for tenths in range(600)])
+    result = acme.snapshot(env=env)
     assert (result.status, result.digests) == (0, acme.right())
 
 
@@ -33,7 +34,7 @@ def test_one_stray_401_on_a_read_is_no_failure(acme):
 
     refused = []
     acme.fill(2).fault = fault
-    result = acme.snapshot(env={"QUICK_SETUP": "set_waits(new_token_retries=())"})
+    result = acme.snapshot(env=with_waits(new_token_retries=()))
     assert refused and (result.status, result.digests) == (0, acme.right())
 
 

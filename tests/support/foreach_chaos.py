@@ -10,6 +10,7 @@ from collections import Counter
 from tests.support.acme import Acme
 from tests.support.harness import wait_for
 from tests.support.nightly import Nightly
+from tests.support.quick import with_waits
 from tests.support.standin import api, repos
 from tests.support.standin.app import AppWithManyTokens
 from tests.support.standin.github import THROTTLED
@@ -143,7 +144,7 @@ class RandomNights:
             (self.state / name).write_text("".join(f"{each}\n" for each in ids))
         mirrors_before = self.mirror_ids()
         self.acme.requests.clear()
-        env = self.app.variables | {"QUICK_SETUP": "set_waits(token_renewal=1)"}
+        env = self.app.variables | with_waits(token_renewal=1)
         run = self.nightly.start(*self.flags, *flags, script=ANALYSIS, env=env)
         if ending:
             moment = self.rng.randrange(len(self.acme.repos))

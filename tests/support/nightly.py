@@ -4,6 +4,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from iris_batch.times import record_time
+from tests.support import commands
 from tests.support.harness import QUICK, VALIDATOR, iris, quick_program, wait_for
 from tests.support.snapshots import repository_record, whole, write_snapshot
 from tests.support.standin import api, repos
@@ -22,8 +23,9 @@ def only_for(name, script):
     return f'if [ "$REPOSITORY" = {name} ]; then {script}\nfi'
 
 
-def python(code):
-    return ["--", sys.executable, "-S", "-c", code]
+def python(function):
+    """Returns the words that make a function of commands.py the command."""
+    return ["--", sys.executable, "-S", "-P", commands.__file__, function.__name__]
 
 
 class Nightly:

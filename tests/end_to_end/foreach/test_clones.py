@@ -7,9 +7,11 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import commands, patches
 from tests.support.acme import git_wrapper, on_reads
 from tests.support.chaos import HTML
 from tests.support.nightly import NAME, python
+from tests.support.quick import with_patch, with_waits
 from tests.support.ref_names import random_name
 from tests.support.standin import repos
 from tests.support.standin.github import NOT_FOUND
@@ -130,17 +132,8 @@ def test_a_repository_that_is_emptied_after_the_snapshot_runs_no_command(acme, n
 
 
 def test_whatever_the_command_leaves_is_deleted_and_no_link_is_followed(acme, nightly):
-    code = """if True:
-        import os
-        os.symlink(os.environ["START_DIR"], "link")
-        os.makedirs("closed/inner")
-        os.chmod("closed", 0)
-        for _ in range(1100):
-            os.mkdir("d")
-            os.chdir("d")
-    """
     acme.fill(1)
-    assert nightly.night("--clone", *python(code)).status == 0
+    assert nightly.night("--clone", *python(commands.leave_what_is_hard_to_delete)).status == 0
     assert (nightly.folder / "new").exists()
 
 
@@ -166,7 +159,7 @@ def test_a_stalled_clone_ends_at_the_time_limit(acme, nightly):
 
 
 def test_sixteen_failed_clones_stop_the_run_but_not_the_next(acme, nightly):
-    no_retries = {"QUICK_SETUP": "set_waits(new_token_retries=())"}
+    no_retries = with_waits(new_token_retries=())
     acme.fill(17)
     *broken, healthy = sorted(acme.repos)
     acme.fault = on_reads(NOT_FOUND, *broken)
@@ -181,9 +174,9 @@ def test_in_a_large_run_a_clone_takes_two_requests_and_gives_the_same_result(acm
     acme.git("api", "update-ref", "refs/pull/1/head", "main")
     acme.git("api", "symbolic-ref", "HEAD", "refs/heads/topic")
     nightly.add("headless", [b"master"])
-    setup = "from iris_batch.foreach.clone import server; server.MANY_CLONES = 2"
     script = "git branch --show-current; git tag; git show-ref | grep pull; true"
-    result = nightly.night("--clone", script=script, env={"QUICK_SETUP": setup})
+    env = with_patch(patches.take_two_clones_for_many)
+    result = nightly.night("--clone", script=script, env=env)
     assert result.stdout == "topic\nv1\n" and len(acme.reads("api")) == 2
     assert nightly.snapshot().failures() == {"headless": (1, "no default branch")}
 
@@ -204,12 +197,9 @@ def test_a_repositorys_script_never_runs_in_place_of_the_users(acme, nightly):
 
 def test_a_folder_that_cannot_be_deleted_gets_a_warning(acme, nightly):
     # Only root could make another user's files, and root could delete them.
-    setup = """if True:
-        import shutil, subprocess
-        shutil.rmtree = subprocess.run = lambda *_, **__: None
-    """
+    env = with_patch(patches.delete_no_folder)
     acme.fill(1)
-    run = nightly.snapshot().start("--clone", "--quiet", script="true", env={"QUICK_SETUP": setup})
+    run = nightly.snapshot().start("--clone", "--quiet", script="true", env=env)
     result = run.finish()
     (folder,) = nightly.tmp.iterdir()
     assert result.status == 0 and f"warning: cannot delete {folder}" in result.stderr

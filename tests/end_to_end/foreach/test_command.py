@@ -5,12 +5,13 @@ import re
 
 import pytest
 
+from tests.support import commands
 from tests.support.harness import BASELINE_VALIDATOR, linux_only
 from tests.support.nightly import NAME, only_for, python
 from tests.support.snapshots import failure, on_day, set_last_seconds, write_snapshot
 from tests.support.standin.github import TOKEN
 
-PRINT_ENVIRONMENT = python("import json, os; print(json.dumps(dict(os.environ)))")
+PRINT_ENVIRONMENT = python(commands.print_environment)
 CHANGE_AND_NAME = 'echo "$CHANGE $REPOSITORY"'
 
 
@@ -105,14 +106,11 @@ def test_pass_token_gives_it_the_token_from_any_source(acme, nightly):
 
 
 def test_it_gets_its_arguments_as_they_are_and_no_stdin_or_terminal(acme, nightly):
-    code = """if True:
-        import os, sys
-        print(sys.argv[1:], repr(sys.stdin.read()), os.getsid(0) == os.getpid(), os.getcwd())
-    """
+    command = python(commands.print_how_it_was_started)
     acme.fill(1)
     nightly.snapshot()
     with open(nightly.folder / "new") as stdin:
-        result = nightly.run(*python(code), "--", "$HOME *", "--jobs", stdin=stdin)
+        result = nightly.run(*command, "--", "$HOME *", "--jobs", stdin=stdin)
     assert result.stdout == f"['--', '$HOME *', '--jobs'] '' True {nightly.folder}\n"
 
 

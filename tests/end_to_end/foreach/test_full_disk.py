@@ -7,25 +7,16 @@ import subprocess
 
 import pytest
 
+from tests.support import patches
 from tests.support.acme import git_wrapper, on_reads
 from tests.support.harness import QUICK, wait_for
 from tests.support.nightly import NAME, WAIT, only_for
+from tests.support.quick import with_patch
 from tests.support.standin.wire import Reply
 
 OWN_MOUNTS = ["unshare", "--mount", "--map-root-user"]
 # While the file `full` exists, the disk refuses each save, and `refused` shows that it has.
-FULL_WHILE_THE_FILE_EXISTS = """if True:
-    real_fsync = os.fsync
-    def fsync(file):
-        if os.path.exists("full"):
-            open("refused", "w").close()
-            raise OSError(28, "No space left on device")
-        real_fsync(file)
-    os.fsync = fsync
-    from iris_batch.foreach.save_schedule import SaveSchedule
-    SaveSchedule.is_due = lambda *_: True
-"""
-FULL_DISK = {"QUICK_SETUP": FULL_WHILE_THE_FILE_EXISTS}
+FULL_DISK = with_patch(patches.fill_the_disk_while_the_file_full_exists)
 
 
 @pytest.fixture
@@ -83,15 +74,10 @@ def test_a_job_that_fails_on_this_machine_beside_others_is_tried_again_alone(acm
           [ -e r0.ended ] || {{ echo "error: failed to write new configuration" >&2; exit 128; }}
         esac
     """
-    r0_ends_once_r1_is_put_off = """if True:
-        from iris_batch.foreach.job_queue import JobQueue
-        take_back = JobQueue.try_again_alone
-        JobQueue.try_again_alone = lambda *a: (open("go", "w").close(), take_back(*a))[1]
-    """
     acme.fill(3)
     script = f"""{NAME}; {only_for("r0", f'{WAIT} touch "$START_DIR/r0.ended"')}"""
     env = git_wrapper(nightly.folder, fails_while_r0_runs)
-    env["QUICK_SETUP"] = r0_ends_once_r1_is_put_off
+    env |= with_patch(patches.let_commands_go_on_when_a_job_is_put_off)
     result = nightly.night("--clone", "--jobs=2", script=script, env=env)
     assert (result.status, result.stdout.split()) == (0, ["r0", "r1", "r2"])
 

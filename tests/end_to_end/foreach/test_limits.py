@@ -5,15 +5,11 @@ import signal
 
 import pytest
 
+from tests.support import patches
 from tests.support.foreach_chaos import run_random_nights
 from tests.support.harness import linux_only, wait_for
 from tests.support.nightly import HANG, NAME, WAIT, only_for
-
-# The run's clock moves only when a command adds a byte to the file `hours`.
-CLOCK_IN_A_FILE = """if True:
-    from iris_batch.clock import Clock
-    Clock.now = lambda self: 3600 * os.path.getsize("hours")
-"""
+from tests.support.quick import with_patch, with_waits
 
 
 def test_the_time_limit_ends_a_group_that_ignores_sigterm(acme, nightly):
@@ -33,7 +29,7 @@ def test_what_a_command_leaves_running_is_ended_and_the_job_fails(acme, nightly,
 
 # It begins only once the command's own process is gone.
 AFTERWARDS = "while kill -0 $$ 2> /dev/null; do sleep 0.02; done"
-PATIENT = {"QUICK_SETUP": "set_waits(after_command=60)"}
+PATIENT = with_waits(after_command=60)
 
 
 @pytest.mark.parametrize("redirection", ["", "2> /dev/null"])
@@ -78,7 +74,8 @@ def test_four_that_always_use_up_the_budget_keep_nobody_waiting_for_long(acme, n
     def night():
         (nightly.folder / "hours").write_text("")
         script = f"{NAME}; case $REPOSITORY in r[0-3]) printf . >> hours; exit 1; esac"
-        return nightly.night("--budget=4h", script=script, env={"QUICK_SETUP": CLOCK_IN_A_FILE})
+        env = with_patch(patches.count_an_hour_for_each_byte_in, "hours")
+        return nightly.night("--budget=4h", script=script, env=env)
 
     acme.fill(6)
     first = night()
@@ -97,7 +94,7 @@ def test_a_spent_budget_is_no_failure(acme, nightly):
 def test_a_signal_saves_the_work_so_far_and_the_running_one_keeps_its_place(acme, nightly, number):
     acme.fill(3)
     script = only_for("r1", f"trap 'echo cleaned up; exit 0' TERM; {HANG}")
-    setup = {"QUICK_SETUP": "set_waits(before_killing=30)"}
+    setup = with_waits(before_killing=30)
     run = nightly.snapshot().start("--clone", script=script, env=setup)
     nightly.wait_until_started("r1")
     run.process.send_signal(number)
@@ -108,14 +105,10 @@ def test_a_signal_saves_the_work_so_far_and_the_running_one_keeps_its_place(acme
 
 
 def test_a_signal_saves_at_once_and_does_not_wait_for_the_commands_to_end(acme, nightly):
-    setup = """if True:
-        from iris_batch.foreach.save_schedule import SaveSchedule
-        SaveSchedule.is_due = lambda *_: False
-        set_waits(before_killing=600)
-    """
+    env = with_patch(patches.save_only_when_forced) | with_waits(before_killing=600)
     acme.fill(2)
     script = only_for("r1", f"trap '' TERM; {WAIT}")
-    run = nightly.snapshot().start(script=script, env={"QUICK_SETUP": setup})
+    run = nightly.snapshot().start(script=script, env=env)
     nightly.wait_until_started("r1")
     run.process.terminate()
     wait_for(lambda: list(nightly.pending()) == ["r1"])
@@ -151,13 +144,9 @@ def test_sigkill_leaves_no_process_and_no_folder_and_counts_the_running_as_faile
 
 @linux_only
 def test_a_process_that_starts_at_the_instant_of_a_kill_is_ended_too(acme, nightly):
-    setup = """if True:
-        from iris_batch.process import programs
-        start = programs._start
-        programs._start = lambda *a, **k: (start(*a, **k), os.kill(os.getpid(), 9))
-    """
+    env = with_patch(patches.die_once_a_program_has_started)
     acme.fill(1)
-    run = nightly.snapshot().start(script="sleep 600", env={"QUICK_SETUP": setup})
+    run = nightly.snapshot().start(script="sleep 600", env=env)
     assert run.finish().status == -9 and run.processes() == []
 
 

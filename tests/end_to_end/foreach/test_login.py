@@ -4,8 +4,10 @@ import signal
 
 import pytest
 
+from tests.support import patches
 from tests.support.acme import Acme, git_wrapper, on_reads, program_in
 from tests.support.nightly import HANG, NAME, WAIT, Nightly, only_for
+from tests.support.quick import with_patch, with_waits
 from tests.support.standin import repos
 from tests.support.standin.app import AppWithManyTokens
 from tests.support.standin.github import BAD_TOKEN, NOT_FOUND, TOKEN, certificate, token_of
@@ -106,10 +108,10 @@ def test_with_no_login_clones_go_without_a_token_and_stderr_says_so(tls_acme, ni
 @pytest.mark.parametrize(
     ("new_until", "reply", "times", "status"),
     [
-        ("(0.5, 30)", NOT_FOUND, 1, 0),
-        ("()", NOT_FOUND, 1, 1),
-        ("()", BAD_TOKEN, 1, 0),
-        ("()", BAD_TOKEN, 2, 1),
+        ((0.5, 30), NOT_FOUND, 1, 0),
+        ((), NOT_FOUND, 1, 1),
+        ((), BAD_TOKEN, 1, 0),
+        ((), BAD_TOKEN, 2, 1),
     ],
     ids=["404 for a new token", "404", "one 401", "two 401s"],
 )
@@ -117,7 +119,7 @@ def test_a_refusal_is_tried_again_while_the_token_is_new_and_a_401_once_later(
     tls_acme, nightly, trust, new_until, reply, times, status
 ):
     tls_acme.fill(1).fault = on_reads(reply, times=times)
-    env = {"QUICK_SETUP": f"set_waits(new_token_retries={new_until})", **trust}
+    env = with_waits(new_token_retries=new_until) | trust
     assert nightly.night("--clone", script=NAME, env=env).status == status
 
 
@@ -190,13 +192,10 @@ def test_an_apps_token_is_minted_anew_in_mid_run_and_each_is_revoked(
 ):
     env = app.variables | trust
     if cause == "its age":
-        env["QUICK_SETUP"] = "set_waits(token_renewal=0)"
+        env |= with_waits(token_renewal=0)
     else:  # Each command takes 90 s, on the clock of the tokens.
         app.lifetime = 120
-        env["QUICK_SETUP"] = """if True:
-            from iris_batch.foreach.clone.tokens import Token
-            Token.age = lambda self: 90 * (self.text in open("tokens").read())
-        """
+        env |= with_patch(patches.age_each_token_that_is_in, "tokens", 90)
     (nightly.folder / "tokens").touch()
     tls_acme.fill(3)
     script = 'echo "$GH_TOKEN" >> "$START_DIR/tokens"'
@@ -214,7 +213,7 @@ def test_an_old_token_stays_valid_while_a_command_holds_it(tls_acme, nightly, tr
         return app(request)
 
     tls_acme.fill(2).fault = clone_r1_last
-    env = app.variables | trust | {"QUICK_SETUP": "set_waits(token_renewal=0)"}
+    env = app.variables | trust | with_waits(token_renewal=0)
     script = f'printf %s "$GH_TOKEN" > "$START_DIR/$REPOSITORY.token"; {WAIT}'
     run = nightly.snapshot().start("--clone", "--pass-token", "--jobs=2", script=script, env=env)
     nightly.wait_until_started("r0", "r1")
@@ -231,7 +230,7 @@ def test_an_apps_token_that_is_rejected_in_mid_run_is_replaced(tls_acme, nightly
         return app(request)
 
     tls_acme.fill(2).fault = revoke_before_r1
-    env = app.variables | trust | {"QUICK_SETUP": "set_waits(new_token_retries=())"}
+    env = app.variables | trust | with_waits(new_token_retries=())
     assert nightly.night("--clone", script=NAME, env=env).stdout == "r0\nr1\n"
 
 
@@ -241,7 +240,7 @@ def test_a_renewal_that_fails_leaves_the_last_token_in_use(tls_acme, nightly, tr
         return app(request)
 
     tls_acme.fill(1).fault = refuse_second_token
-    env = app.variables | trust | {"QUICK_SETUP": "set_waits(token_renewal=0)"}
+    env = app.variables | trust | with_waits(token_renewal=0)
     result = nightly.night("--clone", script=NAME, env=env)
     assert (result.status, tls_acme.tokens) == (0, set()) and "stays in use" in result.stderr
 

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import iris_batch
+from tests.support import commands
 from tests.support.acme import on_reads
 from tests.support.harness import QUICK, RUNS_VALIDATOR, linux_only, read_screen, wait_for
 from tests.support.nightly import HANG, NAME, WAIT, only_for, python
@@ -127,16 +128,11 @@ def test_a_failures_output_is_only_in_its_log_unless_stderr_is_a_terminal(acme, 
 
 
 def test_a_terminal_gets_the_last_lines_short_plain_and_without_the_token(acme, nightly, logs):
-    code = r"""if True:
-        import os, sys
-        sys.stdout.buffer.write(b"line\n" * 20 + b"\x1b[2J\x07\xff\r::error::x ##[error]\n")
-        sys.stdout.buffer.write(os.environb[b"GH_TOKEN"] + b"\n" + b"x" * 500_000)
-        sys.exit(1)
-    """
+    command = python(commands.print_what_a_terminal_must_not_get_and_fail)
     acme.fill(1)
     screen, terminal = os.openpty()
     with open(screen), open(terminal):
-        nightly.night(LOGS, "--quiet", "--pass-token", *python(code), stderr=terminal)
+        nightly.night(LOGS, "--quiet", "--pass-token", *command, stderr=terminal)
         shown = read_screen(screen)
     last_three = ["\ufffd : :error: :x ## [error]", "***", "x" * 197 + "..."]
     assert quoted(shown) == ["line"] * 7 + last_three

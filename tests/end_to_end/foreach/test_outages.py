@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import patches
 from tests.support.acme import on_reads, outage
 from tests.support.chaos import HTML
 from tests.support.harness import wait_for
 from tests.support.nightly import NAME, WAIT, Nightly, only_for
+from tests.support.quick import with_patch, with_waits
 from tests.support.standin.app import AppWithManyTokens
 from tests.support.standin.github import THROTTLED
 from tests.support.standin.wire import DROP, STALL, Reply
@@ -46,7 +48,7 @@ def test_an_outage_costs_no_mirror(acme, nightly):
 
 def test_a_server_that_hangs_uses_up_no_time_limit(acme, nightly):
     acme.fill(2).fault = outage(STALL, after=0, requests=2)
-    env = {"QUICK_SETUP": "set_waits(probe_timeout=0.2)"}
+    env = with_waits(probe_timeout=0.2)
     assert nightly.night("--clone", "--time-limit=3", script=NAME, env=env).stdout == "r0\nr1\n"
 
 
@@ -62,15 +64,12 @@ def test_a_long_outage_lets_running_commands_finish_and_blames_nobody(acme, nigh
         return b"while it waited for the server" in run.process.stderr.readline()
 
     started = nightly.folder / "r0.started"
-    budget_ends_with_r0 = """if True:
-        from iris_batch.clock import Clock
-        Clock.now = lambda self: 3600 * os.path.exists("r0.started")
-    """
+    budget_ends_with_r0 = with_patch(patches.count_an_hour_once_there_is, "r0.started")
     acme.fill(4).fault = fault
     if cause == "patience":
         flags, env = [config(nightly, "patience: 0.1")], {}
     else:
-        flags, env = ["--budget=1h"], {"QUICK_SETUP": budget_ends_with_r0}
+        flags, env = ["--budget=1h"], budget_ends_with_r0
     run = nightly.snapshot().start("--clone", "--jobs=2", *flags, script=WAIT, env=env)
     wait_for(has_given_up)
     nightly.let_go()
@@ -98,7 +97,7 @@ def test_a_repository_that_alone_gets_errors_fails_after_three_tries_with_waits(
 
     times = []
     acme.fill(2).fault = fault
-    env = {"QUICK_SETUP": "set_waits(after_error=0.3)"}
+    env = with_waits(after_error=0.3)
     result = nightly.night("--clone", script=NAME, env=env)
     assert (result.stdout, nightly.failures()) == ("r1\n", {"r0": (1, "clone failed: server")})
     first_wait, second_wait = (later - earlier for earlier, later in itertools.pairwise(times))
@@ -160,13 +159,10 @@ def test_an_apps_login_waits_for_an_outage_too(acme, nightly, moment):
 
     app, errors = AppWithManyTokens(acme), itertools.count()
     acme.fill(2).fault = fault
-    first_token_expires = """if True:
-        from iris_batch.foreach.clone.tokens import Token
-        Token.age = lambda self: 3600 * (self.text in open("tokens").read())
-    """
+    first_token_expires = with_patch(patches.age_each_token_that_is_in, "tokens", 3600)
     (nightly.folder / "tokens").touch()
     script = only_for("r0", 'cd "$START_DIR"; echo "$GH_TOKEN" > tokens; touch r0.started')
-    env = app.variables | {"QUICK_SETUP": first_token_expires}
+    env = app.variables | first_token_expires
     result = nightly.night("--clone", "--pass-token", script=script, env=env)
     assert (result.status, nightly.pending(), acme.tokens) == (0, {}, set())
 
@@ -182,22 +178,7 @@ def test_an_outage_that_is_over_excuses_no_later_failure(acme, nightly):
 
 
 def test_the_time_of_a_silent_connection_is_given_back(acme, nightly):
-    # The silent try takes an hour, on the clock of the time limits.
-    setup = """if True:
-        import time, types
-        from iris_batch.process import limits
-        from iris_batch.foreach.clone import one_try
-        from iris_batch.git.errors import ReadError
-        from iris_batch.model import timed_out
-        skipped, clone = [], one_try.clone
-        limits.time = types.SimpleNamespace(monotonic=lambda: time.monotonic() + sum(skipped))
-        def silent_at_first(*arguments):
-            if skipped:
-                return clone(*arguments)
-            skipped.append(3600)
-            raise ReadError(timed_out(3600))
-        one_try.clone = silent_at_first
-    """
+    env = with_patch(patches.keep_the_first_clone_silent_for_an_hour)
     acme.fill(1)
-    result = nightly.night("--clone", "--time-limit=30m", script=NAME, env={"QUICK_SETUP": setup})
+    result = nightly.night("--clone", "--time-limit=30m", script=NAME, env=env)
     assert (result.status, result.stdout) == (0, "r0\n")

@@ -6,8 +6,10 @@ import subprocess
 
 import pytest
 
+from tests.support import commands, patches
 from tests.support.harness import linux_only, wait_for
 from tests.support.nightly import NAME, only_for, python
+from tests.support.quick import with_patch
 
 JOBS = pytest.mark.parametrize("jobs", ["--jobs=1", "--jobs=2"])
 MUCH = 'touch "$REPOSITORY.started"; head -c 5000000 /dev/zero'
@@ -15,15 +17,11 @@ MUCH = 'touch "$REPOSITORY.started"; head -c 5000000 /dev/zero'
 
 @JOBS
 def test_both_streams_pass_byte_for_byte(acme, nightly, jobs):
-    code = """if True:
-        import sys
-        sys.stdout.buffer.write(bytes(range(256)) * 2000)
-        sys.stderr.buffer.write(b"::error::\\x1b[0m\\xff and no line end")
-    """
+    command = python(commands.print_every_byte)
     acme.fill(1)
     out, err = nightly.folder / "out", nightly.folder / "err"
     with open(out, "wb") as stdout, open(err, "wb") as stderr:
-        assert nightly.night(jobs, *python(code), stdout=stdout, stderr=stderr).status == 0
+        assert nightly.night(jobs, *command, stdout=stdout, stderr=stderr).status == 0
     assert out.read_bytes() == bytes(range(256)) * 2000
     assert b"\n::error::\x1b[0m\xff and no line end\niris-batch: [1/1]" in err.read_bytes()
 
@@ -69,17 +67,10 @@ def test_a_full_disk_leaves_the_repository_pending(acme, nightly, stream, redire
 
 
 def test_a_disk_that_reports_the_loss_late_leaves_the_repository_pending(acme, nightly):
-    setup = """if True:
-        real_fsync = os.fsync
-        def fsync(file):
-            if file == 1:
-                raise OSError(28, "No space left on device")
-            real_fsync(file)
-        os.fsync = fsync
-    """
+    env = with_patch(patches.report_a_full_disk_when_stdout_is_synced)
     acme.fill(1)
     with open(nightly.folder / "out", "w") as stdout:
-        result = nightly.night(script=NAME, stdout=stdout, env={"QUICK_SETUP": setup})
+        result = nightly.night(script=NAME, stdout=stdout, env=env)
     assert (result.status, list(nightly.pending())) == (1, ["r0"]) and "Make room" in result.stderr
 
 

@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.support import patches
 from tests.support.harness import wait_for
 from tests.support.nightly import NAME, WAIT, only_for
+from tests.support.quick import with_patch
 
 
 @pytest.fixture
@@ -82,11 +84,7 @@ def test_a_mark_made_meanwhile_survives_the_success(acme, nightly, running, was_
 
 @pytest.mark.parametrize("is_start_saved", [True, False])
 def test_redo_all_during_the_first_analysis_keeps_it_pending(acme, nightly, is_start_saved):
-    only_the_first_save = """if True:
-        from iris_batch.foreach.save_schedule import SaveSchedule
-        SaveSchedule.is_due = lambda *_: not os.path.exists("baseline")
-    """
-    env = {} if is_start_saved else {"QUICK_SETUP": only_the_first_save}
+    env = {} if is_start_saved else with_patch(patches.save_only_until_the_baseline_exists)
     acme.fill(3)
     run = nightly.snapshot().start(script=only_for("r1", WAIT), env=env)
     nightly.wait_until_started("r1")

@@ -4,6 +4,7 @@ import os
 import re
 import select
 import termios
+import time
 
 import pytest
 
@@ -38,9 +39,10 @@ def watch(nightly, *flags, script, until, columns=80):
     termios.tcsetwinsize(terminal, (24, columns))
     with open(screen), open(terminal):
         run = nightly.start(*flags, script=script, stdout=terminal, stderr=terminal)
-        shown = b""
+        shown, end = b"", time.monotonic() + PATIENCE
         while not re.search(until, shown.decode(errors="replace")):
-            assert select.select([screen], [], [], PATIENCE)[0], shown
+            seconds_left = end - time.monotonic()  # A bar that is redrawn never falls silent.
+            assert seconds_left > 0 and select.select([screen], [], [], seconds_left)[0], shown
             shown += os.read(screen, 65536)
         nightly.let_go()
         assert nightly.finish(run).status == 0

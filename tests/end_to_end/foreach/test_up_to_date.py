@@ -6,8 +6,10 @@ import signal
 
 import pytest
 
+from tests.support import patches
 from tests.support.acme import on_reads
 from tests.support.nightly import NAME
+from tests.support.quick import with_patch
 from tests.support.standin.github import NOT_FOUND
 
 # It stores its result by name, and then fails if the file `fail` exists.
@@ -130,10 +132,10 @@ def test_a_try_that_cannot_write_its_mark_warns_and_runs(acme, nightly):
 
 def test_commands_that_exit_with_0_when_every_process_is_signalled_stay_pending(acme, nightly):
     # Without the long tick, `foreach` would usually notice its own signal first.
-    slow_to_notice = "from iris_batch.foreach import loop; loop.TICK_SECONDS = 30"
+    slow_to_notice = with_patch(patches.notice_signals_late_in_foreach)
     script = """trap 'exit 0' TERM; sleep 600 & : > "$REPOSITORY.started"; wait"""
     acme.fill(4)
-    run = nightly.snapshot().start("--jobs=4", script=script, env={"QUICK_SETUP": slow_to_notice})
+    run = nightly.snapshot().start("--jobs=4", script=script, env=slow_to_notice)
     nightly.wait_until_started(*acme.repos)
     for pid in [run.process.pid, *(process.pid for process in run.processes())]:
         with contextlib.suppress(ProcessLookupError):

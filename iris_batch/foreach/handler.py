@@ -2,18 +2,18 @@
 
 import contextlib
 import os
-import signal
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from iris_batch import waits
 from iris_batch.errors import JobFailed, ServerIsDown, UsageError, failing_job_as
 from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.clone.working_copy import check_out
+from iris_batch.foreach.command_ending import raise_if_failed
 from iris_batch.foreach.command_logs import CommandLogs
 from iris_batch.foreach.jobs import Ending, Job, Options, Outcome
 from iris_batch.foreach.relay import Relay
@@ -30,6 +30,8 @@ if TYPE_CHECKING:  # They load requests, which a run without a login does not ne
 
 @dataclass(frozen=True, kw_only=True)
 class Handler:
+    """What all jobs of a run share."""
+
     options: Options
     environment: Mapping[str, str]
     output: Relay | CommandLogs
@@ -44,130 +46,160 @@ class Handler:
 
     def handle(self, job: Job) -> Outcome:
         """Never raises, and ends soon after `stop` is set."""
-        outcome, began = Outcome(job, Ending.DONE), time.monotonic()
+        started_at, began = datetime.now(UTC), time.monotonic()
         limit = Limit(self.options.time_limit, self.stop)
+        steps = _Steps(self, job, limit)
+        failure: JobFailed | None = None
+        error: Exception | None = None
         try:
-            limit.check()
-            if job.is_restore:
-                self._restore_mirror(job, limit, outcome)
-            else:
-                self._work(job, limit, outcome)
-        except JobFailed as failure:
-            outcome.ending, outcome.failure = Ending.FAILED, failure
+            ending = steps.run()
+        except JobFailed as raised:
+            ending, failure = Ending.FAILED, raised
         except TimeIsUp:
-            outcome.ending, outcome.failure = Ending.FAILED, self._timed_out(outcome)
-        except ServerIsDown as error:
-            outcome.ending, outcome.error = Ending.POSTPONED, error
+            ending, failure = Ending.FAILED, self._timed_out(steps.has_run_command)
+        except ServerIsDown as raised:
+            ending, error = Ending.POSTPONED, raised
         except StoppedInOutage:
-            outcome.ending = Ending.POSTPONED
+            ending = Ending.POSTPONED
         except RunStopped:
-            outcome.ending = Ending.INTERRUPTED
-        except Exception as error:
-            outcome.ending, outcome.error = Ending.INTERRUPTED, error
-        outcome.seconds, outcome.seconds_of_work = time.monotonic() - began, limit.seconds_used()
-        return outcome
+            ending = Ending.INTERRUPTED
+        except Exception as raised:
+            ending, error = Ending.INTERRUPTED, raised
+        return Outcome(
+            job,
+            ending,
+            started_at=started_at,
+            seconds=time.monotonic() - began,
+            seconds_of_work=limit.seconds_used(),
+            failure=failure,
+            cloned=steps.cloned,
+            has_run_command=steps.has_run_command,
+            directory=steps.directory,
+            error=error,
+        )
 
-    def _work(self, job: Job, limit: Limit, outcome: Outcome) -> None:
-        if self.mirrors and job.change.kind == "renamed":
-            self.mirrors.follow_rename(job.words, limit)
-        with self._own_folder() as folder:
-            has_content = job.has_content
-            if job.fetches and folder:
-                outcome.cloned = self._download(job, folder, limit)
-                outcome.directory = outcome.cloned.path
-                has_content = outcome.cloned.branches > 0
-            runs_command = self.options.command and (has_content or self.options.all_changes)
-            if runs_command and folder and not has_content:
-                outcome.directory = _new_folder_in(self.folder_to_keep or folder)
-            elif runs_command and folder and self.options.clone:
-                self._check_out(job, self.folder_to_keep or _new_folder_in(folder), limit, outcome)
-            if runs_command:
-                is_mirror = has_content and self.options.uses_clones and not self.options.clone
-                self._run_command(job, is_mirror, limit, outcome)
-        if self.mirrors and job.change.kind == "removed":
-            self.mirrors.set_aside(job.github_id)
+    def _timed_out(self, has_run_command: bool) -> JobFailed:
+        step = "command" if has_run_command else "clone"
+        limit = f"{self.options.time_limit:g} s"
+        return JobFailed("timed out", f"Its {step} was ended at the --time-limit of {limit}.")
 
-    def _restore_mirror(self, job: Job, limit: Limit, outcome: Outcome) -> None:
-        assert self.mirrors and self.server
-        digest = job.change.before.digest
-        outcome.cloned = self.mirrors.restore(job.words, digest, self.server, limit)
-        if outcome.cloned.digest != digest:
-            outcome.ending = Ending.SKIPPED
 
-    def _download(self, job: Job, folder: str, limit: Limit) -> Cloned:
+class _Steps:
+    """The steps of one job. Any of them may raise, so the public fields say how far it came."""
+
+    def __init__(self, handler: Handler, job: Job, limit: Limit) -> None:
+        self._handler = handler
+        self._options = handler.options
+        self._job = job
+        self._limit = limit
+        self.cloned: Cloned | None = None
+        self.directory: str | None = None
+        self.has_run_command = False
+
+    def run(self) -> Ending:
+        job, mirrors = self._job, self._handler.mirrors
+        self._limit.check()
+        if job.is_restore:
+            return self._restore_mirror()
+        if mirrors and job.change.kind == "renamed":
+            mirrors.follow_rename(job.words, self._limit)
+        if self._handler.temporary_folder:
+            with _folder_for_one_job(self._handler.temporary_folder) as folder:
+                self._clone_and_run_command(folder)
+        elif self._wants_command(job.has_content):
+            self._run_command(is_mirror=False)
+        if mirrors and job.change.kind == "removed":
+            mirrors.set_aside(job.github_id)
+        return Ending.DONE
+
+    def _restore_mirror(self) -> Ending:
+        mirrors, server = self._handler.mirrors, self._handler.server
+        assert mirrors and server
+        digest = self._job.change.before.digest
+        self.cloned = mirrors.restore(self._job.words, digest, server, self._limit)
+        return Ending.DONE if self.cloned.digest == digest else Ending.SKIPPED
+
+    def _wants_command(self, has_content: bool) -> bool:
+        return self._options.command is not None and (has_content or self._options.all_changes)
+
+    def _clone_and_run_command(self, folder: str) -> None:
+        has_content = self._job.has_content
+        if self._job.fetches:
+            self.cloned = self._download(folder)
+            self.directory = self.cloned.path
+            has_content = self.cloned.branches > 0
+        if not self._wants_command(has_content):
+            return
+        folder_to_keep = self._handler.folder_to_keep
+        if not has_content:
+            self.directory = _new_folder_in(folder_to_keep or folder)
+        elif self._options.clone:
+            self.directory = self._check_out(folder_to_keep or _new_folder_in(folder))
+        self._run_command(is_mirror=has_content and not self._options.clone)
+
+    def _download(self, folder: str) -> Cloned:
         """Returns the up-to-date mirror, or else a new bare clone."""
-        assert self.server
-        if self.mirrors:
-            return self.mirrors.update(
-                job.words, self.server, limit, has_failed_before=job.has_failed_before
+        handler, job = self._handler, self._job
+        assert handler.server
+        if handler.mirrors:
+            return handler.mirrors.update(
+                job.words, handler.server, self._limit, has_failed_before=job.has_failed_before
             )
         path = f"{folder}/bare"
-        if self.folder_to_keep and not self.options.clone:  # It stands in for the mirror.
-            path = f"{self.folder_to_keep}/{job.github_id}"
-        return self.server.download(job.words.url, path, limit)
+        if handler.folder_to_keep and not self._options.clone:  # It stands in for the mirror.
+            path = f"{handler.folder_to_keep}/{job.github_id}"
+        return handler.server.download(job.words.url, path, self._limit)
 
-    def _check_out(self, job: Job, folder: str, limit: Limit, outcome: Outcome) -> None:
-        assert outcome.cloned and self.server
+    def _check_out(self, folder: str) -> str:
+        """Returns the path of the working copy."""
+        mirrors, server = self._handler.mirrors, self._handler.server
+        source, limit = self._job.words, self._limit
+        assert self.cloned and server
         try:
-            outcome.directory = check_out(
-                job.words, outcome.cloned, folder, limit, is_from_mirror=bool(self.mirrors)
-            )
+            return check_out(source, self.cloned, folder, limit, is_from_mirror=bool(mirrors))
         except JobFailed as failure:
-            if not (self.mirrors and failure.may_be_local):
+            if not (mirrors and failure.may_be_local):
                 raise
-            replaced = self.mirrors.replace_if_damaged(job.words, self.server, limit)
+            replaced = mirrors.replace_if_damaged(source, server, limit)
             if not replaced:
                 raise
-            outcome.cloned = replaced
-            outcome.directory = check_out(job.words, replaced, folder, limit, is_from_mirror=True)
+            self.cloned = replaced
+            return check_out(source, replaced, folder, limit, is_from_mirror=True)
 
-    def _run_command(self, job: Job, is_mirror: bool, limit: Limit, outcome: Outcome) -> None:
-        command, settings = self.options.command, self.options.settings
+    def _run_command(self, *, is_mirror: bool) -> None:
+        handler, command = self._handler, self._options.command
         assert command
-        if self.before_command:
-            with limit.paused() as no_limit:
-                no_limit.call(self.before_command)
-        environment = {**self.environment, **own_variables(job, command.start_directory)}
-        if outcome.directory:
-            environment = for_clone(environment, outcome.directory, is_mirror=is_mirror)
+        if handler.before_command:
+            with self._limit.paused() as no_limit:
+                no_limit.call(handler.before_command)
+        environment = {**handler.environment, **own_variables(self._job, command.start_directory)}
+        if self.directory:
+            environment = for_clone(environment, self.directory, is_mirror=is_mirror)
         with contextlib.ExitStack() as held:
-            if self.options.pass_token and self.tokens and settings:
-                token = held.enter_context(self.tokens.borrow(limit))
+            settings = self._options.settings
+            if self._options.pass_token and handler.tokens and settings:
+                token = held.enter_context(handler.tokens.borrow(self._limit))
                 environment = with_token(environment, token.text, settings.github_url)
-            stdout, stderr = held.enter_context(self.output.for_one_command(job))
+            stdout, stderr = held.enter_context(handler.output.for_one_command(self._job))
             program = Program(
                 arguments=command.arguments,
                 executable=command.executable,
                 environment=environment,
-                directory=outcome.directory,
+                directory=self.directory,
                 may_leave_work=True,
             )
-            outcome.has_run_command = True
-            status, has_left_processes = run_program(program, stdout, stderr, limit)
-        if status:
-            raise JobFailed(_describe(status))
-        if has_left_processes:
-            raise JobFailed(
-                "left processes running",
-                f"They were ended {waits.WAITS.after_command:g} s after the command, so its result "
-                "may be incomplete. Make the command wait for them, or end them itself.",
-            )
+            self.has_run_command = True
+            ending = run_program(program, stdout, stderr, self._limit)
+        raise_if_failed(ending)
 
-    @contextlib.contextmanager
-    def _own_folder(self) -> Iterator[str | None]:
-        if self.temporary_folder is None:
-            yield None
-            return
-        folder = _new_folder_in(self.temporary_folder)
-        try:
-            yield folder
-        finally:
-            remove_folder(folder)
 
-    def _timed_out(self, outcome: Outcome) -> JobFailed:
-        step = "command" if outcome.has_run_command else "clone"
-        limit = f"{self.options.time_limit:g} s"
-        return JobFailed("timed out", f"Its {step} was ended at the --time-limit of {limit}.")
+@contextlib.contextmanager
+def _folder_for_one_job(parent: str) -> Iterator[str]:
+    folder = _new_folder_in(parent)
+    try:
+        yield folder
+    finally:
+        remove_folder(folder)
 
 
 def _new_folder_in(parent: str) -> str:
@@ -175,12 +207,3 @@ def _new_folder_in(parent: str) -> str:
         raise UsageError(f"{parent} is gone. Set TMPDIR to a place that nothing cleans in a run.")
     with failing_job_as("no room for the clone", f"in TMPDIR ({parent})"):
         return tempfile.mkdtemp(dir=parent)
-
-
-def _describe(status: int) -> str:
-    if status > 0:
-        return f"status {status}"
-    try:
-        return f"killed by {signal.Signals(-status).name}"
-    except ValueError:
-        return f"killed by signal {-status}"

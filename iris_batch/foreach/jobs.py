@@ -67,9 +67,9 @@ class Ending(Enum):
     SKIPPED = auto()
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Outcome:
-    """The job's thread fills it in step by step, so that it tells how far any job has come."""
+    """How a job has ended, and how far it had come by then."""
 
     job: Job
     ending: Ending

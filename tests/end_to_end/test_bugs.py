@@ -18,7 +18,7 @@ PLACES = {
     "the listing's thread": (SNAPSHOT, "github.query.interpret"),
     "the cycle's loop": (SNAPSHOT, "cycle.scheduler.Scheduler.add"),
     "a worker process": (SNAPSHOT, "readers.git.digest"),
-    "a job's thread": (FOREACH, "foreach.handler.Handler._run_command"),
+    "a job's thread": (FOREACH, "foreach.handler._Steps._run_command"),
 }
 
 

@@ -44,7 +44,8 @@ class _Stdout(Sink):
 class _Stderr(Sink):
     def __init__(self, reply_within: float) -> None:
         self.data = b""
-        self._seconds = reply_within
+        self._has_reply = False
+        self._reply_within = reply_within
         self._began = time.monotonic()
 
     def write(self, data: bytes) -> None:
@@ -52,13 +53,11 @@ class _Stderr(Sink):
         if len(self.data) > _STDERR_LIMIT:
             # Whole lines are dropped, so that "remote:" stays with its text.
             self.data = self.data[-_STDERR_LIMIT:].partition(b"\n")[2]
-        self._seconds = math.inf
+        self._has_reply = True
 
-    def is_ready(self) -> bool:
-        if time.monotonic() - self._began > self._seconds:
-            seconds, self._seconds = self._seconds, math.inf  # It is asked again while git ends.
-            raise ReadError(Failure("timeout", f"no reply within {seconds} s"))
-        return True
+    def check(self) -> None:
+        if not self._has_reply and time.monotonic() - self._began > self._reply_within:
+            raise ReadError(Failure("timeout", f"no reply within {self._reply_within} s"))
 
 
 def run_git(

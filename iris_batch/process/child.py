@@ -31,6 +31,9 @@ class Sink(ABC):
         """Is asked before each read, and at least once a tick. It waits before it returns False."""
         return True
 
+    def check(self) -> None:  # noqa: B027
+        """Is called at least once a tick while the program runs. It may raise, to end it."""
+
 
 class Exit(NamedTuple):
     status: int
@@ -53,6 +56,8 @@ class Child:
             # A process in the background may keep the pipes open, so their end is not waited for.
             while self._process.poll() is None:
                 limit.check()
+                for sink in self._open_pipes.values():
+                    sink.check()
                 self._pass_output_on()
             if may_leave_work:
                 has_left_processes = not self._wait_for_others(limit.separate())

@@ -36,12 +36,13 @@ class Relay:
     def for_one_command(self, job: Job) -> Iterator[tuple[Sink, Sink]]:
         streams = dict.fromkeys([self._stdout, self._stderr])
         with contextlib.ExitStack() as cleanup:
-            sinks = {}
+            sinks: dict[_Stream, _DirectOutput | _HeldOutput] = {}
             for stream in streams:
-                file = None
                 if self._is_in_one_piece:
                     file = cleanup.enter_context(tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY))
-                sinks[stream] = _CommandOutput(stream, file)
+                    sinks[stream] = _HeldOutput(stream, file)
+                else:
+                    sinks[stream] = _DirectOutput(stream)
             try:
                 yield sinks[self._stdout], sinks[self._stderr]
             finally:  # The output of a command that was ended shows what it was doing.
@@ -68,34 +69,41 @@ class _Stream:
             raise RunStopped
 
 
-class _CommandOutput(Sink):
-    """Keeps the output in the file until the command has ended, or else passes it on at once."""
+class _DirectOutput(Sink):
+    """Passes a command's output on at once, so a slow reader slows the command down."""
 
-    def __init__(self, stream: _Stream, file: IO[bytes] | None) -> None:
+    def __init__(self, stream: _Stream) -> None:
+        self._stream = stream
+        self._has_output = False
+
+    def write(self, data: bytes) -> None:
+        self._has_output = True
+        self._stream.write(data)
+
+    def is_ready(self) -> bool:
+        return not self._has_output or self._stream.outlet.flush(TICK_SECONDS)
+
+    def finish(self, stop: threading.Event) -> None:
+        if self._has_output:
+            self._stream.wait_for_reader(stop)
+
+
+class _HeldOutput(Sink):
+    """Keeps a command's output in the file, and passes it on in one piece at the command's end."""
+
+    def __init__(self, stream: _Stream, file: IO[bytes]) -> None:
         self._stream = stream
         self._file = file
         self._has_output = False
 
     def write(self, data: bytes) -> None:
         self._has_output = True
-        if self._file is None:
-            self._stream.write(data)
-            return
         with failing_job_as("output not written", "a file in TMPDIR"):
             self._file.write(data)
             self._file.flush()
 
-    def is_ready(self) -> bool:
-        """Without a file, a slow reader slows the command down."""
-        if self._file or not self._has_output:
-            return True
-        return self._stream.outlet.flush(TICK_SECONDS)
-
     def finish(self, stop: threading.Event) -> None:
         if not self._has_output:
-            return
-        if self._file is None:
-            self._stream.wait_for_reader(stop)
             return
         with failing_job_as("output not written", "a file in TMPDIR"):
             self._file.seek(0)

@@ -26,7 +26,14 @@ class ReadError(IrisError):
         super().__init__(failure.reason)
         self.failure = failure
         self.http_status = http_status
-        self.own_words = ""  # What git itself said, unless it was killed.
+
+
+class GitGaveUp(ReadError):
+    """git ended by itself with an error. One that was killed raises a plain ReadError."""
+
+    def __init__(self, failure: Failure, http_status: int | None, own_words: str) -> None:
+        super().__init__(failure, http_status)
+        self.own_words = own_words  # What git said, without what it relayed from the server.
 
 
 def reply_error(reply: Reply) -> ReadError:
@@ -40,8 +47,10 @@ def git_error(stderr: str, returncode: int) -> ReadError:
     relayed = [line.removeprefix("remote:") for line in lines if line.startswith("remote:")]
     own = "\n".join(line for line in lines if not line.startswith("remote:")).strip()
     error = _error_for(own, " ".join(relayed).strip(), returncode)
-    error.own_words = own if returncode > 0 else ""
-    return error
+    was_killed = returncode < 0
+    if was_killed:
+        return error
+    return GitGaveUp(error.failure, error.http_status, own)
 
 
 def _error_for(own: str, relayed: str, returncode: int) -> ReadError:

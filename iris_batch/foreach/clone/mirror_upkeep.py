@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from iris_batch.git.errors import ReadError
+from iris_batch.git.errors import GitGaveUp, ReadError
 from iris_batch.git.run import run_git
 from iris_batch.process.limits import Limit, TimeIsUp
 
@@ -56,8 +56,10 @@ def find_damage(mirror: str, limit: Limit) -> str | None:
             messages = run_git(
                 [f"--git-dir={mirror}", *check], own_limit, variables={"GIT_REF_PARANOIA": "1"}
             ).stderr
-        except ReadError as error:
-            return error.own_words or None  # A git that was killed says nothing about the mirror.
+        except GitGaveUp as error:
+            return error.own_words or None
+        except ReadError:
+            return None  # A git that was killed says nothing about the mirror.
         if "hash mismatch" in messages:  # For a damaged loose blob, git still exits with 0.
             return messages
     return None

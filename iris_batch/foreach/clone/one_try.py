@@ -5,7 +5,7 @@ import re
 
 from iris_batch.digest import digest
 from iris_batch.foreach.clone.mirror_upkeep import remove_stale_files, set_origin
-from iris_batch.git.errors import ReadError, refuse_if_not_git
+from iris_batch.git.errors import GitGaveUp, refuse_if_not_git
 from iris_batch.git.remote import Remote
 from iris_batch.git.run import run_git
 from iris_batch.model import Cloned
@@ -41,7 +41,7 @@ def fetch(remote: Remote, path: str, limit: Limit) -> Cloned:
     command = [f"--git-dir={path}", *_FETCH]
     try:
         remote.run(command, "HEAD", *_REFSPECS)
-    except ReadError as error:
+    except GitGaveUp as error:
         if _NO_HEAD not in error.own_words:
             raise
         # A proxy's page has no HEAD either, and fetching from it would prune every branch.

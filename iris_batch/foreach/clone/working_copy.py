@@ -10,7 +10,7 @@ from pathlib import Path
 
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.clone.mirror_upkeep import set_origin
-from iris_batch.git.errors import ReadError
+from iris_batch.git.errors import GitGaveUp, ReadError
 from iris_batch.git.run import run_git
 from iris_batch.model import Cloned
 from iris_batch.process.folders import remove_folder
@@ -44,6 +44,12 @@ def check_out(
         # git often says only that it is unable to write a file.
         room = f"{size(shutil.disk_usage(folder).free // 1024)} was free in {folder}"
         remove_folder(copy)
-        detail = f"{room}, and git said: {error.own_words or error.failure.detail}"
+        detail = f"{room}, and git said: {_words_of(error)}"
         raise JobFailed("checkout failed", detail, may_be_local=True) from None
     return copy
+
+
+def _words_of(error: ReadError) -> str:
+    if isinstance(error, GitGaveUp) and error.own_words:
+        return error.own_words
+    return error.failure.detail

@@ -57,8 +57,6 @@ class Job(NamedTuple):
 
 
 class Ending(Enum):
-    """runs.jsonl has these names in lower case, with `interrupted` for POSTPONED."""
-
     DONE = auto()
     FAILED = auto()
     INTERRUPTED = auto()  # The run stopped, which is not this repository's fault.

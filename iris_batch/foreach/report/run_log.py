@@ -13,6 +13,15 @@ from iris_batch.snapshot.records import Record
 from iris_batch.text import json_line
 from iris_batch.times import record_time
 
+# The values of `result`. Users' scripts read them, so they must not change.
+_RESULTS = {
+    Ending.DONE: "done",
+    Ending.FAILED: "failed",
+    Ending.INTERRUPTED: "interrupted",
+    Ending.POSTPONED: "interrupted",
+    Ending.SKIPPED: "skipped",
+}
+
 
 class RunLog:
     def __init__(self, folder: str, clock: Clock) -> None:
@@ -42,13 +51,12 @@ class RunLog:
 
     def job_ended(self, outcome: Outcome) -> None:
         job = outcome.job
-        ending = Ending.INTERRUPTED if outcome.ending is Ending.POSTPONED else outcome.ending
         record = {
             "type": "job",
             "repository": job.change.name,
             "github_id": job.github_id,
             "change": "restore" if job.is_restore else job.change.kind,
-            "result": ending.name.lower(),
+            "result": _RESULTS[outcome.ending],
             "failure": outcome.failure.how if outcome.failure else None,
             "started_at": record_time(outcome.started_at),
             "seconds": round(outcome.seconds, 1),

@@ -101,7 +101,11 @@ class Mirrors:
     def restore(
         self, source: TodoWords, digest: str | None, server: "Server", limit: Limit
     ) -> Cloned:
-        """Fetches a missing mirror. One with another digest may be another's, and is discarded."""
+        """Fetches a missing mirror, and keeps it only if it has the digest.
+
+        It is fetched by name, and that name may have passed to another repository since the
+        snapshot. Only the digest shows that the clone belongs under this id.
+        """
         with self._fresh_clone(source, server, limit) as fresh:
             if fresh.digest != digest:
                 return fresh

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from iris_batch.errors import JobFailed, ServerIsDown, UsageError, failing_job_as
+from iris_batch.foreach import lost_output
 from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.clone.working_copy import check_out
 from iris_batch.foreach.command_ending import raise_if_failed
@@ -135,7 +136,10 @@ class _Steps:
             self.directory = _new_folder_in(folder_to_keep or folder)
         elif self._options.clone:
             self.directory = self._check_out(folder_to_keep or _new_folder_in(folder))
-        self._run_command(is_mirror=has_content and not self._options.clone)
+        if self._options.clone:
+            self._run_command_and_check_for_lost_output()
+        else:
+            self._run_command(is_mirror=has_content)
 
     def _download(self, folder: str) -> Cloned:
         """Returns the up-to-date mirror, or else a new bare clone."""
@@ -165,6 +169,14 @@ class _Steps:
                 raise
             self.cloned = replaced
             return check_out(source, replaced, folder, limit, is_from_mirror=True)
+
+    def _run_command_and_check_for_lost_output(self) -> None:
+        command, directory = self._options.command, self.directory
+        temporary_folder = self._handler.folder_to_keep or self._handler.temporary_folder
+        assert command and directory and temporary_folder
+        missing = lost_output.missing_outputs(command, directory)
+        self._run_command(is_mirror=False)
+        lost_output.fail_if_created(missing, directory, temporary_folder)
 
     def _run_command(self, *, is_mirror: bool) -> None:
         handler, command = self._handler, self._options.command

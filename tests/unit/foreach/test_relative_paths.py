@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from iris_batch.errors import UsageError
-from iris_batch.foreach.relative_paths import refuse_ambiguous_paths
+from iris_batch.foreach.relative_paths import possible_outputs, refuse_ambiguous_paths
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +64,43 @@ def test_a_relative_path_that_means_something_here_is_refused(line):
 )
 def test_absolute_paths_scripts_and_the_clones_own_files_are_allowed(line, tmp_path):
     assert refuse_ambiguous_paths(shlex.split(line.format(start=tmp_path))) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "path"),
+    [
+        ("scan report.json", "report.json"),
+        ("scan reports/", "reports/"),
+        ("scan --out x", "x"),
+        ("scan --out=x", "x"),
+        ("scan --output-dir x", "x"),
+        ("scan -o x", "x"),
+        ("scan -ox", "x"),
+        ("scan -o=x", "x"),
+        ("scan --report=x.json", "x.json"),
+        ("scan '--out=my results'", "my results"),
+        ("env REPORT=x.json scan", "x.json"),
+    ],
+)
+def test_a_path_or_the_value_of_an_output_option_may_be_an_output(line, path):
+    assert path in possible_outputs(shlex.split(line))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "./scan",
+        "make build",
+        "python -m build",
+        "scan --target build --mode=build -Obuild",
+        "scan --out /absolute/x.json",
+        "sh -c 'scan --out x.json'",
+    ],
+)
+def test_a_plain_word_an_absolute_path_and_a_script_are_no_output(line):
+    assert possible_outputs(shlex.split(line)) == []
+
+
+@pytest.mark.parametrize("option", ["--out=x", "-ox"])
+def test_the_word_after_an_option_that_has_its_value_is_no_output(option):
+    assert possible_outputs(["scan", option, "build"]) == ["x"]

@@ -1,0 +1,45 @@
+"""Finds what a command has written into a working copy, which is deleted after it.
+
+Nothing here runs git, since the command may have configured it to run anything.
+"""
+
+import os
+from pathlib import PurePath
+
+from iris_batch.errors import JobFailed
+from iris_batch.foreach.command import Command
+from iris_batch.foreach.relative_paths import possible_outputs
+from iris_batch.text import clean
+
+_LONGEST_QUOTED_PATH = 100  # So that the remedy still fits into the message.
+
+
+def missing_outputs(command: Command, directory: str) -> list[str]:
+    """Returns the possible outputs that do not exist yet. Call it before the command."""
+    missing = []
+    for path in possible_outputs(command.arguments):
+        whole_path = os.path.join(directory, path)
+        # In `new/../README.md` only the folder is missing, and the file is the repository's.
+        if not os.path.exists(whole_path) and not os.path.exists(os.path.normpath(whole_path)):
+            missing.append(path)
+    return missing
+
+
+def fail_if_created(paths: list[str], directory: str, temporary_folder: str) -> None:
+    """Raises JobFailed if one of the paths now leads to something in the temporary folder."""
+    for path in paths:
+        if _is_output_in(temporary_folder, os.path.join(directory, path)):
+            raise JobFailed(
+                "output left in the clone",
+                f"The command created {clean(path, _LONGEST_QUOTED_PATH)}, which is deleted with "
+                "the clone. To keep it, give an absolute path, or let a script write to "
+                '"$START_DIR/results/$REPOSITORY_ID". If it is a scratch file, name it inside '
+                "your script, or put it under .git/ in the clone.",
+            )
+
+
+def _is_output_in(folder: str, path: str) -> bool:
+    if not os.path.exists(path):
+        return False
+    real_path = PurePath(os.path.realpath(path))  # A link or `..` may lead to a lasting place.
+    return real_path.is_relative_to(folder) and ".git" not in real_path.relative_to(folder).parts

@@ -21,6 +21,7 @@ from iris_batch.foreach.command import find_command
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.loop import Run
+from iris_batch.foreach.lost_output import describe_new_files
 from iris_batch.foreach.plan import job_to_try, plan_jobs, read_new
 from iris_batch.foreach.recorder import Recorder, record_killed_jobs
 from iris_batch.foreach.relative_paths import refuse_ambiguous_paths
@@ -168,6 +169,8 @@ def _try_one(
         outcome = future.result()
         if outcome.error:
             raise outcome.error
+        if outcome.new_files:
+            console.warn(describe_new_files(outcome.new_files))
         if outcome.failure:
             console.error(job_line(outcome))
             if folder_to_keep and outcome.has_run_command:

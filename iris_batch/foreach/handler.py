@@ -76,6 +76,7 @@ class Handler:
             cloned=steps.cloned,
             has_run_command=steps.has_run_command,
             directory=steps.directory,
+            new_files=steps.new_files,
             error=error,
         )
 
@@ -96,6 +97,7 @@ class _Steps:
         self.cloned: Cloned | None = None
         self.directory: str | None = None
         self.has_run_command = False
+        self.new_files: tuple[str, ...] = ()
 
     def run(self) -> Ending:
         job, mirrors = self._job, self._handler.mirrors
@@ -175,8 +177,19 @@ class _Steps:
         temporary_folder = self._handler.folder_to_keep or self._handler.temporary_folder
         assert command and directory and temporary_folder
         missing = lost_output.missing_outputs(command, directory)
-        self._run_command(is_mirror=False)
+        if self._handler.folder_to_keep:  # Only --try takes the time to list every file.
+            self._run_command_and_note_new_files(directory)
+        else:
+            self._run_command(is_mirror=False)
         lost_output.fail_if_created(missing, directory, temporary_folder)
+
+    def _run_command_and_note_new_files(self, directory: str) -> None:
+        with self._limit.paused():
+            before = lost_output.files_in(directory)
+        try:
+            self._run_command(is_mirror=False)
+        finally:
+            self.new_files = tuple(lost_output.files_in(directory) - before)
 
     def _run_command(self, *, is_mirror: bool) -> None:
         handler, command = self._handler, self._options.command

@@ -78,4 +78,5 @@ class Outcome:
     cloned: Cloned | None = None  # The bare clone or the fetched mirror.
     has_run_command: bool = False
     directory: str | None = None  # Where the command ran, unless that was the start folder.
+    new_files: tuple[str, ...] = ()  # What the command left in a working copy, for --try alone.
     error: Exception | None = None  # It ends the run.

@@ -3,15 +3,18 @@
 Nothing here runs git, since the command may have configured it to run anything.
 """
 
+import contextlib
 import os
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.command import Command
 from iris_batch.foreach.relative_paths import possible_outputs
-from iris_batch.text import clean
+from iris_batch.text import clean, count_of
 
-_LONGEST_QUOTED_PATH = 100  # So that the remedy still fits into the message.
+_MOST_NAMES = 10
+_LONGEST_QUOTED_PATH = 70  # So that the names and the remedy fit into one message.
 
 
 def missing_outputs(command: Command, directory: str) -> list[str]:
@@ -43,3 +46,34 @@ def _is_output_in(folder: str, path: str) -> bool:
         return False
     real_path = PurePath(os.path.realpath(path))  # A link or `..` may lead to a lasting place.
     return real_path.is_relative_to(folder) and ".git" not in real_path.relative_to(folder).parts
+
+
+def files_in(directory: str) -> set[str]:
+    """Returns the relative path of each file and link, except for what is in a .git."""
+    files = set()
+    folders = [""]  # os.walk recurses, and so fails on a very deep tree.
+    while folders:
+        folder = folders.pop()
+        with contextlib.suppress(OSError), os.scandir(os.path.join(directory, folder)) as entries:
+            for entry in entries:
+                if entry.name == ".git":
+                    continue
+                path = os.path.join(folder, entry.name)
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(path)
+                else:
+                    files.add(path)
+    return files
+
+
+def describe_new_files(paths: Sequence[str]) -> str:
+    # Those at the top come first, so that a cache of many files does not hide a report.
+    in_order = sorted(paths, key=lambda path: (path.count("/"), path))
+    names = ", ".join(clean(path, _LONGEST_QUOTED_PATH) for path in in_order[:_MOST_NAMES])
+    if len(paths) > _MOST_NAMES:
+        names += f" and {len(paths) - _MOST_NAMES} more"
+    count = count_of(len(paths), "new file", "new files")
+    return (
+        f"the command left {count} in the clone, which a nightly run would delete: {names}. "
+        "To keep a result, write it under $START_DIR."
+    )

@@ -2,6 +2,10 @@
 
 import pytest
 
+from tests.support import commands, patches
+from tests.support.nightly import python
+from tests.support.quick import with_patch
+
 LOST = "output left in the clone"
 WRITE = 'mkdir -p "$(dirname "$2")"; echo result > "$2"'
 
@@ -50,3 +54,57 @@ def test_output_in_a_mirror_or_in_the_start_folder_lasts(acme, nightly):
     nightly.iris("redo", "--all")
     assert nightly.night(*analyze(WRITE, "-o", "x")).status == 0
     assert (nightly.mirror("r0") / "x").exists() and (nightly.folder / "x").exists()
+
+
+def test_a_try_names_the_new_files_even_if_git_ignores_them_and_runs_no_git(acme, nightly):
+    nightly.add("api")
+    acme.push("api", files={".gitignore": b"*.json\n", "README": b""})
+    script = """
+        mkdir deep empty; touch report.json deep/a .git/scratch; echo more >> README
+        ln -s "$START_DIR" link
+        git config core.fsmonitor "touch $START_DIR/git-ran"
+    """
+    result = nightly.night("--clone", "--try=api", "--quiet", script=script)
+    assert (result.status, result.stderr) == (
+        0,
+        "iris-batch: warning: the command left 3 new files in the clone, which a nightly run would "
+        "delete: link, report.json, deep/a. To keep a result, write it under $START_DIR.\n",
+    )
+    assert not (nightly.folder / "git-ran").exists()
+
+
+def test_a_try_names_ten_files_as_plain_text_and_counts_the_rest(acme, nightly):
+    acme.fill(1)
+    script = r"""
+        touch "$(printf '\033[2J\n::error::x ##[error]')"
+        for number in $(seq 10 21); do touch "f$number-$(printf %0200d 0)"; done
+        exit 3
+    """
+    result = nightly.snapshot().start("--clone", "--try=r0", "--quiet", script=script).finish()
+    warning = result.stderr.splitlines()[0]
+    assert "13 new files" in warning and "f18-" in warning and "f19-" not in warning
+    assert warning.endswith(" and 3 more. To keep a result, write it under $START_DIR.")
+    assert not any(code in result.stderr for code in ("\x1b", "::error", "##["))
+
+
+def test_a_try_survives_a_closed_folder_and_a_very_deep_one(acme, nightly):
+    acme.fill(1)
+    result = nightly.night("--clone", "--try=r0", *python(commands.leave_what_is_hard_to_delete))
+    assert result.status == 0 and "1 new file in the clone" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "script"),
+    [(["--clone", "--try=r0"], "true"), (["--mirrors=mirrors", "--try=r0"], "touch x")],
+)
+def test_a_try_that_loses_no_file_gets_no_warning(acme, nightly, flags, script):
+    acme.fill(1)
+    result = nightly.night(*flags, "--quiet", script=script)
+    assert (result.status, result.stderr) == (0, "")
+
+
+def test_a_night_does_not_list_the_working_copy(acme, nightly):
+    acme.fill(1)
+    env = with_patch(patches.put_a_bug_in, "foreach.lost_output.files_in")
+    result = nightly.night("--clone", "--quiet", script="touch x", env=env)
+    assert (result.status, result.stderr) == (0, "")

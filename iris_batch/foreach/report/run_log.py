@@ -9,6 +9,7 @@ from iris_batch.errors import UsageError
 from iris_batch.foreach.command_logs import open_without_waiting
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.output import console
+from iris_batch.process.folders import make_private_folder
 from iris_batch.snapshot.records import Record
 from iris_batch.text import json_line
 from iris_batch.times import record_time
@@ -38,7 +39,7 @@ class RunLog:
             "cli_version": __version__,
         }
         try:
-            os.makedirs(self._folder, 0o700, exist_ok=True)
+            make_private_folder(self._folder)
             if not os.access(self._folder, os.W_OK | os.X_OK):
                 raise PermissionError(0, "this user may not create files there")
             _append(self._path, record)

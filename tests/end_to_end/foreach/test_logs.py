@@ -158,6 +158,13 @@ def test_a_new_folder_is_private_and_one_that_exists_keeps_its_mode(acme, nightl
     assert modes() == [0o755, 0o750]
 
 
+def test_the_missing_parents_of_the_logs_are_private_too(acme, nightly, logs):
+    acme.fill(1)
+    nightly.night(f"--logs={logs}/a/b", script="true", preexec_fn=lambda: os.umask(0o022))
+    folders = (logs, logs / "a", logs / "a" / "b")
+    assert [stat.S_IMODE(folder.stat().st_mode) for folder in folders] == [0o700] * 3
+
+
 def test_the_logs_are_private_if_their_folder_is_created_for_the_mirrors(acme, nightly, logs):
     acme.fill(1)
     mirrors = f"--mirrors={logs}/mirrors"

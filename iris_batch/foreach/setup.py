@@ -43,7 +43,7 @@ def handler_for(
             )
             cleanup.callback(tokens.close)
             with explained_if_slow(settings.github_url, waits.WAITS):
-                tokens.mint(waits_out_outage=len(new.digested()) > 1)
+                tokens.mint()
             if temporary_folder:
                 server = Server(
                     settings,

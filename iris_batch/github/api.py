@@ -1,5 +1,7 @@
 """Sends requests to GitHub's API, with limits on their time and on the size of the reply."""
 
+import socket
+import ssl
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
@@ -8,7 +10,7 @@ from typing import TypeVar
 import requests
 
 from iris_batch.errors import explain_resource_limit
-from iris_batch.github.errors import ApiError, TemporaryError, TimedOut
+from iris_batch.github.errors import ApiError, MayBeWrongUrl, TemporaryError, TimedOut
 from iris_batch.model import Reply, timed_out
 from iris_batch.network.certificates import Certificates
 from iris_batch.network.session import Session
@@ -16,6 +18,8 @@ from iris_batch.process.limits import start_call
 from iris_batch.reasons import connection_cause
 
 _REPLY_LIMIT = 8 * 2**20  # A page of the listing is about 20 KiB.
+# A UnicodeError is for a name that cannot even be looked up, such as one with two dots in a row.
+_SIGNS_OF_A_WRONG_URL = (socket.gaierror, UnicodeError, ConnectionRefusedError, ssl.SSLError)
 
 Result = TypeVar("Result")
 
@@ -77,8 +81,11 @@ def _unreachable(url: str, error: Exception) -> ApiError:
         return ApiError(message)
     if cause := connection_cause(str(error)):
         message = f"{cause.remedy} ({innermost})"
-        return ApiError(message) if cause.is_final else TemporaryError(message)
-    return TemporaryError(f"cannot reach {url}; check it and any proxy ({innermost})")
+        return ApiError(message) if cause.is_final else MayBeWrongUrl(message)
+    message = f"cannot reach {url}; check it and any proxy ({innermost})"
+    if isinstance(innermost, _SIGNS_OF_A_WRONG_URL):
+        return MayBeWrongUrl(message)
+    return TemporaryError(message)
 
 
 def _innermost(error: BaseException) -> BaseException:

@@ -48,6 +48,7 @@ def logged_in(
             token=token,
             certificates=certificates,
             is_app_token=login.is_app,
+            has_api_worked=login.app_key is not None,
         )
 
 

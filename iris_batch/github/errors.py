@@ -42,6 +42,10 @@ class TemporaryError(ApiError):
         self.retry_after = retry_after  # In seconds, if the server names them.
 
 
+class MayBeWrongUrl(TemporaryError):
+    """The name does not resolve, the connection is refused, or TLS fails."""
+
+
 class TooHeavy(TemporaryError):
     """The server could not finish the request, so a smaller one may help."""
 

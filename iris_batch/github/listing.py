@@ -51,6 +51,7 @@ class Listing:
             waits=self.waits,
             say=say,
             login_time=self.login_time,
+            is_url_known_to_work=self.access.has_api_worked,
         )
         seen_ids: set[str] = set()
         seen_cursors: set[str | None] = {None}

@@ -7,6 +7,7 @@ from typing import TypeVar
 from iris_batch.clock import Clock
 from iris_batch.github.errors import (
     ApiError,
+    MayBeWrongUrl,
     QuotaSpent,
     RateLimited,
     Refused,
@@ -18,7 +19,7 @@ from iris_batch.model import Notice, Say
 from iris_batch.settings.load import Settings
 from iris_batch.waits import Waits, backoff, new_token_retry_time, outage_timeout
 
-# The limit where --patience does not apply. Rate limits and other errors are counted separately.
+# The limit where --patience does not apply. See `_History.count_like` for what counts.
 _MAX_TRIES = 6
 
 Result = TypeVar("Result")
@@ -32,18 +33,23 @@ class _History:
     outage_began: float | None = None
 
     def count_like(self, error: TemporaryError) -> int:
-        rate_limits = [each for each in self.errors if isinstance(each, RateLimited)]
-        if isinstance(error, RateLimited):
-            return len(rate_limits)
-        return len(self.errors) - len(rate_limits)
+        """Rate limits, signs of a wrong URL and all other errors are counted separately."""
+        return sum(_kind_of(each) is _kind_of(error) for each in self.errors)
+
+
+def _kind_of(error: ApiError) -> type[ApiError]:
+    for kind in (RateLimited, MayBeWrongUrl):
+        if isinstance(error, kind):
+            return kind
+    return ApiError
 
 
 @dataclass(kw_only=True)
 class Retrier:
     """Retries each request of a series, such as the pages of a listing.
 
-    Until one request has worked, it stops after _MAX_TRIES, since the URL may simply be wrong.
-    From then on it waits out an outage, for as long as --patience allows.
+    It waits out an outage for as long as --patience allows. But until one request has worked, it
+    stops after _MAX_TRIES errors that a wrong URL would cause.
     """
 
     activity: str  # For messages, such as "listing".
@@ -53,6 +59,7 @@ class Retrier:
     say: Say
     login_time: float | None = None
     is_url_known_to_work: bool = False
+    waits_out_outage: bool = True  # False if the caller can do without the result.
     _last_success_seconds: float = 0
 
     def run(self, attempt: Callable[[float], Result]) -> Result:
@@ -104,8 +111,9 @@ class Retrier:
             shortest = error.retry_after or 0
             wait = max(shortest + self.waits.after_error, backoff(self.waits.after_error, tries))
 
-        if not self.is_url_known_to_work or isinstance(error, QuotaSpent):
+        if isinstance(error, QuotaSpent):
             history.outage_began = None
+        if not self._has_patience_with(error):
             if tries >= _MAX_TRIES:
                 raise ApiError(f"gave up after {tries} tries, run again later: {error}")
         elif now + shortest < self.settings.deadline:
@@ -118,3 +126,8 @@ class Retrier:
         if now + wait >= self.settings.deadline:
             raise ApiError(f"a wait of {wait:.0f} s would pass the deadline: {error}")
         return wait
+
+    def _has_patience_with(self, error: TemporaryError) -> bool:
+        if isinstance(error, MayBeWrongUrl) and not self.is_url_known_to_work:
+            return False
+        return self.waits_out_outage and not isinstance(error, QuotaSpent)

@@ -12,6 +12,7 @@ class Access:
     token: str = field(repr=False)
     certificates: Certificates
     is_app_token: bool = False
+    has_api_worked: bool = False  # It has minted the token, so its URL is right.
     # The one CA certificate that the server's chain ends in, once it is known.
     root_certificate: str | None = None
 

@@ -50,7 +50,7 @@ def test_a_listing_that_fails_is_never_an_empty_organization(
     acme, tmp_path, env, reply, cause, kind
 ):
     acme.fill(2).fault = lambda request: reply
-    result = acme.snapshot("--error-kind", tmp_path / "kind", env=env)
+    result = acme.snapshot("--error-kind", tmp_path / "kind", "--patience=0.1", env=env)
     assert (result.status, result.last["complete"], result.last["expected"]) == (1, False, None)
     assert cause in result.last["error"] and cause in result.stderr
     assert (tmp_path / "kind").read_text() == f"{kind}\n"

@@ -7,6 +7,7 @@ import pytest
 from tests.support.acme import on_reads, outage
 from tests.support.harness import QUICK, wait_for
 from tests.support.quick import with_waits
+from tests.support.standin.app import App
 from tests.support.standin.github import THROTTLED
 from tests.support.standin.wire import DROP, STALL, Reply
 
@@ -93,3 +94,17 @@ def test_plain_text_from_the_start_is_a_clear_error(tls_acme, acme):
     )
     (failure,) = elsewhere.last["failures"]
     assert "does not speak TLS" in failure["detail"]
+
+
+def test_once_an_app_has_its_token_a_tls_error_at_the_first_page_is_an_outage(tls_acme):
+    def begin_outage(request):
+        if request.target.endswith("/access_tokens"):
+            tls_acme.plain_answers = 8
+        return app(request)
+
+    app = App(tls_acme)
+    tls_acme.fill(1).fault = begin_outage
+    result = tls_acme.snapshot(
+        "--ca-bundle", tls_acme.ca, env=app.variables | with_waits(after_error=0.001)
+    )
+    assert (result.status, result.digests) == (0, tls_acme.right())

@@ -72,7 +72,7 @@ class Tokens:
         self._renewing = threading.Lock()
         self._why_given_up = ""
 
-    def mint(self, *, waits_out_outage: bool) -> None:
+    def mint(self, *, waits_out_outage: bool = True) -> None:
         """Makes a new token the current one, if the login is an App's."""
         if self._app_key is None:
             return
@@ -83,7 +83,8 @@ class Tokens:
             clock=Clock(),
             waits=waits.WAITS,
             say=self._say_once,
-            is_url_known_to_work=waits_out_outage,
+            is_url_known_to_work=self._current.minted_by is not None,
+            waits_out_outage=waits_out_outage,
         )
         app_token = AppToken(self._app_key, self._organization, self.certificates, retrier)
         with self._lock:
@@ -136,7 +137,7 @@ class Tokens:
             if self._renew_or_keep(self._current):
                 return
             try:
-                self.mint(waits_out_outage=True)
+                self.mint()
             except IrisError as error:
                 self._why_given_up = str(error)
                 raise ServerIsDown(self._why_given_up) from None

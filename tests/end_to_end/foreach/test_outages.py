@@ -167,6 +167,32 @@ def test_an_apps_login_waits_for_an_outage_too(acme, nightly, moment):
     assert (result.status, nightly.pending(), acme.tokens) == (0, {}, set())
 
 
+def test_an_apps_first_login_waits_even_for_a_snapshot_of_one_repository(acme, nightly):
+    app, errors = AppWithManyTokens(acme), itertools.count()
+    acme.fill(1).fault = lambda request: DOWN if next(errors) < 8 else app(request)
+    env = app.variables | with_waits(after_error=0.001)
+    assert nightly.night("--clone", script=NAME, env=env).stdout == "r0\n"
+
+
+def test_an_apps_first_login_ends_after_six_tls_errors(tls_acme, tmp_path):
+    tls_acme.fill(2).plain_answers = 1000
+    env = AppWithManyTokens(tls_acme).variables | with_waits(after_error=0.001)
+    result = Nightly(tls_acme, tmp_path).night("--clone", script=NAME, env=env)
+    assert result.status == 1 and "after 6 tries" in result.stderr
+
+
+def test_a_renewal_does_not_wait_for_an_outage_while_the_last_token_is_good(acme, nightly):
+    def fault(request):
+        is_renewal = app.minted and request.target.endswith("/installation")
+        return DOWN if is_renewal else app(request)
+
+    app = AppWithManyTokens(acme)
+    acme.fill(1).fault = fault
+    env = app.variables | with_waits(token_renewal=0, after_error=0.001)
+    result = nightly.night("--clone", script=NAME, env=env)
+    assert result.status == 0 and "stays in use" in result.stderr
+
+
 def test_an_outage_that_is_over_excuses_no_later_failure(acme, nightly):
     down, broken = outage(DOWN, after=0, requests=6), on_reads(DOWN, "r2")
     acme.fill(3).fault = lambda request: down(request) or broken(request)

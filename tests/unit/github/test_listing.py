@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import socket
 import time
 from dataclasses import dataclass, field, replace
 
@@ -141,10 +142,74 @@ def test_retry_after_is_kept(acme):
     assert 40 <= sum(list_all(acme).sleeps) < 42
 
 
-def test_an_outage_at_the_first_page_is_an_error_after_six_tries(acme):
-    acme.fill(2).fault = lambda request: Reply(503)
+@pytest.mark.parametrize("reply", [Reply(503), Reply(502), DROP], ids=["503", "502", "drop"])
+def test_an_outage_at_the_first_page_is_waited_out(acme, reply):
+    acme.fill(2).fault = on_pages(*[reply] * 12)
     listed = list_all(acme)
-    assert "HTTP 503" in str(listed.error) and (listed.pages, len(acme.pages())) == ([], 6)
+    assert listed.names == ["r0", "r1"] and sum(listed.sleeps) > 45
+
+
+def test_an_outage_at_the_first_page_is_an_error_after_the_patience(acme):
+    acme.fill(2).fault = lambda request: Reply(503)
+    listed = list_all(acme, patience="100")
+    assert "HTTP 503" in str(listed.error) and "--patience" in str(listed.error)
+    assert listed.pages == [] and sum(listed.sleeps) == pytest.approx(100)
+
+
+def test_a_refused_connection_at_the_first_page_is_an_error_after_six_tries(acme):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        listed = list_all(acme, github_url=f"http://127.0.0.1:{not_listening.getsockname()[1]}")
+    assert "after 6 tries" in str(listed.error) and len(listed.sleeps) == 5
+
+
+def fail_lookups(monkeypatch, numbers):
+    """Makes those lookups of a name fail, counted from 0."""
+    real, lookups = socket.getaddrinfo, itertools.count()
+
+    def look_up(*arguments):
+        if next(lookups) in numbers:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return real(*arguments)
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+
+
+def test_a_name_that_does_not_resolve_at_first_is_an_error_after_six_tries(acme, monkeypatch):
+    fail_lookups(monkeypatch, range(6))
+    listed = list_all(acme.fill(1))
+    assert "after 6 tries" in str(listed.error) and len(listed.sleeps) == 5
+
+
+def test_a_name_that_stops_resolving_after_the_first_page_is_waited_for(acme, monkeypatch):
+    fail_lookups(monkeypatch, range(1, 11))
+    acme.fill(101).fault = on_pages(None, DROP)
+    listed = list_all(acme)
+    assert len(listed.names) == 101 and len(listed.sleeps) == 11
+
+
+def test_the_tries_of_an_outage_do_not_count_as_signs_of_a_wrong_url(acme, monkeypatch):
+    fail_lookups(monkeypatch, range(7, 12))
+    acme.fill(1).fault = on_pages(*[Reply(503)] * 7)
+    listed = list_all(acme)
+    assert listed.names == ["r0"] and len(listed.sleeps) == 12
+
+
+def test_signs_of_a_wrong_url_do_not_lengthen_the_patience(acme, monkeypatch):
+    fail_lookups(monkeypatch, [6, 8])
+    acme.fill(1).fault = lambda request: Reply(503)
+    assert sum(list_all(acme, patience="100").sleeps) == pytest.approx(100)
+
+
+def test_a_tls_error_at_the_first_page_is_an_error_after_six_tries(tls_acme):
+    tls_acme.plain_answers = 1000
+    listed = list_all(tls_acme)
+    assert "after 6 tries" in str(listed.error) and len(listed.sleeps) == 5
+
+
+def test_an_untrusted_certificate_is_an_error_at_once(tls_acme):
+    listed = list_all(tls_acme)
+    assert "not trusted" in str(listed.error) and listed.sleeps == []
 
 
 def test_after_the_first_page_an_outage_is_waited_out_up_to_the_patience(acme):

@@ -167,3 +167,9 @@ def test_a_token_that_may_have_been_minted_without_a_reply_gets_a_warning(acme):
     app = App(acme)
     acme.fault = lambda request: DROP if len(acme.requests) == 2 else app(request)
     assert "live for an hour" in mint(acme) and app.revoked == 1
+
+
+def test_an_outage_before_the_first_token_is_waited_out(acme):
+    app, clock = App(acme), SkippingClock()
+    acme.fault = lambda request: Reply(503) if clock.now() < 300 else app(request)
+    assert "HTTP 503" in mint(acme, clock) and len(app.minted) == 1

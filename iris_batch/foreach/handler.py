@@ -18,7 +18,7 @@ from iris_batch.foreach.command_ending import raise_if_failed
 from iris_batch.foreach.command_logs import CommandLogs
 from iris_batch.foreach.jobs import Ending, Job, Options, Outcome
 from iris_batch.foreach.relay import Relay
-from iris_batch.foreach.variables import for_clone, own_variables, with_token
+from iris_batch.foreach.variables import for_clone, own_variables, with_https_for_ssh, with_token
 from iris_batch.model import Cloned
 from iris_batch.process.folders import remove_folder
 from iris_batch.process.limits import Limit, RunStopped, StoppedInOutage, TimeIsUp
@@ -204,7 +204,7 @@ class _Steps:
             settings = self._options.settings
             if self._options.pass_token and handler.tokens and settings:
                 token = held.enter_context(handler.tokens.borrow(self._limit))
-                environment = with_token(environment, token.text, settings.github_url)
+                environment = self._with_login(environment, token.text, settings.github_url)
             stdout, stderr = held.enter_context(handler.output.for_one_command(self._job))
             program = Program(
                 arguments=command.arguments,
@@ -216,6 +216,12 @@ class _Steps:
             self.has_run_command = True
             ending = run_program(program, stdout, stderr, self._limit)
         raise_if_failed(ending)
+
+    def _with_login(self, environment: dict[str, str], token: str, server: str) -> dict[str, str]:
+        if not token:
+            return environment
+        environment = with_https_for_ssh(environment, server, self.directory, self._limit)
+        return with_token(environment, token, server)
 
 
 @contextlib.contextmanager

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from iris_batch import secrets
 from iris_batch.foreach.jobs import Job
-from iris_batch.git.environment import config_parameters
+from iris_batch.git.environment import config_pairs, config_parameters
 from iris_batch.git.login import helper_settings
+from iris_batch.git.ssh_urls import rewrites_to_https, users_rewrites
 from iris_batch.output import console
+from iris_batch.process.limits import Limit
 
 # These would point git at another repository. They are from `git rev-parse --local-env-vars`.
 _REPOSITORY_VARIABLES = (
@@ -45,9 +47,15 @@ def own_variables(job: Job, start_directory: str) -> dict[str, str]:
 
 def with_token(environ: dict[str, str], token: str, server: str) -> dict[str, str]:
     """Returns the environment in which the command and its own git can log in to the server."""
-    if not token:
-        return environ
     return _with_git_settings(environ, helper_settings(server, "GH_TOKEN")) | {"GH_TOKEN": token}
+
+
+def with_https_for_ssh(
+    environ: dict[str, str], server: str, directory: str | None, limit: Limit
+) -> dict[str, str]:
+    """Returns the environment in which the command's git fetches the server's ssh URLs by HTTPS."""
+    rewrites = rewrites_to_https(server, users_rewrites(environ, directory, limit))
+    return _with_git_parameters(environ, config_pairs(*(rule.setting for rule in rewrites)))
 
 
 def for_clone(environ: Mapping[str, str], directory: str, *, is_mirror: bool) -> dict[str, str]:
@@ -85,5 +93,9 @@ def _callers_environment() -> dict[str, str]:
 
 
 def _with_git_settings(environ: dict[str, str], settings: list[str]) -> dict[str, str]:
+    return _with_git_parameters(environ, config_parameters(*settings))
+
+
+def _with_git_parameters(environ: dict[str, str], parameters: str) -> dict[str, str]:
     earlier = environ.get("GIT_CONFIG_PARAMETERS", "")
-    return environ | {"GIT_CONFIG_PARAMETERS": f"{earlier} {config_parameters(*settings)}".strip()}
+    return environ | {"GIT_CONFIG_PARAMETERS": f"{earlier} {parameters}".strip()}

@@ -36,4 +36,13 @@ def git_environment() -> dict[str, str]:
 
 def config_parameters(*settings: str) -> str:
     """Returns a value for GIT_CONFIG_PARAMETERS, which acts like `-c` but shows in no argument."""
-    return " ".join("'" + setting.replace("'", r"'\''") + "'" for setting in settings)
+    return " ".join(_quoted(setting) for setting in settings)
+
+
+def config_pairs(*settings: tuple[str, str]) -> str:
+    """Is like `config_parameters`, for keys that may contain an equals sign."""
+    return " ".join(f"{_quoted(key)}={_quoted(value)}" for key, value in settings)
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", r"'\''") + "'"

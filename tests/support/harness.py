@@ -66,6 +66,7 @@ def environment(url, **variables):
         "PYTHONPATH": str(ROOT),
         "GH_TOKEN": TOKEN,
         "GITHUB_SERVER_URL": url,
+        "GIT_SSH_COMMAND": "false",  # No test may start a real ssh.
         "QUICK_START_METHOD": os.environ.get("QUICK_START_METHOD"),
         "IRIS_TEST_RUN": uuid.uuid4().hex,
         **variables,

@@ -123,11 +123,17 @@ def test_a_refusal_is_tried_again_while_the_token_is_new_and_a_401_once_later(
     assert nightly.night("--clone", script=NAME, env=env).status == status
 
 
-def test_with_pass_token_the_commands_git_gets_a_submodule_and_stores_no_token(tls_acme, nightly):
+@pytest.mark.parametrize(
+    "url",
+    [b"../library.git", b"git@127.0.0.1:acme/library.git", b"ssh://git@127.0.0.1/acme/library.git"],
+)
+def test_with_pass_token_the_commands_git_gets_a_submodule_and_stores_no_token(
+    tls_acme, nightly, url
+):
     library = nightly.add("library")
     tls_acme.push("library", files={"README": b"of the library\n"})
     api = nightly.add("api")
-    modules = b'[submodule "library"]\npath = library\nurl = ../library.git\n'
+    modules = b'[submodule "library"]\npath = library\nurl = %s\n' % url
     listing = b"100644 blob %s\t.gitmodules\n160000 commit %s\tlibrary\n" % (
         repos.git(api.path, "hash-object", "-w", "--stdin", stdin=modules),
         repos.git(library.path, "rev-parse", "main"),
@@ -147,6 +153,20 @@ def test_with_pass_token_the_commands_git_gets_a_submodule_and_stores_no_token(t
     )
     written = b"".join(path.read_bytes() for path in nightly.folder.rglob("*") if path.is_file())
     assert TOKEN[:24].encode() not in written
+
+
+@pytest.mark.parametrize("case", ["a push", "no token"])
+def test_a_push_and_a_run_without_a_token_still_use_ssh(tls_acme, nightly, case):
+    tls_acme.fill(1).tokens.add(None)
+    env = {"SSL_CERT_FILE": tls_acme.ca, **program_in(nightly.folder, "gh", "exit 1")}
+    env["GIT_SSH_COMMAND"] = 'echo "$@" >> "$START_DIR/asked"; false'
+    url = "git@127.0.0.1:acme/r0.git"
+    if case == "a push":
+        script, service = f"git push {url} HEAD", "git-receive-pack"
+    else:
+        script, service, env["GH_TOKEN"] = f"git fetch {url}", "git-upload-pack", None
+    assert nightly.night("--clone", "--pass-token", script=script, env=env).status == 1
+    assert f"git@127.0.0.1 {service} 'acme/r0.git'" in (nightly.folder / "asked").read_text()
 
 
 @pytest.mark.parametrize("way", ["directly", "by a redirect", "by a redirect after the login"])

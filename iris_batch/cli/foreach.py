@@ -5,33 +5,26 @@ import functools
 import math
 import os
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import TextIO
 
-from iris_batch.baseline.file import read_baseline
-from iris_batch.baseline.update import updating
-from iris_batch.changes.comparison import compare_with_baseline
-from iris_batch.changes.marks import mark_for_redo
+from iris_batch.cli.foreach_try import try_one
 from iris_batch.clock import Clock
 from iris_batch.errors import CutShort, UsageError, exit_status, explain
 from iris_batch.foreach import locks, temporary_folders
 from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.command import find_command
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.jobs import Job, Options
+from iris_batch.foreach.jobs import Options
 from iris_batch.foreach.loop import Run
-from iris_batch.foreach.lost_output import describe_new_files
-from iris_batch.foreach.plan import job_to_try, plan_jobs, read_new
+from iris_batch.foreach.plan import plan_jobs, read_new
 from iris_batch.foreach.recorder import Recorder, record_killed_jobs
 from iris_batch.foreach.relative_paths import refuse_ambiguous_paths
-from iris_batch.foreach.report.messages import RunMessages, job_line
+from iris_batch.foreach.report.messages import RunMessages
 from iris_batch.foreach.setup import handler_for
 from iris_batch.output import console
 from iris_batch.process.interruption import Interruption
-from iris_batch.process.limits import TICK_SECONDS
 from iris_batch.settings.load import load_settings
-from iris_batch.snapshot.lines import refuse_two_stdins
 
 
 def run(arguments: Namespace, interruption: Interruption) -> int:
@@ -40,7 +33,7 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
         options = _options_from(arguments)
     if arguments.repository_to_try is not None:
         options = replace(options, jobs=1, budget=math.inf, logs=None)
-        return _try_one(arguments, options, clock, interruption)
+        return try_one(arguments, options, clock, interruption)
 
     with contextlib.ExitStack() as held:
         # The locks come before the snapshot, which may be a pipe that takes an hour.
@@ -135,65 +128,3 @@ def _run_all(
     if run.error:
         raise run.error
     interruption.raise_if_happened()
-
-
-def _try_one(
-    arguments: Namespace, options: Options, clock: Clock, interruption: Interruption
-) -> int:
-    refuse_two_stdins([arguments.baseline, arguments.snapshot])
-    with contextlib.ExitStack() as cleanup:
-        with interruption.raise_on_signal():
-            new = read_new(arguments.snapshot, options)
-            comparison = compare_with_baseline(read_baseline(arguments.baseline), new)
-            job = job_to_try(arguments.repository_to_try, comparison, options)
-            console.say(f"trying {job.change.name}, and acknowledging nothing")
-
-            folder, folder_to_keep, folders = None, None, []
-            if options.uses_clones:
-                folder = temporary_folders.name_folder("iris-batch-")
-                folder_to_keep = temporary_folders.name_folder("iris-batch-try-")
-                folders = [folder, folder_to_keep]
-            cleanup.enter_context(temporary_folders.created(folders))
-            handler = cleanup.enter_context(handler_for([job], new, options, clock, folder, None))
-
-        handler = replace(handler, folder_to_keep=folder_to_keep)
-        if job.github_id in comparison.old.recorded:
-            handler = replace(handler, before_command=lambda: _mark(arguments.baseline, job))
-        future = cleanup.enter_context(ThreadPoolExecutor(1)).submit(handler.handle, job)
-        while not wait([future], TICK_SECONDS).done:
-            console.flush()
-            if interruption.has_happened():
-                handler.stop.set()
-        interruption.raise_if_happened()
-
-        outcome = future.result()
-        if outcome.error:
-            raise outcome.error
-        if outcome.new_files:
-            console.warn(describe_new_files(outcome.new_files))
-        if outcome.failure:
-            console.error(job_line(outcome))
-            if folder_to_keep and outcome.has_run_command:
-                folders.remove(folder_to_keep)
-                console.error(f"its folder is kept until you delete it: {outcome.directory}")
-            return 1
-    if outcome.has_run_command:
-        console.say(job_line(outcome))
-    else:
-        console.warn(
-            f"{job.change.name} has no branch, so the command was not run. "
-            "Add --all-changes to run it all the same."
-        )
-    return 0
-
-
-def _mark(path: str, job: Job) -> None:
-    """The command may overwrite the repository's result, so the next run must repeat it."""
-    try:
-        with updating(path) as update:
-            mark_for_redo(update, [job.github_id])
-    except UsageError as error:
-        console.warn(
-            f"the command may overwrite the result of {job.change.name}, which could not be made "
-            f"pending again. Run `iris-batch redo` for it later. The cause: {error}"
-        )

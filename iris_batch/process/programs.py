@@ -1,6 +1,7 @@
 """Starts a program, and a watchdog that ends it if we are killed."""
 
 import contextlib
+import json
 import os
 import resource
 import subprocess
@@ -75,6 +76,11 @@ def watchdog_running(temporary_folders: Sequence[str]) -> Iterator[None]:
         finally:
             _watchdog_pipe = None
         watchdog.kill()  # Nothing is left for it to do. After an exception, it cleans up first.
+
+
+def run_after_a_kill(arguments: Sequence[str]) -> None:
+    """Has the watchdog run this program last, if we are killed inside `watchdog_running`."""
+    _tell_watchdog(f"finally {json.dumps(arguments)}")
 
 
 def _tell_watchdog(line: str) -> None:

@@ -1,17 +1,20 @@
 """The program that ends a run's processes and deletes its temporary folders after a SIGKILL.
 
 Its arguments are the folders. It reads lines from a pipe whose other end only `foreach` holds, so
-the end of its input means that `foreach` is gone. Each line is about one process:
+the end of its input means that `foreach` is gone. These are the lines:
 
-    starting PIPE       It is about to start, and will write to the pipe with this inode.
+    starting PIPE       A process is about to start, and will write to the pipe with this inode.
     started PIPE PID    It leads the session PID.
     ended PIPE          Its session has been ended.
+    finally ARGUMENTS   The watchdog is to run this program last. ARGUMENTS is a JSON array.
 """
 
 import contextlib
 import glob
+import json
 import os
 import signal
+import subprocess
 import sys
 import time
 
@@ -25,7 +28,21 @@ def main() -> None:
     # A service manager signals every process at once, and then `foreach` cleans up by itself.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+    leaders, last_program = _read_until_foreach_is_gone()
+    for pipe, leader in leaders.items():
+        for each in [leader] if leader else _groups_that_write_to(pipe):
+            signal_session(each, signal.SIGKILL)
+    time.sleep(_SECONDS_TO_DIE)
+    for folder in sys.argv[1:]:
+        remove_folder(folder)
+    if last_program:
+        subprocess.run(last_program, check=False)
+
+
+def _read_until_foreach_is_gone() -> tuple[dict[str, int | None], list[str]]:
+    """Returns the leader of each session that has not ended, by its pipe, and the last program."""
     leaders: dict[str, int | None] = {}
+    last_program = []
     for line in sys.stdin:
         match line.split():
             case ["starting", pipe]:
@@ -34,12 +51,9 @@ def main() -> None:
                 leaders[pipe] = int(pid)
             case ["ended", pipe]:
                 leaders.pop(pipe, None)
-    for pipe, leader in leaders.items():
-        for each in [leader] if leader else _groups_that_write_to(pipe):
-            signal_session(each, signal.SIGKILL)
-    time.sleep(_SECONDS_TO_DIE)
-    for folder in sys.argv[1:]:
-        remove_folder(folder)
+            case ["finally", *_]:
+                last_program = json.loads(line.removeprefix("finally"))
+    return leaders, last_program
 
 
 def _groups_that_write_to(pipe: str) -> set[int]:

@@ -88,7 +88,7 @@ class Cloned:
     path: str
     digest: str
     branches: int
-    has_default_branch: bool
+    default_branch: str | None  # None if the server's HEAD names no branch.
 
 
 @dataclass(frozen=True, slots=True)

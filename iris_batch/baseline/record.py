@@ -59,7 +59,7 @@ class Listing(NamedTuple):
 
     listed_at: str | None = None  # The start of the first that listed it, if it has no result.
     new_name: str | None = None
-    pending: str | None = None  # The kind of its change.
+    pending: str | None = None  # The kind of its change. It stays even if that is undone.
     unknown: str | None = None  # Why its change could not be told.
     excluded: bool = False
 

@@ -46,7 +46,10 @@ def found_pending(known: Known, kind: Kind, name: str) -> Known:
 
 def found_unknown(known: Known, why: str, name: str) -> Known:
     """Its read has failed, or its removal is held back."""
-    listing = known.listing._replace(unknown=why, new_name=_new_name(known, name), excluded=False)
+    new_name = _new_name(known, name)
+    if known.listing.pending == "renamed" and new_name != known.listing.new_name:
+        known = result_put_in_doubt(known)  # A job may have moved it to the name in between.
+    listing = known.listing._replace(unknown=why, new_name=new_name, excluded=False)
     return known._replace(listing=listing)
 
 
@@ -87,7 +90,7 @@ def found_wrong_clock(known: Known, if_past: Callable[[str | None], str | None])
 
 
 def acknowledged(known: Known, kind: Kind, entry: Entry, time: str | None) -> Known:
-    """Only this clears an unfinished job and a mark. A removal drops the record instead."""
+    """Only this clears a change, a job or a mark. A removal drops the record instead."""
     # After a rename its content was not analyzed again, so it is as old as before.
     handled_at = known.handled_at if kind == "renamed" else time
     result = _result_of(entry, known.result, read_at=time, handled_at=handled_at)
@@ -106,7 +109,10 @@ def snoozed(known: Known, until: str | None) -> Known:
 
 
 def job_began(known: Known, kind: Kind, entry: Entry, time: str | None, now: str) -> Known:
-    if kind == "added":  # If it disappears now, the removal needs this name.
+    marked_at = known.requests.marked_at
+    if not known.is_recorded and marked_at and marked_at < now:
+        known = marked(known, None)  # That mark was for a first job that might have been running.
+    if known.result is None and entry.name:  # If it disappears now, the removal needs this name.
         known = listed_without_result(known, entry, time)
     job = known.job._replace(kind=kind, running=True, tried_at=time, attempted_at=now)
     return known._replace(job=job)
@@ -128,8 +134,10 @@ def job_succeeded(
     if kind != "renamed":
         result = after.result._replace(last_seconds=round(float(seconds), 1), overtaken=overtaken)
         after = after._replace(result=result)
+    elif known.listing.pending == "changed":  # Moving the result has not made it right.
+        after = result_put_in_doubt(after)
     if known.requests.marked_at != as_planned.requests.marked_at:  # It was marked during the run.
-        after = after._replace(requests=known.requests)
+        after = marked(after, known.requests.marked_at)
     return after
 
 
@@ -149,6 +157,13 @@ def job_was_interrupted(known: Known, earlier_job: UnfinishedJob) -> Known:
         running=False, tried_at=earlier_job.tried_at, attempted_at=earlier_job.attempted_at
     )
     return known._replace(job=job)
+
+
+def result_put_in_doubt(known: Known) -> Known:
+    """A job has changed its result, or may have, in a way that no acknowledgement stands for."""
+    if known.result is None or known.listing.pending == "removed":
+        return known
+    return known._replace(listing=known.listing._replace(pending="changed"))
 
 
 def restore_began(known: Known, now: str) -> Known:

@@ -205,15 +205,17 @@ def _find_changes(
 def _change_since_acknowledged(known: Known, after: Entry) -> Kind | None:
     """Returns None if the repository is up to date.
 
-    That is so only if the last job that began for it succeeded, on the branches, the default
-    branch and the name that it has now. A job that did not succeed may have left any result.
+    That is so only if it was acknowledged with the branches, the default branch and the name that
+    it has now, and nothing has been recorded for it since. A job may have begun for any recorded
+    change, even if a kill kept its start from being saved, and may have left any result.
     """
     if known.requests.marked_at or _has_other_branches(known, after):
         return "changed"
-    is_result_in_doubt = known.job.kind in ("changed", "removed")
-    if known.name != after.name and not is_result_in_doubt:
-        return "renamed"
-    return "changed" if known.job.kind else None
+    if not known.is_pending:
+        return "renamed" if known.name != after.name else None
+    is_only_a_rename = {known.listing.pending, known.job.kind} <= {"renamed", None}
+    is_same_rename = known.name != after.name and known.listing.new_name == after.name
+    return "renamed" if is_only_a_rename and is_same_rename else "changed"
 
 
 def _has_other_branches(known: Known, after: Entry) -> bool:

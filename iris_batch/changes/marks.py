@@ -11,14 +11,14 @@ from iris_batch.times import exact_time, parse_time
 
 
 def mark_for_redo(update: BaselineUpdate, github_ids: Iterable[str]) -> int:
-    """Makes the recorded ones among these repositories pending again, and returns their number."""
+    """Makes these repositories pending again, and returns how many it has marked."""
     baseline, now = update.before, exact_time(datetime.now(UTC))
-    # One that was never acknowledged is pending anyway, unless a run is about to record it.
+    # One that was never acknowledged is pending anyway, unless its first job has just begun.
     is_running = is_foreach_running(baseline.source)
     marked = {
-        key: transitions.marked(baseline.recorded[key], now)
+        key: transitions.marked(known, now)
         for key in github_ids
-        if key in baseline.recorded and (baseline.recorded[key].result or is_running)
+        if (known := baseline.repositories.get(key)) and (known.result or is_running)
     }
     if marked:
         update.write(baseline.updated(marked))

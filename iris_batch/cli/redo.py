@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
     with updating(arguments.baseline) as update:
         baseline = update.before
         if arguments.all:
-            github_ids = set(baseline.recorded)
+            github_ids = set(baseline.repositories)
         elif arguments.older_than is not None:
             github_ids = due_for_redo(baseline, arguments.older_than)
         else:

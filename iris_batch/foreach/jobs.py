@@ -39,6 +39,8 @@ class Job(NamedTuple):
     words: TodoWords  # Its line in `diff --format todo`, whose fields are fixed.
     fetches: bool = False  # It gets a clone, or its mirror is brought up to date.
     is_restore: bool = False  # Nothing is pending. Only its mirror is missing.
+    previous_name: str = ""  # For PREVIOUS_REPOSITORY.
+    at_risk: tuple[str, ...] = ()  # The ids of others whose result its command may delete or move.
 
     @property
     def github_id(self) -> str:

@@ -61,7 +61,9 @@ class Run:
         # Such a job may be what crashes the machine, and the work before it must not be lost again.
         if any(job.change.known.job.last_failure == KILLED for job in starting):
             must_save = True
-        if self._recorder.has_unsaved and (must_save or self._is_save_due(starting)):
+        if any(job.at_risk for job in starting):  # The others are pending only once this is saved.
+            self._save(self._recorder.save)
+        elif self._recorder.has_unsaved and (must_save or self._is_save_due(starting)):
             self._save(self._recorder.save_unless_busy)
         if self._full_disk:
             return self._wait_for_room(starting)

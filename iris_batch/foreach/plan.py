@@ -6,6 +6,7 @@ from datetime import datetime
 
 from iris_batch import urls
 from iris_batch.baseline.record import NOT_KNOWN, Known
+from iris_batch.changes import names
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
 from iris_batch.changes.order import (
     in_foreach_order,
@@ -31,14 +32,8 @@ def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None)
             for change in comparison.changes
         ]
         comparison = replace(comparison, changes=changes)
-    jobs = []
-    for change in in_foreach_order(comparison, is_parallel=options.jobs > 1):
-        job = Job(change, todo_words(change, comparison))
-        # A repository that has lost all its branches needs no clone, but its mirror must follow.
-        has_mirror = mirrors and change.kind in TO_CLONE and mirrors.exists(change.github_id)
-        if (options.uses_clones and job.has_content) or has_mirror:
-            job = job._replace(fetches=True)
-        jobs.append(job)
+    changes = in_foreach_order(comparison, is_parallel=options.jobs > 1)
+    jobs = _jobs_for(changes, comparison, options, mirrors)
     if mirrors:
         mirrors.refuse_shared_folders({**comparison.old.recorded, **comparison.new.entries})
         jobs = insert_less_urgent(
@@ -70,10 +65,14 @@ def job_to_try(word: str, comparison: Comparison, options: Options) -> Job:
             f"{new.source} has no digest for {after.name}, since reading it failed "
             f"({after.failure_reason}). Take a new snapshot."
         )
-    before = comparison.old.recorded.get(github_id, NOT_KNOWN).as_entry()
-    change = Change(github_id, "changed" if before.digest else "added", before, after, NOT_KNOWN)
-    job = Job(change, todo_words(change, comparison))
-    return job._replace(fetches=options.uses_clones and job.has_content)
+    known = comparison.old.recorded.get(github_id, NOT_KNOWN)
+    # Its failures and its mark say nothing about this try.
+    known = Known(known.name, known.remote_url, known.result)
+    change = Change(
+        github_id, "changed" if known.result else "added", known.as_entry(), after, known
+    )
+    (job,) = _jobs_for([change], comparison, options, mirrors=None)
+    return job
 
 
 def needs_login(jobs: Sequence[Job], options: Options) -> bool:
@@ -109,6 +108,25 @@ def urls_to_probe(new: Snapshot, jobs: Sequence[Job]) -> list[str]:
     return [entries[github_id].remote_url or "" for github_id in sorted(entries, key=suspicion)]
 
 
+def _jobs_for(
+    changes: Sequence[Change], comparison: Comparison, options: Options, mirrors: Mirrors | None
+) -> list[Job]:
+    namesakes = names.namesakes_of(changes, comparison)
+    removed = {change.github_id for change in comparison.of("removed")}
+    jobs = []
+    for change in changes:
+        previous_name = names.previous_name(change, namesakes, removed)
+        job = Job(change, todo_words(change, comparison), previous_name=previous_name)
+        # A repository that has lost all its branches needs no clone, but its mirror must follow.
+        has_mirror = mirrors and change.kind in TO_CLONE and mirrors.exists(change.github_id)
+        if (options.uses_clones and job.has_content) or has_mirror:
+            job = job._replace(fetches=True)
+        if options.command and options.all_changes and change.kind not in TO_CLONE:
+            job = job._replace(at_risk=names.at_risk_from(change, namesakes, comparison))
+        jobs.append(job)
+    return jobs
+
+
 def _restore_jobs(comparison: Comparison, mirrors: Mirrors, *, is_parallel: bool) -> list[Job]:
     to_clone = {change.github_id for change in comparison.of(*TO_CLONE)}
     jobs = []
@@ -121,7 +139,7 @@ def _restore_jobs(comparison: Comparison, mirrors: Mirrors, *, is_parallel: bool
         change = Change(github_id, "changed", known.as_entry(), after, only_restore)
         words = todo_words(change, comparison)
         if change.before.digest != NO_BRANCH and not mirrors.is_usable(github_id):
-            jobs.append(Job(change, words, fetches=True, is_restore=True))
+            jobs.append(Job(change, words, fetches=True, is_restore=True, previous_name=known.name))
     jobs.sort(key=lambda job: job.change.name)
     if is_parallel:
         jobs.sort(key=lambda job: job.change.after.disk_kb or 0, reverse=True)

@@ -12,6 +12,7 @@ from iris_batch.git.login import helper_settings
 from iris_batch.git.ssh_urls import rewrites_to_https, users_rewrites
 from iris_batch.output import console
 from iris_batch.process.limits import Limit
+from iris_batch.views.todo import name_word
 
 # These would point git at another repository. They are from `git rev-parse --local-env-vars`.
 _REPOSITORY_VARIABLES = (
@@ -38,6 +39,7 @@ def own_variables(job: Job, start_directory: str) -> dict[str, str]:
     """Returns the variables that `foreach` sets for the command. A new one belongs here."""
     return {
         "CHANGE": job.words.kind,
+        "PREVIOUS_REPOSITORY": name_word(job.previous_name),
         "REPOSITORY": job.words.name,
         "REPOSITORY_ID": job.words.github_id,
         "REPOSITORY_URL": job.words.url,

@@ -88,7 +88,7 @@ class Snapshot:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Tells this snapshot from another, also if both are cut off or began in one second."""
+        """Tells this snapshot from another, also if both began in one second."""
         reads = sorted((key, entry.name, entry.digest) for key, entry in self.entries.items())
         seconds = str(self.last.get("seconds")).removesuffix(".0") if self.last else None
         return sha256_of_values([record_time(self.started_at), seconds, reads])

@@ -28,8 +28,12 @@ def todo_words(change: Change, comparison: Comparison) -> TodoWords:
             f"the id {change.github_id!r} of {change.name} cannot be the name of a folder. "
             "Check where the file came from, or use diff --format jsonl."
         )
-    name = quote(change.name, safe="", errors="replace") or "-"
+    name = name_word(change.name) or "-"
     return TodoWords(change.kind, change.github_id, name, url_word(change, comparison))
+
+
+def name_word(name: str) -> str:
+    return quote(name, safe="", errors="replace")
 
 
 def url_word(change: Change, comparison: Comparison) -> str:

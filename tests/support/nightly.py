@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from iris_batch.times import record_time
 from tests.support import commands
 from tests.support.harness import QUICK, VALIDATOR, iris, quick_program, wait_for
-from tests.support.snapshots import repository_record, whole, write_snapshot
+from tests.support.snapshots import filters, repository_record, whole, write_snapshot
 from tests.support.standin import api, repos
 
 NAME = 'echo "$REPOSITORY"'
@@ -57,6 +57,13 @@ class Nightly:
         ]
         ending = {"started_at": record_time(self._time), **ending}
         write_snapshot(self.folder / file, *whole(*records, **ending))
+        return self
+
+    def snapshot_without(self, name, **filter_values):
+        """Writes a snapshot from which these filters have left that repository out."""
+        repo = self.acme.repos.pop(name)
+        self.snapshot(excluded=1, excluded_ids=[repo.id], filters=filters(**filter_values))
+        self.acme.repos[name] = repo
         return self
 
     def start(self, *flags, script=None, env=None, program=QUICK, **options):

@@ -178,10 +178,6 @@ def save_only_when_forced():
     SaveSchedule.is_due = lambda *_: False
 
 
-def save_only_until_the_baseline_exists():
-    SaveSchedule.is_due = lambda *_: not os.path.exists("baseline")
-
-
 def let_commands_go_on_when_a_job_is_put_off():
     _call_first(JobQueue, "try_again_alone", lambda *_: Path("go").touch())
 

@@ -32,7 +32,7 @@ def clone(remote: Remote, path: str, protocol: int, limit: Limit) -> Cloned:
     set_origin(path, remote.url, limit)  # A redirect has changed it.
     branches, head = _branches(path, limit)
     refuse_if_not_git(bool(branches), trace)
-    return _cloned(path, branches, has_default_branch=head is not None)
+    return _cloned(path, branches, head)
 
 
 def fetch(remote: Remote, path: str, limit: Limit) -> Cloned:
@@ -47,7 +47,7 @@ def fetch(remote: Remote, path: str, limit: Limit) -> Cloned:
         # A proxy's page has no HEAD either, and fetching from it would prune every branch.
         _ask_for_head(remote)
         remote.run(command, *_REFSPECS)
-        return _cloned(path, _branches(path, limit)[0], has_default_branch=False)
+        return _cloned(path, _branches(path, limit)[0], head=None)
 
     # A fetch names only the commit of the server's HEAD. That is enough if one branch has it.
     branches, head = _branches(path, limit)
@@ -56,7 +56,7 @@ def fetch(remote: Remote, path: str, limit: Limit) -> Cloned:
     default = candidates[0] if len(candidates) == 1 else _ask_for_head(remote)
     if default is not None and default != head:
         run_git([f"--git-dir={path}", "symbolic-ref", "HEAD", os.fsdecode(default)], limit)
-    return _cloned(path, branches, has_default_branch=default in branches)
+    return _cloned(path, branches, default if default in branches else None)
 
 
 def _ask_for_head(remote: Remote) -> bytes | None:
@@ -79,10 +79,11 @@ def _branches(path: str, limit: Limit) -> tuple[dict[bytes, bytes], bytes | None
     return branches, head
 
 
-def _cloned(path: str, branches: dict[bytes, bytes], *, has_default_branch: bool) -> Cloned:
+def _cloned(path: str, branches: dict[bytes, bytes], head: bytes | None) -> Cloned:
     # git stores only commits under refs/heads, so `ls-remote` would add no line for a tag's target.
     lines = [b"%s\t%s" % (commit, name) for name, commit in branches.items()]
-    return Cloned(path, digest(lines), len(lines), has_default_branch)
+    default_branch = head.removeprefix(b"refs/heads/").decode(errors="replace") if head else None
+    return Cloned(path, digest(lines), len(lines), default_branch)
 
 
 def _fetched_head(path: str) -> bytes | None:

@@ -26,7 +26,7 @@ def check_out(
     source: TodoWords, cloned: Cloned, folder: str, limit: Limit, *, is_from_mirror: bool
 ) -> str:
     """Returns the path of the working copy, which is in the folder. Raises JobFailed."""
-    if not cloned.has_default_branch:
+    if cloned.default_branch is None:
         raise JobFailed(
             "no default branch",
             "The server's HEAD names no branch, so there is nothing to check out. "

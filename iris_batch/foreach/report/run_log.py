@@ -56,6 +56,7 @@ class RunLog:
             "type": "job",
             "repository": job.change.name,
             "github_id": job.github_id,
+            "previous_repository": job.previous_name or None,
             "change": "restore" if job.is_restore else job.change.kind,
             "result": _RESULTS[outcome.ending],
             "failure": outcome.failure.how if outcome.failure else None,

@@ -8,7 +8,7 @@ import pytest
 from tests.support.acme import on_reads
 from tests.support.harness import QUICK, wait_for
 from tests.support.nightly import HANG, NAME, WAIT, only_for
-from tests.support.snapshots import failure, filters
+from tests.support.snapshots import failure
 from tests.support.standin.github import DISABLED
 from tests.support.standin.wire import Reply
 from tests.support.status import states
@@ -16,20 +16,14 @@ from tests.support.status import states
 R0_FAILS = only_for("r0", "exit 3")
 
 
-def leave_out(nightly, name, **filter_values):
-    """Writes a snapshot from which a filter has left this repository out."""
-    repo = nightly.acme.repos.pop(name)
-    nightly.snapshot(excluded=1, excluded_ids=[repo.id], filters=filters(**filter_values))
-    nightly.acme.repos[name] = repo
-    return nightly
-
-
 @pytest.mark.parametrize("script", ["true", "false"], ids=["analyzed", "only tried"])
 @pytest.mark.parametrize("rule", [{"archived": False}, {"forks": False}, {"exclude": ["r0"]}])
 def test_the_run_that_first_excludes_a_repository_warns_once(acme, nightly, script, rule):
     acme.fill(2)
     nightly.night(script=only_for("r0", script))
-    first, second = (leave_out(nightly, "r0", **rule).run("--quiet", script=NAME) for _ in "12")
+    first, second = (
+        nightly.snapshot_without("r0", **rule).run("--quiet", script=NAME) for _ in "12"
+    )
     assert (first.status, first.stderr) == (
         0,
         "iris-batch: warning: 1 repository is now excluded by a filter (r0), "
@@ -44,7 +38,7 @@ def test_the_run_that_first_excludes_a_repository_warns_once(acme, nightly, scri
 def test_neither_one_that_was_only_listed_nor_a_narrow_run_warns(acme, nightly, budget, rule):
     acme.fill(2)
     nightly.night("--budget", budget, script="true")
-    result = leave_out(nightly, "r0", **rule).run("--quiet", script="true")
+    result = nightly.snapshot_without("r0", **rule).run("--quiet", script="true")
     assert (result.status, result.stderr) == (0, "")
 
 

@@ -47,13 +47,45 @@ def test_a_success_is_saved_while_the_run_goes_on(nightly, running):
     assert finish(nightly, run).status == 0
 
 
-@pytest.mark.parametrize("status", [0, 1])
-def test_a_later_acknowledgement_is_not_overwritten(acme, nightly, running, status):
-    run = running(status=status)
+def test_a_later_acknowledgement_is_not_overwritten(acme, nightly, running):
+    run = running()
     acme.push("api", "later")
     assert nightly.snapshot("later").iris("ack", "later", "api").status == 0
     finish(nightly, run)
     assert nightly.pending("later") == {} and "failures" not in nightly.baseline.read_text()
+
+
+def test_a_job_that_fails_after_an_acknowledgement_leaves_it_pending(acme, nightly, running):
+    run = running(status=1)
+    acme.push("api", "later")
+    assert nightly.snapshot("later").iris("ack", "later", "api").status == 0
+    finish(nightly, run)
+    ((name, record),) = nightly.pending("later").items()
+    assert (name, record["change"], record["failures"]) == ("api", "changed", 1)
+    assert record["previous_digest"] == acme.right()["api"]
+
+
+@pytest.mark.parametrize("is_pushed_again", [False, True])
+def test_a_job_that_succeeds_on_other_commits_than_were_acknowledged_leaves_it_pending(
+    acme, nightly, running, is_pushed_again
+):
+    run = running("--clone")
+    if is_pushed_again:
+        acme.push("api", "later")
+    nightly.snapshot("later").iris("ack", "later", "api")
+    finish(nightly, run)
+    assert list(nightly.pending("later")) == ["api"] * is_pushed_again
+
+
+def test_a_removal_that_fails_after_its_acknowledgement_is_pending_again(acme, nightly):
+    acme.fill(2)
+    nightly.night(script="true")
+    del acme.repos["r0"]
+    run = nightly.snapshot().start("--all-changes", script=f"{WAIT} exit 1")
+    nightly.wait_until_started("r0")
+    assert nightly.iris("ack", "new", "r0").status == 0
+    finish(nightly, run)
+    assert nightly.pending()["r0"]["change"] == "removed"
 
 
 def test_what_is_acknowledged_before_its_turn_is_not_run(nightly, running):
@@ -84,13 +116,24 @@ def test_a_mark_made_meanwhile_survives_the_success(acme, nightly, running, was_
 
 @pytest.mark.parametrize("is_start_saved", [True, False])
 def test_redo_all_during_the_first_analysis_keeps_it_pending(acme, nightly, is_start_saved):
-    env = {} if is_start_saved else with_patch(patches.save_only_until_the_baseline_exists)
+    env = {} if is_start_saved else with_patch(patches.save_only_when_forced)
     acme.fill(3)
     run = nightly.snapshot().start(script=only_for("r1", WAIT), env=env)
     nightly.wait_until_started("r1")
     assert nightly.iris("redo", "--all").status == 0
     finish(nightly, run)
     assert list(nightly.pending()) == ["r0", "r1"]
+
+
+def test_redo_of_one_repository_does_not_mark_another_whose_first_job_has_just_begun(acme, nightly):
+    acme.fill(1)
+    nightly.night(script="true")
+    nightly.add("new")
+    run = nightly.snapshot().start(script=WAIT, env=with_patch(patches.save_only_when_forced))
+    nightly.wait_until_started("new")
+    assert nightly.iris("redo", "r0").status == 0
+    finish(nightly, run)
+    assert list(nightly.pending()) == ["r0"]
 
 
 def test_redo_by_age_leaves_a_mark_and_a_first_analysis_alone(nightly, running):

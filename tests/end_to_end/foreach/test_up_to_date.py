@@ -8,8 +8,9 @@ import pytest
 
 from tests.support import patches
 from tests.support.acme import on_reads
-from tests.support.nightly import NAME
+from tests.support.nightly import NAME, WAIT
 from tests.support.quick import with_patch
+from tests.support.snapshots import failure
 from tests.support.standin.github import NOT_FOUND
 
 # It stores its result by name, and then fails if the file `fail` exists.
@@ -141,3 +142,78 @@ def test_commands_that_exit_with_0_when_every_process_is_signalled_stay_pending(
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
     assert nightly.finish(run).status == 143 and nightly.pending().keys() == acme.repos.keys()
+
+
+@pytest.mark.parametrize("event", ["push", "rename", "removal"])
+def test_a_change_that_is_undone_after_a_kill_that_lost_its_start_is_changed(acme, nightly, event):
+    nightly.add("api")
+    nightly.add("web")
+    nightly.night(script="true")
+    repo, first = acme.repos["api"], acme.git("api", "rev-parse", "main").decode()
+    if event == "push":
+        acme.push("api")
+    elif event == "rename":
+        acme.rename("api", "service")
+    else:
+        del acme.repos["api"]
+    env = with_patch(patches.save_only_when_forced)
+    nightly.snapshot().start("--all-changes", script="kill -9 $PPID", env=env).finish()
+    assert "unfinished" not in nightly.baseline.read_text()
+
+    repo.name = "api"
+    acme.repos = {"api": repo, "web": acme.repos["web"]}
+    acme.git("api", "update-ref", "refs/heads/main", first)
+    assert kinds(nightly) == {"api": "changed"}
+
+
+@pytest.mark.parametrize("is_read_in_between", [True, False])
+def test_a_recorded_rename_stays_a_rename_until_the_name_changes_again(
+    acme, nightly, is_read_in_between
+):
+    acme.fill(2)
+    nightly.night(script="true")
+    acme.rename("r0", "second")
+    nightly.night("--budget=0", script="true")
+    assert kinds(nightly) == {"second": "renamed"}
+    acme.rename("second", "third")
+    if not is_read_in_between:
+        repo = acme.repos.pop("third")
+        nightly.snapshot(failures=[failure("third") | {"github_id": repo.id}]).run(script="true")
+        acme.repos["third"] = repo
+    assert kinds(nightly) == {"third": "changed"}
+
+
+@PLACES
+@pytest.mark.parametrize("is_switched_back", [True, False])
+def test_the_default_branch_that_was_cloned_is_recorded(acme, nightly, place, is_switched_back):
+    nightly.add("api")
+    nightly.night(place, script=STORE)
+    acme.push("api", "on next", branch="next")
+    nightly.snapshot()
+    acme.git("api", "symbolic-ref", "HEAD", "refs/heads/next")
+    nightly.run(place, script=STORE)
+    assert result_of(nightly, "api") == "on next"
+    if is_switched_back:
+        acme.git("api", "symbolic-ref", "HEAD", "refs/heads/main")
+    assert kinds(nightly) == ({"api": "changed"} if is_switched_back else {})
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_new"), [(None, False), (None, True), (signal.SIGTERM, False), (9, True)]
+)
+def test_a_try_that_outlasts_a_nightly_run_leaves_the_repository_pending(
+    acme, nightly, ending, is_new
+):
+    acme.fill(1)
+    if not is_new:
+        nightly.night(script="true")
+    tried = nightly.snapshot().start("--try=r0", script=WAIT)
+    nightly.wait_until_started("r0")
+    night = nightly.start(script=NAME).finish()
+    assert (night.stdout, nightly.pending()) == ("r0\n", {})
+    if ending:
+        tried.process.send_signal(ending)
+    else:
+        nightly.let_go()
+    nightly.finish(tried)
+    assert kinds(nightly) == {"r0": "changed"}

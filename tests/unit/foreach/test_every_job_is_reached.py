@@ -89,7 +89,7 @@ class Nights:
         if not job.fetches:
             return Outcome(job, Ending.DONE, has_run_command=True)
         self.mirrors.missing.discard(job.github_id)
-        cloned = Cloned("", job.change.after.digest, 1, True)
+        cloned = Cloned("", job.change.after.digest, 1, "main")
         return Outcome(job, Ending.DONE, cloned=cloned, seconds_of_work=self.rng.randrange(100))
 
     def now(self):

@@ -4,7 +4,7 @@ from iris_batch.foreach.save_schedule import SaveSchedule
 from iris_batch.model import Cloned
 from tests.support.jobs import job
 
-CLONED = Cloned("path", "v1:digest", 1, has_default_branch=True)
+CLONED = Cloned("path", "v1:digest", 1, "main")
 
 
 def rounds(jobs, size=1, failing=()):

@@ -1,7 +1,6 @@
 """Orders the pending work so that a job that always fails cannot starve the others."""
 
-import bisect
-import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -60,16 +59,21 @@ def insert_less_urgent(
     For example, a repository that `redo` marked on Monday comes after every real change, except
     for those at the end of the queue that have failed since Monday.
     """
-    if not less_urgent:
-        return list(urgent)
-    # For each place, the earliest failure from there to the end. This list is sorted.
-    earliest_failures = list(itertools.accumulate(map(failed_at, reversed(urgent)), min))
-    earliest_failures.reverse()
-    places = [(float(index), item) for index, item in enumerate(urgent)]
+    # The longer an item has waited, the further it moves up from the end of the queue.
+    place, place_by_time = len(urgent), {}
+    for time in sorted(set(map(waiting_since, less_urgent)), reverse=True):
+        while place > 0 and failed_at(urgent[place - 1]) > time:
+            place -= 1
+        place_by_time[time] = place
+
+    inserted_before = defaultdict(list)
     for item in less_urgent:
-        urgent_ones_before = bisect.bisect_right(earliest_failures, waiting_since(item))
-        places.append((urgent_ones_before - 0.5, item))  # Between two urgent ones.
-    return [item for _, item in sorted(places, key=lambda place: place[0])]
+        inserted_before[place_by_time[waiting_since(item)]].append(item)
+    queue = []
+    for place, item in enumerate(urgent):
+        queue += inserted_before.get(place, [])
+        queue.append(item)
+    return queue + inserted_before[len(urgent)]
 
 
 def time_of_failure(change: Change) -> datetime:

@@ -42,11 +42,12 @@ def users_rewrites(
     environment: Mapping[str, str], directory: str | None, limit: Limit
 ) -> list[Rewrite]:
     """Returns the rules that a git with that environment obeys in that directory."""
+    query = ["config", "--null", "--get-regexp", rf"^url\..*\.({_FETCH}|{_PUSH})$"]
     program = Program(
-        arguments=["git", "config", "--null", "--get-regexp", rf"^url\..*\.({_FETCH}|{_PUSH})$"],
+        arguments=["git", "-C", directory or os.getcwd(), *query],
         # Only `git config` obeys GIT_CONFIG, and would then read no other file.
         environment={name: value for name, value in environment.items() if name != "GIT_CONFIG"},
-        directory=directory,
+        directory="/",  # In the clone, a dot in the PATH would find a git of the repository's.
     )
     stdout = _Output()
     # If the configuration is broken, the command's own git will say so.

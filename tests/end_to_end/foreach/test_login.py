@@ -1,5 +1,6 @@
 """The token reaches only git, and only for the chosen server. All of it runs over TLS."""
 
+import os
 import signal
 
 import pytest
@@ -153,6 +154,17 @@ def test_with_pass_token_the_commands_git_gets_a_submodule_and_stores_no_token(
     )
     written = b"".join(path.read_bytes() for path in nightly.folder.rglob("*") if path.is_file())
     assert TOKEN[:24].encode() not in written
+
+
+def test_pass_token_runs_no_git_of_the_clone_even_with_a_dot_in_the_path(tls_acme, nightly, trust):
+    tls_acme.fill(1)
+    flags = ["--mirrors=mirrors", "--pass-token"]
+    leave_a_git = """printf '#!/bin/sh\\n: > "$START_DIR/ran"\\n' > git; chmod +x git"""
+    assert nightly.night(*flags, script=leave_a_git, env=trust).status == 0
+    nightly.iris("redo", "--all")
+    env = trust | {"PATH": f".:{os.environ['PATH']}"}
+    assert nightly.night(*flags, script="test -x git", env=env).status == 0
+    assert not (nightly.folder / "ran").exists()
 
 
 @pytest.mark.parametrize("case", ["a push", "no token"])

@@ -4,6 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite(
     "tests.support.harness",
+    "tests.support.alert_model",
     "tests.support.chaos",
     "tests.support.foreach_chaos",
     "tests.support.nightly",

@@ -1,204 +1,194 @@
-"""Over many random nights no result stays stale, none starves, and no work is repeated.
+"""Over many random nights no result stays stale, none starves, and `status` tells the truth.
 
-The oracle is the stored result. The plan, the queue, the loop, the baseline, `--try` and `status`
+The oracle is the stored result. The plan, the queue, the loop, the baseline and the other commands
 are real. The clock and the work are made up. `make soak` uses real processes and real clones.
 """
 
-import itertools
+import os
 import random
-import re
 import threading
+from concurrent.futures import Future
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from datetime import UTC, timedelta
 
 import pytest
 
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Ending, Outcome
+from iris_batch.foreach.locks import locked_baseline
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.plan import plan_jobs
-from iris_batch.foreach.recorder import Recorder
+from iris_batch.foreach.recorder import Recorder, record_killed_jobs
 from iris_batch.model import Cloned
+from iris_batch.process.child import Exit
 from iris_batch.snapshot.file import read_snapshot
 from iris_batch.times import record_time
+from tests.support import moved_clock
+from tests.support.alert_model import AlertModel
 from tests.support.jobs import OPTIONS
-from tests.support.snapshots import failure, repository_record, whole, write_snapshot
+from tests.support.moved_clock import MovedClock
+from tests.support.random_organization import Organization, State
+from tests.support.snapshots import write_snapshot
 
-TIME_LIMIT, BUDGET, LAST_DAY = OPTIONS.time_limit, OPTIONS.budget, 32
-ANY_EVENT = ["push"] * 3 + ["undo"] * 3 + ["switch", "rename", "delete"]
-# A switch that comes after the snapshot, and is undone before the next, is a documented race.
-DURING_A_RUN = ["push"] * 5 + ["rename", "delete"]
-
-
-class State(NamedTuple):
-    """A repository as it is, and also a result: what that was made from."""
-
-    name: str
-    digest: str
-    default_branch: str
+SEEDS = int(os.environ.get("NIGHT_SEEDS", "12"))
+BAD_DAYS, CALM_DAYS = 24, 10
+FILTERS = [{}, {"archived": False}, {"forks": False, "exclude": ["*x"], "archived": False}]
+LISTINGS = ["whole"] * 5 + ["short", "refused", "cut off"]
+HALF_WRITTEN = State("what a command", "has stored", "before it ended")
 
 
-class Organization:
-    def __init__(self, rng):
-        self.rng, self.numbers = rng, itertools.count(1)
-        self.repositories, self.earlier = {}, {}  # States, by GitHub id.
-        for _ in range(12):
-            self.create(f"r{next(self.numbers)}")
+class WithoutThreads:
+    """Runs each job at once, so that a seed always gives the same order of jobs and saves."""
 
-    def new_digest(self):
-        return f"v1:{next(self.numbers):064x}"
+    def __init__(self, size):
+        pass
 
-    def create(self, name):
-        self.repositories[f"R_{next(self.numbers)}"] = State(name, self.new_digest(), "main")
+    def submit(self, function, job):
+        future = Future()
+        future.set_result(function(job))
+        return future
 
-    def named(self, name):
-        return next((state for state in self.repositories.values() if state.name == name), None)
-
-    def change(self, rate, events, only_pushed):
-        for github_id, state in list(self.repositories.items()):
-            if self.rng.random() >= rate:
-                continue
-            event = "push" if github_id in only_pushed else self.rng.choice(events)
-            earlier, self.earlier[github_id] = self.earlier.get(github_id, state), state
-            if event == "delete":
-                del self.repositories[github_id]
-                self.create(f"r{next(self.numbers)}")
-            elif event == "undo" and self.named(earlier.name) in (None, state):
-                self.repositories[github_id] = earlier
-            elif event == "switch":
-                self.repositories[github_id] = state._replace(
-                    default_branch=f"b{next(self.numbers)}"
-                )
-            elif event == "rename":
-                self.repositories[github_id] = state._replace(name=f"r{next(self.numbers)}")
-            else:
-                self.repositories[github_id] = state._replace(digest=self.new_digest())
-            if not self.named(state.name) and self.rng.random() < 0.3:
-                self.create(state.name)
-
-    def snapshot(self, day, mishap_rate):
-        records = [
-            repository_record(name, github_id=github_id, digest=digest, default_branch=branch)
-            for github_id, (name, digest, branch) in self.repositories.items()
-        ]
-        unread = [record for record in records if self.rng.random() < mishap_rate / 2]
-        read = [record for record in records if record not in unread]
-        if day > 1 and self.rng.random() < mishap_rate / 2:
-            return read  # It is cut off.
-        failures = [failure(r["repository"]) | {"github_id": r["github_id"]} for r in unread]
-        started_at = record_time(datetime.now(UTC) - timedelta(days=LAST_DAY - day))
-        return whole(*read, failures=failures, started_at=started_at)
+    def shutdown(self):
+        pass
 
 
-class Analyzer:
-    """Is the clock and the handler of a run, and keeps the results and the model."""
+class Nights:
+    """Is the clock and the handler of each run, and keeps the results."""
 
-    def __init__(self, rng, folder, offline, *, hanging, all_changes):
-        self.rng, self.folder, self.offline = rng, folder, offline
-        self.organization, self.options = (
-            Organization(rng),
-            replace(OPTIONS, all_changes=all_changes),
-        )
+    def __init__(self, rng, offline, *, hanging, all_changes):
+        self.rng, self.offline, self.output = rng, offline, self
+        self.options = replace(OPTIONS, all_changes=all_changes)
+        self.organization, self.alert = Organization(rng), AlertModel()
         self.always_hang = set(list(self.organization.repositories)[:hanging])
-        self.output, self.results = self, {}
-        self.acknowledged = {}  # By GitHub id: what the last saved success was made from.
-        self.in_doubt = set()  # A job or a try has begun since then.
-        self.counts_from = {}  # The day on which it was last up to date, or else first listed.
-        self.lost_in_a_kill = set()  # Their start may not have been saved.
+        self.organization.only_pushed = self.always_hang
+        self.results = {}  # By GitHub id.
+        self.in_doubt = set()  # Only these may be pending.
+        self.may_be_orphans = set()  # Their first job's start was never saved.
+        self.during_try = None
 
-    def night(self, day, mishap_rate):
+    def iris(self, command, *words):
+        return self.offline(command, "--baseline=baseline", *words)
+
+    def run(self, folder, mishap_rate, listing, **rules):
         self.time, self.mishap_rate, self.stop = 0, mishap_rate, threading.Event()
-        self.began, self.succeeded, self.is_killed, self.has_signal = set(), {}, False, False
-        records = self.organization.snapshot(day, mishap_rate)
-        new = read_snapshot(write_snapshot(self.folder / "new", *records))
-        if new.started_at:  # A snapshot that is cut off counts as the latest one before it.
-            self.day = day
-        self.observe(new)
-        self.change_organization(mishap_rate / 2, DURING_A_RUN)
-        recorder = Recorder(str(self.folder / "baseline"), new, 20, on_wait=lambda: None)
-        self.check_that_the_rest_is_right(recorder.comparison)
-        jobs = plan_jobs(recorder.comparison, self.options, mirrors=None)
-        queue = JobQueue(jobs, size=1, budget=BUDGET)
-        run = Run(queue, self, recorder, self, has_signal_come=lambda: self.has_signal)
-        for ended in run.steps():
-            if ended and self.is_killed:
-                break
+        self.is_killed = self.has_signal = self.is_ack_unsaved = False
+        self.began, self.succeeded, self.disturbed = set(), set(), set()
+        started_at = record_time(MovedClock.now(UTC))
+        records = self.organization.snapshot(started_at, mishap_rate, listing, **rules)
+        self.new = read_snapshot(write_snapshot(folder / "new", *records))
+        self.organization.change(mishap_rate / 2)
+        with locked_baseline("baseline"):
+            record_killed_jobs("baseline", on_wait=lambda: None)
+            recorder = Recorder("baseline", self.new, 99, on_wait=lambda: None)
+            self.check_what_is_pending(recorder.comparison)
+            jobs = plan_jobs(recorder.comparison, self.options, mirrors=None)
+            self.queue = JobQueue(jobs, size=1, budget=OPTIONS.budget)
+            run = Run(self.queue, self, recorder, self, has_signal_come=lambda: self.has_signal)
+            for _ in run.steps():
+                if self.is_killed:
+                    break
         assert run.error is None
-        self.lost_in_a_kill |= self.began
+        self.may_be_orphans |= self.began - self.alert.recorded
 
-    def observe(self, new):
-        for github_id, entry in new.entries.items():
-            self.counts_from.setdefault(github_id, self.day)
-            if (
-                self.acknowledged.get(github_id) == state_of(entry)
-                and github_id not in self.in_doubt
-            ):
-                self.counts_from[github_id] = self.day
-        for github_id in self.counts_from.keys() - new.entries.keys() if new.last else ():
-            if github_id not in self.acknowledged and github_id not in self.in_doubt:
-                del self.counts_from[github_id]
-
-    def check_that_the_rest_is_right(self, comparison):
-        pending = {change.github_id for change in comparison.changes}
-        for github_id, entry in comparison.new.digested().items():
-            assert github_id in pending or self.results[github_id] == state_of(entry)
-
-    def check_status(self):
-        days = self.rng.choice([0, 0, 1, 2, 4, 9, 30])
-        overdue = sum(self.day - day > days for day in self.counts_from.values())
-        max_age = f"--max-age={LAST_DAY - self.day + days + 0.5}d"
-        result = self.offline("status", "--baseline=baseline", max_age)
-        counted = re.search(r"(\w+) (is|are) overdue", result.stdout)[1]
-        assert (result.status, counted) == (min(overdue, 1), str(overdue or "None"))
-        return result.status
-
-    def change_organization(self, rate, events):
-        # A kill before a job's start is saved, followed by an undone push, is a documented race.
-        self.organization.change(rate, events, only_pushed=self.always_hang | self.lost_in_a_kill)
-
-    def try_one(self):
-        github_id = self.rng.choice(sorted(self.acknowledged) or ["none"])
-        tried = self.offline(
-            "foreach", "--baseline=baseline", "new", "--try", github_id, "--", "true"
-        )
-        if tried.status == 0:
-            self.results[github_id] = State("the output", "of a script", "that is being debugged")
-            self.in_doubt.add(github_id)
+    def check_what_is_pending(self, comparison):
+        read = {key: state_of(entry) for key, entry in self.new.digested().items()}
+        right = {key for key, state in read.items() if self.results.get(key) == state}
+        pending = read.keys() & {change.github_id for change in comparison.changes}
+        self.in_doubt |= read.keys() - right
+        assert read.keys() - pending <= right, "a stale result is not pending"
+        assert pending <= self.in_doubt, "finished work is repeated"
+        self.alert.snapshot_recorded(self.new, read.keys() - pending, right)
 
     def handle(self, job):
-        github_id, may_repeat = job.github_id, job.github_id in self.in_doubt
+        github_id = job.github_id
         self.time += 1
-        self.in_doubt.add(github_id)
         self.began.add(github_id)
+        self.in_doubt |= {github_id, *job.at_risk}
+        if job.at_risk:
+            self.disturbed |= {github_id, *job.at_risk}
+        if self.happens(0.3):
+            self.try_one(self.rng.choice([github_id, *sorted(self.alert.recorded)[-2:]]))
+        if self.happens(0.3) and github_id not in self.always_hang:
+            self.acknowledge_by_hand(job)
+        outcome = self.analyze(job)
+        # An `ack` during a job that is then killed is one of the races that are left.
+        self.is_killed = self.happens(0.4) and not self.is_ack_unsaved
+        if self.is_killed and outcome.has_run_command and self.rng.random() < 0.5:
+            self.results[github_id] = HALF_WRITTEN
+        return outcome
+
+    def analyze(self, job):
+        github_id, cloned = job.github_id, None
         if github_id in self.always_hang or self.happens(0.2):
-            self.time += TIME_LIMIT
+            self.time += OPTIONS.time_limit
             return Outcome(job, Ending.FAILED, failure=JobFailed("timed out"))
-        cloned, result = None, None
         if job.fetches:  # The server finds a repository by its name, whatever its id.
             result = self.organization.named(job.change.name)
             if result is None:
                 return Outcome(job, Ending.FAILED, failure=JobFailed("clone failed: not_found"))
-            cloned = Cloned("", result.digest, 1, has_default_branch=True)
-        elif job.change.kind == "renamed" and self.options.all_changes:
-            result = self.results[github_id]._replace(name=job.change.name)
-        elif job.change.kind == "renamed":  # The command is not run.
-            result = self.results[github_id]
-
-        if job.fetches and result == self.results.get(github_id) and not may_repeat:
-            return Outcome(job, Ending.INTERRUPTED, error=AssertionError(f"{result} is repeated"))
-        self.results[github_id] = result
-        self.is_killed = self.happens(0.3)
-        if self.happens(0.8):
-            return Outcome(job, Ending.FAILED, failure=JobFailed("status 1"), has_run_command=True)
-        if self.happens(0.2):  # The command gets the signal too, and exits with 0.
-            self.has_signal = True
+            cloned = Cloned("", result.digest, 1, result.default_branch)
+            self.results[github_id] = result
+        elif job.change.kind == "renamed":
+            self.results[github_id] = self.results[github_id]._replace(name=job.change.name)
+            return Outcome(job, self.exit_with_0(job))
         else:
-            self.succeeded[github_id] = result and state_of(job.change.after)._replace(
-                digest=result.digest
-            )
-        return Outcome(job, Ending.DONE, cloned=cloned, has_run_command=True)
+            self.results.pop(github_id, None)
+        if self.happens(0.8):
+            self.results[github_id] = HALF_WRITTEN
+            return Outcome(job, Ending.FAILED, failure=JobFailed("status 1"), has_run_command=True)
+        self.has_signal = self.happens(0.2)  # The command gets it too, and exits with 0.
+        return Outcome(job, self.exit_with_0(job), cloned=cloned, has_run_command=True)
+
+    def exit_with_0(self, job):
+        if not self.has_signal:
+            self.succeeded.add(job)
+        return Ending.DONE
+
+    def acknowledge_by_hand(self, job):
+        """The user does the job's work from the snapshot, while the job is running."""
+        if job.change.kind == "removed":
+            return
+        self.results[job.github_id] = state_of(job.change.after)
+        assert self.iris("ack", "new", job.github_id).status == 0
+        self.alert.acknowledged(job.github_id)
+        self.is_ack_unsaved = True
+        # `ack` also records as changed whatever was cloned with another default branch.
+        self.disturbed.add(job.github_id)
+        self.in_doubt |= {
+            key
+            for key, entry in self.new.entries.items()
+            if self.results.get(key) != state_of(entry)
+        }
+
+    def try_one(self, github_id, meanwhile=lambda: None):
+        def command():
+            self.in_doubt.add(github_id)
+            meanwhile()
+            self.results[github_id] = HALF_WRITTEN
+            self.in_doubt.add(github_id)
+            self.disturbed.add(github_id)
+            if github_id not in self.alert.recorded:
+                self.may_be_orphans.add(github_id)
+
+        self.during_try = command
+        tried = self.iris("foreach", "new", "--try", github_id, "--", "true")
+        assert tried.status in (0, 2), tried.stderr  # It is refused if `new` has no digest for it.
+
+    def run_command_of_try(self, *_):
+        self.during_try()
+        return Exit(0, has_left_processes=False)
+
+    def snooze_one(self):
+        github_id, days = self.rng.choice(sorted(self.alert.names)), self.rng.choice([0, 2, 9, 99])
+        if self.iris("snooze", github_id, f"--for={days}d").status == 0:
+            self.alert.snoozed_until[github_id] = MovedClock.now(UTC) + timedelta(days)
+
+    def check_status(self):
+        hours = self.rng.choice([12, 26, 50, 50, 100, 250, 750])
+        result = self.iris("status", "--format=jsonl", f"--max-age={hours}h")
+        self.alert.check(result, MovedClock.now(UTC), timedelta(hours=hours))
+        return result.status
 
     def happens(self, weight):
         return self.rng.random() < weight * self.mishap_rate
@@ -209,34 +199,76 @@ class Analyzer:
     def flush_to_disk(self):
         """Is called before each save."""
         self.time += 0.3  # So slow that some saves are left out.
-        for github_id, state in self.succeeded.items():
-            self.in_doubt.discard(github_id)
-            self.acknowledged[github_id], self.counts_from[github_id] = state, self.day
-            if state is None:
-                del self.acknowledged[github_id], self.counts_from[github_id]
-        self.lost_in_a_kill -= self.began
-        self.began, self.succeeded = set(), {}
+        self.alert.recorded |= self.began | self.queue.running.keys()
+        for job in self.succeeded:
+            if job.change.kind == "removed":
+                self.alert.drop(job.github_id)
+            else:
+                self.alert.acknowledged(job.github_id)
+            if job.github_id not in self.disturbed:
+                self.in_doubt.discard(job.github_id)
+        self.began, self.succeeded, self.is_ack_unsaved = set(), set(), False
 
 
 def state_of(entry):
     return State(entry.name, entry.digest, entry.default_branch)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_each_result_is_right_unless_it_is_pending_and_status_agrees(tmp_path, offline, seed):
-    rng = random.Random(seed)
-    analyzer = Analyzer(rng, tmp_path, offline, hanging=seed % 3 * 2, all_changes=bool(seed % 2))
-    statuses = set()
-    for day in range(1, LAST_DAY + 1):
-        is_calm = day > 24
-        analyzer.night(day, mishap_rate=0 if is_calm else 0.25)
-        if not is_calm:
-            analyzer.change_organization(0.3, ANY_EVENT)
-        if not is_calm and rng.random() < 0.2:
-            analyzer.try_one()
-        statuses.add(analyzer.check_status())
+def let_pass(hours):
+    MovedClock.moved_by += timedelta(hours=hours)
 
-    truth = analyzer.organization.repositories
-    results = {github_id: result for github_id, result in analyzer.results.items() if result}
-    assert results == {key: truth[key] for key in truth.keys() - analyzer.always_hang}
-    assert 1 in statuses and (0 in statuses or analyzer.always_hang)
+
+def live_a_bad_day(nights, folder, rules, listing, is_job_dead):
+    rng = nights.rng
+
+    def nightly_job():
+        is_filter_lifted = rng.random() < 0.1
+        nights.run(folder, 0.25, listing, **({} if is_filter_lifted else rules))
+
+    if is_job_dead:
+        pass
+    elif rng.random() < 0.15 and (
+        tried := sorted(nights.new.digested().keys() & nights.alert.recorded)
+    ):
+        nights.try_one(rng.choice(tried), meanwhile=nightly_job)
+    else:
+        nightly_job()
+    let_pass(hours=3)
+    nights.organization.change(0.3)
+    if rng.random() < 0.4:
+        nights.run(folder, 0.25, listing, **rules, include=["*a"])
+    if rng.random() < 0.6:
+        nights.snooze_one()
+    let_pass(hours=3.5)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_each_result_is_right_unless_it_is_pending_and_status_agrees(
+    tmp_path, offline, monkeypatch, seed
+):
+    rng = random.Random(seed)
+    nights = Nights(rng, offline, hanging=seed % 3 * 2, all_changes=bool(seed % 2))
+    moved_clock.install(monkeypatch.setattr)
+    monkeypatch.setattr(MovedClock, "moved_by", timedelta())
+    monkeypatch.setattr("iris_batch.foreach.loop.ThreadPoolExecutor", WithoutThreads)
+    monkeypatch.setattr("iris_batch.foreach.handler.run_program", nights.run_command_of_try)
+    rules, listing, is_job_dead, statuses = FILTERS[seed // 4 % 3], "whole", False, set()
+
+    nights.run(tmp_path, 0.25, "whole")
+    for _ in range(BAD_DAYS):
+        let_pass(hours=17.5)
+        if rng.random() < 0.4:  # So each of these conditions lasts for a few days.
+            listing, is_job_dead = rng.choice(LISTINGS), rng.random() < 0.2
+        live_a_bad_day(nights, tmp_path, rules, listing, is_job_dead)
+        statuses.add(nights.check_status())
+    for _ in range(CALM_DAYS):
+        let_pass(hours=17.5)
+        nights.run(tmp_path, 0, "whole")
+        let_pass(hours=6.5)
+        statuses.add(nights.check_status())
+
+    truth = nights.organization.repositories
+    ignored = nights.always_hang | (nights.may_be_orphans - truth.keys())
+    results = {key: result for key, result in nights.results.items() if key not in ignored}
+    assert results == {key: truth[key] for key in truth.keys() - nights.always_hang}
+    assert 1 in statuses and (0 in statuses or nights.always_hang)

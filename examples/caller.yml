@@ -55,7 +55,8 @@ jobs:
         env:
           NEWEST: ${{ steps.newest.outputs.cache-matched-key }}
         run: |
-          if [ "$NEWEST" != "$(cat restored-key.txt)" ]; then
+          shopt -s nocasematch # The cache ignores the letter case of a key.
+          if [[ $NEWEST != "$(cat restored-key.txt)" ]]; then
             echo "::error title=iris-batch::A baseline was saved after these changes were listed, or a restore failed. Start a new run: no change is lost."
             exit 1
           fi

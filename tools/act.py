@@ -30,15 +30,20 @@ ACTIONS = {
         echo token={TOKEN} >> "$GITHUB_OUTPUT"
     """,
     "cache/save": """
+        # An entry is never replaced, and the letter case of a key does not count.
+        mkdir -p "$STAGE/cache"
+        if [ -n "$(find "$STAGE/cache" -ipath "$STAGE/cache/$IN_KEY")" ]; then exit 0; fi
         mkdir -p "$STAGE/cache/$IN_KEY"
-        cp -n "$IN_PATH" "$STAGE/cache/$IN_KEY"
+        cp "$IN_PATH" "$STAGE/cache/$IN_KEY"
     """,
     "cache/restore": """
         # Only the second job has an artifact in $STAGE when it restores.
         if [ -d "$STAGE/artifacts" ]; then job=second; else job=first; fi
         if [ "$RESTORE_FAILS" = "$job" ]; then exit 0; fi
+        mkdir -p "$STAGE/cache"
         for prefix in $IN_RESTORE_KEYS; do
-          newest=$(ls -t "$STAGE/cache/$prefix"*/"$IN_PATH" 2> /dev/null | head -n 1) || true
+          newest=$(find "$STAGE/cache" -ipath "$STAGE/cache/$prefix*" -name "$IN_PATH" \\
+            -exec ls -t {} + | sed -n 1p)
           if [ -n "$newest" ]; then
             cp "$newest" .
             echo "cache-matched-key=$(dirname "${newest#"$STAGE/cache/"}")" >> "$GITHUB_OUTPUT"
@@ -67,6 +72,9 @@ MISHAPS = (
 # The work of caller.yml begins with this.
 WORK_MISHAP = 'test -z "$WORK_FAILS"; '
 
+# Both callers pass this to the worker. If it is empty, the worker takes the caller's owner.
+ORGANIZATION_INPUT = "organization: ${{ vars.ORGANIZATION }}"
+
 
 class Act:
     def __init__(self, stage, github_url):
@@ -92,7 +100,14 @@ class Act:
         return self.run_all_jobs_again(file, **options)
 
     def run_all_jobs_again(
-        self, file, *, event="workflow_dispatch", config="", checkbox=None, **mishaps
+        self,
+        file,
+        *,
+        event="workflow_dispatch",
+        config="",
+        checkbox=None,
+        organization="",
+        **mishaps,
     ):
         """Starts another attempt of the last run.
 
@@ -118,6 +133,7 @@ class Act:
             "IRIS_WORKER_APP_ID": 1,
             "IRIS_SERVER_URL": "unused",
             "IRIS_WORKER_CONFIG": config,
+            "ORGANIZATION": organization,
         }
         command = ["act", event, "-W", f".github/workflows/{file}", *self._action_flags]
         command += ["-P", "ubuntu-latest=-self-hosted", "--action-offline-mode"]
@@ -166,6 +182,7 @@ class Act:
             ),
             "failing": re.findall(r"# .*; (\d+ failing analys\w+)", log),
             "saved": self._cache_keys() != keys_before,
+            "saved_for": [key.split("/")[2] for key in self._cache_keys() - keys_before],
         }
 
     def _write_actions(self):
@@ -209,6 +226,7 @@ class Act:
             example = ROOT / "examples" / file
             pinned = load(example)["jobs"]["snapshot"]["uses"]
             text = example.read_text().replace(pinned, f"./.github/workflows/{PATH.name}")
+            text = text.replace("      app-id:", f"      {ORGANIZATION_INPUT}\n      app-id:")
             text = text.replace("commits=$(", f"{MISHAPS}commits=$(")
             text = text.replace('echo "$TO_CLONE', f'{WORK_MISHAP}echo "$TO_CLONE')
             # Unlike a runner, act gives each step a terminal, where foreach would draw its bar.

@@ -90,6 +90,16 @@ def play_simple_caller(act, github):
     expect(act, '"Re-run all jobs"', again, green=True, changes=web, saved=True)
     again = act.run_all_jobs_again("caller.yml")
     expect(act, '"Re-run all jobs" after that success', again, green=True, changes={}, saved=True)
+    for spelling in ("Acme", "acme"):
+        expect(
+            act,
+            f"The organization is now spelled {spelling}",
+            act.run("caller.yml", organization=spelling),
+            green=True,
+            changes={},
+            summary=["Nothing to clone", SINCE_SAVED],
+            saved_for=[spelling],
+        )
     expect(
         act,
         "The worker's restore fails",

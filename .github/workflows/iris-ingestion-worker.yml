@@ -183,6 +183,7 @@ jobs:
           PREFIX: ${{ steps.keys.outputs.prefix }}
           RESTORED: ${{ steps.restore.outputs.cache-matched-key }}
         run: |
+          shopt -s nocasematch # The cache ignores letter case, so Acme's entry is restored for acme.
           if [[ $RESTORED == "$PREFIX"* ]]; then printf 'found=true\nkey=%s\n' "$RESTORED" >> "$GITHUB_OUTPUT"; fi
           iris-batch recover --baseline baseline.jsonl
           iris-batch diff --baseline baseline.jsonl snapshot.jsonl > changes.part

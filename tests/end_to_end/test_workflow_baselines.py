@@ -85,6 +85,42 @@ def test_the_caller_saves_nothing_if_the_restore_of_either_job_fails(acme, runne
     assert (worker.changes, work.is_green, saved) == ({"r1": "removed"}, False, {})
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"organization": "Acme"}, {"organization": "acme"}),
+        ({"organization": ""}, {"organization": "ACME"}),
+        ({"caller": "Nightly.yml"}, {"caller": "nightly.yml"}),
+    ],
+)
+def test_the_caller_continues_when_the_letter_case_of_its_key_changes(acme, runner, before, after):
+    acme.fill(2)
+    assert runner.work(look(runner, **before)).is_green
+    del acme.repos["r1"]
+    worker = look(runner, **after)
+    assert (worker.changes, worker.outputs["baseline-found"]) == ({"r1": "removed"}, "true")
+    assert "since the caller last saved a baseline" in worker.summary
+    assert runner.work(worker).is_green and look(runner, **before).changes == {}
+
+
+def test_the_caller_accepts_the_restored_key_in_another_letter_case(acme, runner):
+    acme.fill(1)
+    assert runner.work(look(runner)).is_green
+    worker = look(runner)
+    worker.artifact["restored-key.txt"] = worker.artifact["restored-key.txt"].upper()
+    assert runner.work(worker).is_green
+
+
+def test_the_analysis_still_requires_its_baseline_when_the_letter_case_changes(acme, runner):
+    acme.fill(1)
+    assert runner.analyze(look(runner, organization="Acme")).is_green
+    worker = look(runner, organization="acme")
+    missed, saved = without_cache(runner, runner.analyze, worker)
+    assert (missed.is_green, saved) == (False, {})
+    analysis = runner.analyze(worker)
+    assert analysis.is_green and analysis.artifact == {}
+
+
 def test_the_worker_prefers_the_callers_own_entry_to_any_that_an_earlier_release_saved(
     acme, runner, offline, tmp_path
 ):

@@ -103,9 +103,10 @@ class Runner:
         self.cache = {}  # The oldest entry comes first.
         self.runs = 0
 
-    def play(self, config="", *, caller="nightly.yml", **options):
+    def play(self, config="", *, caller="nightly.yml", organization="", **options):
         """Plays the worker."""
         job = self._first_job(config)
+        job.context["inputs.organization"] = organization
         ref = f"acme/caller/.github/workflows/{caller}@refs/heads/a@b/{self.runs}"
         job.variables["GITHUB_WORKFLOW_REF"] = ref
         return self._steps(job, steps_from("create-github-app-token", JOB), **options)
@@ -197,7 +198,8 @@ class Runner:
             for name, text in job.artifact.items():
                 (job.workspace / name).write_text(text)
         elif "cache/save" in uses:
-            assert (given["key"], given["path"]) not in self.cache and "," not in given["key"]
+            taken = [key.lower() for key, path in self.cache if path == given["path"]]
+            assert given["key"].lower() not in taken and "," not in given["key"]
             self.cache[given["key"], given["path"]] = paths[0]
         elif "cache/restore" in uses:
             key = self._restore(given, paths[0])
@@ -207,9 +209,10 @@ class Runner:
         return "success"
 
     def _restore(self, given, target):
+        """Returns the key as it was saved. Letter case counts in the path, but not in the key."""
         for prefix in (given["key"], *given["restore-keys"].split()):
             for (key, path), saved in reversed(self.cache.items()):
-                if key.startswith(prefix) and path == given["path"]:
+                if key.lower().startswith(prefix.lower()) and path == given["path"]:
                     shutil.copy(saved, target)
                     return key
         return ""

@@ -13,7 +13,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -85,9 +85,9 @@ def environment_for(folder: Path) -> dict[str, str]:
     environment["IRIS_NO_AUTO_UPDATE"] = "1"
     # gh would start a process that outlives it, and write to the user's home.
     environment["GH_TELEMETRY"] = "false"
-    # Iris looks up authors on GH_HOST, which gets the token only if the clone is from there.
-    if environment.get("GH_HOST") == urlsplit(environment.get("REPOSITORY_URL", "")).netloc:
-        environment["GH_ENTERPRISE_TOKEN"] = environment.get("GH_TOKEN", "")
+    # Iris looks up authors on GH_HOST. Without it, github.com would get another server's token.
+    environment["GH_HOST"] = urlsplit(environment.get("REPOSITORY_URL", "")).netloc
+    environment["GH_ENTERPRISE_TOKEN"] = environment.get("GH_TOKEN", "")
     return environment
 
 
@@ -159,9 +159,7 @@ def refuse_separators(job: Job) -> None:
 def try_pull_requests(job: Job) -> None:
     """Finds a missing token or permission before the analysis has taken any time."""
     url = job.environment.get("REPOSITORY_URL", "")
-    token = {"GH_ENTERPRISE_TOKEN": job.environment.get("GH_TOKEN", "")}
-    with_token = replace(job, environment=job.environment | token)
-    run(with_token, ["gh", "pr", "list", "--repo", url, "--limit", "1", "--json", "number"])
+    run(job, ["gh", "pr", "list", "--repo", url, "--limit", "1", "--json", "number"])
     if failure := failed_read(job):
         raise JobError(f"{failure}. It needs --pass-token, and a token that may read them.")
 

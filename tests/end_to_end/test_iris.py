@@ -351,15 +351,13 @@ def test_a_name_that_looks_like_json_is_sent_to_github_as_text(nightly, commit, 
     assert query in lines_of(nightly.folder / "calls")
 
 
-@pytest.mark.parametrize("is_the_clones_server", [True, False])
-def test_gh_host_gets_the_token_only_if_the_clone_is_from_there(
-    nightly, commit, run_iris, is_the_clones_server
-):
+@pytest.mark.parametrize("gh_host", [None, "127.0.0.1:9"])
+def test_authors_are_looked_up_on_the_clones_own_server(nightly, commit, run_iris, gh_host):
     commit({"a": "a"})
-    host = nightly.acme.url.removeprefix("http://") if is_the_clones_server else "127.0.0.1:9"
-    mishap = 'echo "${GH_ENTERPRISE_TOKEN:-none}" > "$START_DIR/token"'
-    assert run_iris(GH_HOST=host, FAULT="gh api graphql", MISHAP=mishap).status == 0
-    assert lines_of(nightly.folder / "token") == [TOKEN if is_the_clones_server else "none"]
+    mishap = 'echo "$GH_HOST $GH_ENTERPRISE_TOKEN" > "$START_DIR/login"'
+    assert run_iris(GH_HOST=gh_host, FAULT="gh api graphql", MISHAP=mishap).status == 0
+    host = nightly.acme.url.removeprefix("http://")
+    assert lines_of(nightly.folder / "login") == [f"{host} {TOKEN}"]
 
 
 @pytest.fixture
@@ -416,3 +414,21 @@ def test_no_module_of_the_clone_is_imported_even_with_a_dot_in_pythonpath(nightl
     env = {"PYTHONPATH": ".::..:../..", "PYTHONSAFEPATH": 1, "OTHER_PROGRAM": sys.executable}
     assert start_by_hand(**env).finish().status == 0
     assert not (nightly.folder / "ran").exists() and sent(nightly.folder) == WINDOWS
+
+
+def test_the_names_to_delete_in_iris_are_those_that_no_repository_has_now(acme, nightly, jq):
+    def names_to_delete(budget="1h"):
+        nightly.night("--baseline=baseline.jsonl", "--logs=logs", "--budget", budget, script="true")
+        line = blocks_under("Iris", "docs/recipes.md")[1]
+        return acme.start(program=["sh", "-c", line], cwd=nightly.folder).finish().stdout.split()
+
+    acme.fill(4)
+    assert names_to_delete() == []
+    (nightly.folder / "logs/runs.jsonl").write_text('{"type":"job","repos')  # Rotated and torn.
+    acme.rename("r0", "zero")
+    acme.rename("r1", "one")
+    del acme.repos["r2"]
+    nightly.add("r1")
+    assert names_to_delete() == ["r0", "r2"]
+    nightly.add("r2")
+    assert names_to_delete(budget="0") == ["r0"]

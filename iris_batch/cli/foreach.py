@@ -95,14 +95,13 @@ def _run_all(
     mirrors = Mirrors(options.mirrors) if options.mirrors else None
     say_waiting = functools.partial(console.say, f"waiting for another update of {path}")
     with contextlib.ExitStack() as cleanup:
-        with interruption.raise_on_signal():  # Nothing is cloned or recorded in this block.
+        with interruption.raise_on_signal():  # No job begins in this block.
             record_killed_jobs(path, say_waiting)
             temporary_folders.remove_folders_of_dead_run(lock, path, options.mirrors)
             new = read_new(arguments.snapshot, options)
             recorder = Recorder(path, new, arguments.max_removals, say_waiting)
             jobs = plan_jobs(recorder.comparison, options, mirrors)
             messages.say_what_is_pending(recorder.comparison, jobs)
-            messages.warn_of_exclusions(recorder.newly_excluded)
 
             folder, folders = None, []
             if jobs and options.uses_clones:
@@ -112,6 +111,7 @@ def _run_all(
                 folders = [folder, mirrors.staging] if mirrors else [folder]
             cleanup.enter_context(temporary_folders.created(folders))
             handler = cleanup.enter_context(handler_for(jobs, new, options, clock, folder, mirrors))
+            messages.warn_of_exclusions(recorder.save_what_is_pending())
 
         # Only with --all-changes can a later removal or rename delete the results under a name.
         unknown = recorder.comparison.of("unknown") if options.all_changes else []

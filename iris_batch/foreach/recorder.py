@@ -10,6 +10,7 @@ from iris_batch.baseline.record import NOT_KNOWN, Baseline
 from iris_batch.baseline.stored_times import time_to_record
 from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import (
+    Comparison,
     compare_with_baseline,
     hold_back_removals,
     usual_removals,
@@ -40,21 +41,33 @@ class Recorder:
     def __init__(
         self, path: str, new: Snapshot, max_removals: int | None, on_wait: Callable[[], None]
     ) -> None:
-        """Finds out what is pending, and saves that before any job begins."""
+        """Finds out what is pending. It checks that the file is writable, but writes nothing."""
         self._path = path
         self._new = new
+        self._on_wait = on_wait
         with updating(path, on_wait) as update:
-            if max_removals is None:
-                max_removals = usual_removals(update.before)
-            comparison = compare_with_baseline(update.before, new)
-            self.comparison = hold_back_removals(comparison, max_removals)
-            self.baseline = acknowledge(self.comparison, set())
-            # The first line tells this version of the file from others.
-            self._first_line: bytes | None = update.write(self.baseline).encode()
-        self.newly_excluded = newly_excluded(self.comparison.old, self.baseline)
+            self._first_line = _first_line(path)  # It tells this version of the file from others.
+            self.baseline = update.before
+        if max_removals is None:
+            max_removals = usual_removals(self.baseline)
+        self._max_removals = max_removals
+        self.comparison = self._compare(self.baseline)
         self._time = time_to_record(new, self.comparison.old)
         self._taken_over: set[str] = set()  # Acknowledged or forgotten by another command.
         self._unsaved: list[Start | Outcome] = []
+
+    def save_what_is_pending(self) -> list[str]:
+        """Call it before any job begins. Returns the names of the newly excluded repositories."""
+        as_compared = self.baseline
+        with updating(self._path, self._on_wait, self._read_if_changed) as update:
+            is_unchanged = update.before is as_compared
+            comparison = self.comparison if is_unchanged else self._compare(update.before)
+            after = acknowledge(comparison, set())
+            first_line = update.write(after)
+        self.baseline, self._first_line = after, first_line.encode()
+        planned = {each.github_id for each in self.comparison.changes if each.kind != "unknown"}
+        self._taken_over |= planned - _ids_with_a_change(after)
+        return newly_excluded(comparison.old, after)
 
     @property
     def size(self) -> int:
@@ -106,6 +119,9 @@ class Recorder:
             first_line = update.write(after)
         self.baseline, self._first_line = after, first_line.encode()
         self._unsaved = []
+
+    def _compare(self, baseline: Baseline) -> Comparison:
+        return hold_back_removals(compare_with_baseline(baseline, self._new), self._max_removals)
 
     def _read_if_changed(self, path: str) -> Baseline:
         first_line = _first_line(path)

@@ -184,6 +184,13 @@ def test_a_failed_job_in_v1_stays_pending_after_its_push_is_undone(offline, tmp_
     assert (web["repository"], web["change"], web["failures"]) == (name, "changed", 1)
 
 
+def test_a_job_that_was_running_in_v1_is_unfinished(offline, tmp_path):
+    baseline = Path(shutil.copy(stored_baseline("0.4.0"), tmp_path))
+    assert offline("forget", "--baseline", baseline, "-").status == 0
+    (docs,) = (line for line in baseline.read_text().splitlines() if '"repository":"docs"' in line)
+    assert json.loads(docs)["unfinished"] == "changed"
+
+
 @pytest.mark.parametrize("step", ["fsync", "replace"])
 def test_a_kill_during_the_first_update_leaves_v1_as_it_was(tmp_path, step):
     baseline = Path(shutil.copy(stored_baseline("0.5.0"), tmp_path))

@@ -25,6 +25,7 @@ from iris_batch.foreach import loop
 from iris_batch.foreach.clone import one_try, server
 from iris_batch.foreach.clone.tokens import Token
 from iris_batch.foreach.job_queue import JobQueue
+from iris_batch.foreach.recorder import Recorder
 from iris_batch.foreach.save_schedule import SaveSchedule
 from iris_batch.git.errors import ReadError
 from iris_batch.model import timed_out
@@ -176,6 +177,15 @@ def keep_the_first_clone_silent_for_an_hour():
 
 def save_only_when_forced():
     SaveSchedule.is_due = lambda *_: False
+
+
+def wait_for_go_before_the_first_save():
+    def wait(*_):
+        Path("first-save.started").touch()
+        while not Path("go").exists():
+            time.sleep(0.01)
+
+    _call_first(Recorder, "save_what_is_pending", wait)
 
 
 def let_commands_go_on_when_a_job_is_put_off():

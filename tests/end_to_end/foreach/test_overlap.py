@@ -2,6 +2,7 @@
 
 import pytest
 
+from iris_batch.baseline.update import updating
 from tests.support import patches
 from tests.support.harness import wait_for
 from tests.support.nightly import NAME, WAIT, only_for
@@ -160,3 +161,14 @@ def test_a_baseline_that_is_damaged_meanwhile_ends_the_run_and_is_left_alone(nig
     result = finish(nightly, run)
     assert (result.status, nightly.baseline.read_text()) == (2, "{")
     assert "not a usable baseline" in result.stderr
+
+
+def test_no_job_begins_until_what_is_pending_is_saved(acme, nightly):
+    acme.fill(1)
+    env = with_patch(patches.wait_for_go_before_the_first_save)
+    run = nightly.snapshot().start(script="cat baseline", env=env)
+    nightly.wait_until_started("first-save")
+    with updating(str(nightly.baseline)):
+        nightly.let_go()
+        assert any(b"waiting for another update" in line for line in run.process.stderr)
+    assert '"pending":"added"' in nightly.finish(run).stdout

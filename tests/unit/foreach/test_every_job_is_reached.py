@@ -77,6 +77,7 @@ class Nights:
     def run(self, budget=1):
         self.time = 0
         recorder, jobs = self.plan()
+        recorder.save_what_is_pending()
         run = Run(JobQueue(jobs, size=1, budget=budget), self, recorder, self, lambda: False)
         list(run.steps())
         assert run.error is None

@@ -81,6 +81,7 @@ class Nights:
         with locked_baseline("baseline"):
             record_killed_jobs("baseline", on_wait=lambda: None)
             recorder = Recorder("baseline", self.new, 99, on_wait=lambda: None)
+            recorder.save_what_is_pending()
             self.check_what_is_pending(recorder.comparison)
             jobs = plan_jobs(recorder.comparison, self.options, mirrors=None)
             self.queue = JobQueue(jobs, size=1, budget=OPTIONS.budget)

@@ -75,7 +75,7 @@ def scale(versions, runs, folder):
 
 def offline(versions, runs, folder):
     commands = bench_offline.offline_commands(folder)
-    del commands["status"]  # 0.5.0 does not have it.
+    del commands["status jsonl"]  # 0.6.0 does not have it.
     on_largest_organization(versions, commands, runs, folder)
 
 
@@ -90,6 +90,7 @@ def on_largest_organization(versions, commands, runs, folder):
         for name, command in commands.items():
             for version in versions.in_turn(run):
                 shutil.copy(originals[version], folder / "baseline")
+                bench_offline.prepare(name, folder, versions.environment(version))
                 bench_offline.check(name, versions.measure(name, version, command), folder)
 
 

@@ -51,14 +51,22 @@ def one_ack(folder, size=608, runs=21):
 def offline_commands(folder):
     baseline, new = folder / "baseline", folder / "new"
     from_ids = ["sh", "-c", 'exec "$@" < "$0"', folder / "ids"]
+    status = [*REAL, "status", "--baseline", baseline, "--max-age", "36500d"]
     return {
         "OLD NEW": [*REAL, "diff", folder / "old", new],
         "--update": [*REAL, "diff", "--baseline", baseline, new, "--update"],
         "diff": [*REAL, "diff", "--baseline", baseline, new],
         "ack -": [*from_ids, *REAL, "ack", "--baseline", baseline, new, "-"],
         "redo": [*REAL, "redo", "--baseline", baseline, "--all"],
-        "status": [*REAL, "status", "--baseline", baseline, "--max-age", "36500d"],
+        "status": status,
+        "status jsonl": [*status, "--format", "jsonl"],
     }
+
+
+def prepare(name, folder, env):
+    """Marks every repository before `status`, so that it prints every row."""
+    if name.startswith("status"):
+        measure(offline_commands(folder)["redo"], env)
 
 
 def check(name, stdout, folder):
@@ -66,6 +74,8 @@ def check(name, stdout, folder):
     baseline = folder / "baseline"
     if name == "status":
         is_right = stdout.count("marked by redo") == LARGEST
+    elif name == "status jsonl":
+        is_right = stdout.count('"state":"pending"') == LARGEST
     elif name == "redo":
         is_right = count_pending(baseline, folder / "old") == LARGEST
     elif name in ("ack -", "foreach"):
@@ -81,12 +91,12 @@ def largest_organization(runs, folder):
     samples = {name: [] for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
-            if name != "status":  # It gets what `redo` has left, so that it prints every row.
-                shutil.copy(original, folder / "baseline")
+            shutil.copy(original, folder / "baseline")
+            prepare(name, folder, environment(None))
             cost, stdout = measure(command, environment(None))
             samples[name].append(cost)
             check(name, stdout, folder)
     print(f"\noffline: {LARGEST} repositories, all changed")
     for name, each in samples.items():
         cost = median(each)
-        print(f"  {name:8} {cost.seconds:7.2f} s  memory {cost.mebibytes:4.0f} MiB", flush=True)
+        print(f"  {name:12} {cost.seconds:7.2f} s  memory {cost.mebibytes:4.0f} MiB", flush=True)

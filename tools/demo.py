@@ -1,4 +1,4 @@
-"""`make demo`: a night of the real commands, against a small organization on loopback."""
+"""`make demo`: the real commands, against a small organization on loopback."""
 
 import re
 import subprocess
@@ -8,11 +8,14 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from iris_batch.times import record_time
-from tests.support.harness import environment
+from tests.support.harness import ROOT, environment
 from tests.support.snapshots import set_last_seconds
 from tests.support.standin import repos
 from tests.support.standin.github import GitHub
 
+CYCLE = "scripts/iris-cycle.sh acme"
+PIPE = f"""{CYCLE} --quiet | grep -c '"type":"repository"'"""
+SUMMARY = "iris-batch report today.jsonl --baseline baseline.jsonl"
 SNAPSHOT = "iris-batch snapshot acme --quiet > today.jsonl"
 PENDING = "iris-batch diff --baseline baseline.jsonl today.jsonl --format table"
 ANALYZE = "iris-batch foreach --baseline baseline.jsonl today.jsonl --clone -- ./analyze"
@@ -56,13 +59,14 @@ def main():
         folder = Path(name)
         (folder / "analyze").write_text(ANALYSIS)
         (folder / "analyze").chmod(0o755)
+        (folder / "scripts").symlink_to(ROOT / "scripts")
         shell = Shell(github, folder)
 
         def add(name, mebibytes, **facts):
             github.add(name, repos.create(folder / name), disk_kb=1024 * mebibytes, **facts)
 
         def push(name, time):
-            github.push(name)
+            github.push(name, f"a new commit in {name}")
             github.repos[name].pushed_at = time
 
         for name, mebibytes in (("api", 120), ("web", 85), ("docs", 12), ("archive", 900)):
@@ -75,10 +79,18 @@ def main():
         add("billing", 3, pushed_at=hours_ago(22.1))
 
         print("# The server is a local stand-in for GitHub. Dates and times are made up.")
+        shell.run(CYCLE)
+        print("\n# Another program can read the records from a pipe.")
+        shell.run(PIPE)
+        print("\n# The reusable workflow runs that script. Its summary begins with this line.")
+        shell.take_snapshot(hours_ago(6), show=False)
+        shell.run(f"{SUMMARY} | sed -n 1p")
+        print("\n# This is what has changed since the last analysis, three days ago.")
         shell.take_snapshot(hours_ago(6))
         shell.run(PENDING)
+        print("\n# The nightly job analyzes just those. One analysis is made to fail.")
         shell.run(ANALYZE, expected_status=1)
-        print("# The next morning, only the failed one is still behind.")
+        print("\n# The next morning, only the failed one is still behind.")
         shell.run(STATUS, expected_status=1)
 
 

@@ -5,8 +5,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.support.acme import create_git_repos
+from tests.support.acme import Acme, create_git_repos
 from tests.support.chaos import run_cycle
+from tests.support.cron_nights import check_mails
 from tests.support.foreach_chaos import run_random_nights
 
 KEYS = ("complete", "digested", "failed", "paused_seconds")
@@ -50,6 +51,12 @@ def soak_foreach(seeds):
     )
 
 
+def soak_crontab(nights=60):
+    with tempfile.TemporaryDirectory() as folder, Acme({}) as acme:
+        mails = check_mails(acme, Path(folder), nights)
+    print(f"\n{nights} nights of the README's crontab sent the {len(mails)} mails that were due.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cycles", type=int, default=72)
@@ -59,6 +66,7 @@ def main():
     first = arguments.first_seed
     soak_cycles(range(first, first + arguments.cycles))
     soak_foreach(range(first, first + arguments.organizations))
+    soak_crontab()
 
 
 if __name__ == "__main__":

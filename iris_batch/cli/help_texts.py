@@ -64,10 +64,11 @@ FOREACH = """\
 COMMAND runs once for each pending repository, without a shell. Its status 0
 acknowledges the change. After any other, the repository stays pending.
 
-COMMAND gets CHANGE, REPOSITORY, REPOSITORY_ID, REPOSITORY_URL, and START_DIR,
-the directory where foreach started. It runs in the working copy with --clone,
-else in the mirror with --mirrors, else in START_DIR. With --mirrors alone it
-may be left out. A working copy is deleted, so write results under $START_DIR.
+COMMAND gets CHANGE, REPOSITORY, REPOSITORY_ID, REPOSITORY_URL,
+PREVIOUS_REPOSITORY, and START_DIR, the directory where foreach started. It runs
+in the working copy with --clone, else in the mirror with --mirrors, else in
+START_DIR. With --mirrors alone it may be left out. A working copy is deleted,
+so write results under $START_DIR.
 
 A DURATION is a number with s, m, h or d. A bare number is seconds.
 

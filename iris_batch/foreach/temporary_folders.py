@@ -63,6 +63,7 @@ def name_folder(prefix: str, *, is_for_clones: bool = True) -> str:
     chosen = os.environ.get("TMPDIR") if is_for_clones else None
     try:
         parent = chosen or tempfile.gettempdir()
+        # No watchdog runs yet, so a kill at this instant can leave this tiny file behind.
         with tempfile.TemporaryFile(dir=parent) as file:
             file.write(b"Is there room?")
     except OSError as error:

@@ -1,7 +1,8 @@
 """The program that ends a run's processes and deletes its temporary folders after a SIGKILL.
 
 Its arguments are the folders. It reads lines from a pipe whose other end only `foreach` holds, so
-the end of its input means that `foreach` is gone. These are the lines:
+the end of its input means that `foreach` is gone. If the watchdog is killed too, the processes live
+on. These are the lines:
 
     starting PIPE       A process is about to start, and will write to the pipe with this inode.
     started PIPE PID    It leads the session PID.

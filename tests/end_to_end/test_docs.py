@@ -1,22 +1,35 @@
 """What the docs tell a user to type works, and their tables match the program."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
+import sys
+import termios
 
 import pytest
+import yaml
 
 from iris_batch import __version__
 from iris_batch.cli.arguments import build_parser
 from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
+from tests.support.cron_nights import check_mails
 from tests.support.docs import blocks_under
-from tests.support.harness import ROOT, RUNS_VALIDATOR, SCHEMA
-from tests.support.snapshots import failure, last_record, repository_record, write_snapshot
+from tests.support.harness import ROOT, RUNS_VALIDATOR, SCHEMA, VALIDATOR, Run, environment
+from tests.support.screen import read_screen_until, visible_lines
+from tests.support.snapshots import (
+    failure,
+    hours_ago,
+    last_record,
+    repository_record,
+    write_snapshot,
+)
 from tests.support.standin.github import TOKEN
 from tests.support.standin.wire import Reply
-from tools import demo
 
+README = (ROOT / "README.md").read_text()
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
 API = repository_record("api", disk_kb=3072)
 WEB = repository_record("web", disk_kb=None, pushed_at=None, commit=2)
@@ -100,19 +113,62 @@ def test_links_lead_to_files_and_to_their_headings(page):
             assert f"# {anchor.replace('-', ' ')}\n" in text.replace("-", " "), anchor
 
 
-def without_dates(text):
-    return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "DATE", text)
+def without_what_varies(text):
+    """Takes out the dates, the times and the length of a progress bar."""
+    text = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "DATE", text)
+    return re.sub("█+", "█", re.sub(r"\[\d\d:\d\d<\d\d:\d\d]", "[TIME]", text))
 
 
-def test_the_readme_shows_what_the_demo_prints(capfd):
-    demo.main()
-    printed = without_dates(capfd.readouterr().out)
-    assert len(printed.splitlines()) <= 24
-    shown = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    assert shown and all(without_dates(block) in printed for block in shown)
+def pattern_for(block):
+    """In the README, `…` stands for a part of a line, and alone it stands for any lines."""
+    pattern = ""
+    for line in without_what_varies(block).splitlines():
+        if line == "…":
+            pattern += "(?:.*\n)*"
+        else:
+            pattern += ".*".join(map(re.escape, line.split("…"))) + "\n"
+    return pattern
+
+
+def test_the_readme_shows_what_the_demo_prints_on_a_terminal_and_in_its_order():
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    with open(screen), open(terminal):
+        command = [sys.executable, "-m", "tools.demo"]
+        run = Run(command, environment(None), cwd=ROOT, stdout=terminal, stderr=terminal)
+        shown = read_screen_until(screen, r"overdue now.*\n")
+        assert run.finish().status == 0
+    printed = without_what_varies("\n".join(visible_lines(shown)))
+    assert len(printed.splitlines()) <= 50
+    assert re.findall(r"^\$ (\S+)", printed, re.M)[0] == "scripts/iris-cycle.sh"
+
+    blocks = re.findall(r"```console\n(.*?)```", README, re.S)
+    assert len(blocks) == 3
+    rest = printed
+    for block in blocks:
+        found = re.search(pattern_for(block), rest)
+        assert found, block
+        rest = rest[found.end() :]
+    headline = re.search(r"summary begins with a line such as \*\*(.*?)\*\*", README, re.S)[1]
+    assert f"# {' '.join(headline.split())}, since" in printed
     last_command = printed.rpartition("$ ")[2]
     assert last_command.startswith("iris-batch status")
     assert re.findall(r"^(\w+) .*  DATE  ", last_command, re.M) == ["web"]
+
+
+def test_the_readmes_pipe_prints_each_name_and_digest(acme, jq):
+    line = script_under("Take a snapshot", "README.md")
+    result = acme.fill(2).start(program=["sh", "-c", line], cwd=ROOT).finish()
+    assert dict(map(str.split, result.stdout.splitlines())) == acme.right()
+
+
+def test_the_readmes_job_gives_the_workflow_all_that_it_requires():
+    (block,) = blocks_under("Call it from GitHub Actions", "README.md", "yaml")
+    (job,) = yaml.safe_load(block)["jobs"].values()
+    path = job["uses"].removeprefix("OWNER/iris-batch/").removesuffix("@COMMIT")
+    call = yaml.load((ROOT / path).read_text(), yaml.BaseLoader)["on"]["workflow_call"]
+    for given, declared in ((job["with"], call["inputs"]), (job["secrets"], call["secrets"])):
+        assert given.keys() == {name for name in declared if declared[name]["required"] == "true"}
 
 
 def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, tmp_path):
@@ -197,11 +253,79 @@ def test_cron_mails_only_on_a_bad_night_and_the_manual_finds_the_cause(acme, tmp
     assert "Is a directory" in tried.stderr and "its folder is kept" in tried.stderr
 
 
+def test_the_crontab_mails_each_problem_within_54_hours_and_nothing_else(acme, tmp_path):
+    assert len(check_mails(acme, tmp_path, nights=14)) == 5  # `make soak` runs 60 nights.
+
+
 def test_the_records_that_the_manual_shows_fit_their_schemas():
     records = blocks_under("The records of a run", "docs/runs.md", "json")[0].splitlines()
     assert len(records) == 3
     for record in records:
         RUNS_VALIDATOR.validate(json.loads(record))
+    records = blocks_under("Status for programs", "docs/runs.md", "json")[0].splitlines()
+    assert len(records) == 2
+    for record in records:
+        VALIDATOR.validate(json.loads(record))
+
+
+def cron_commands(heading):
+    blocks = blocks_under(heading, "docs/runs.md", "crontab")
+    assert "%" not in "".join(blocks)  # cron would end the command there.
+    return [block.split(maxsplit=5)[5] for block in blocks]
+
+
+def record_a_night(shell, folder, hours):
+    write_snapshot(folder / "new", *hours_ago(hours, API))
+    assert shell("iris-batch diff --baseline baseline.jsonl new --update").status == 0
+
+
+def test_the_alert_for_a_job_that_skips_weekends_allows_one_bad_night(tmp_path, shell):
+    (alert,) = cron_commands("Status")
+    # It is Monday at 09:00, and the last good night was Thursday's or Friday's.
+    for days, status in ((4, 1), (3, 0)):
+        record_a_night(shell, tmp_path, hours=days * 24 + 5.7)
+        assert shell(alert).status == status
+
+
+def test_the_test_mail_has_text_and_the_heartbeat_gets_each_exit_status(acme, tmp_path, shell):
+    if not shutil.which("curl"):
+        pytest.skip("curl is not installed")
+    test_mail, heartbeat = cron_commands("Make sure that the alert reaches you")
+    assert "test mail" in shell(test_mail).stdout
+
+    acme.fault = lambda request: Reply(200, b"OK")
+    heartbeat = heartbeat.replace("https://heartbeat.example.com", acme.url)
+    assert "no baseline" in shell(heartbeat).stderr
+    record_a_night(shell, tmp_path, hours=54)
+    assert "1 is overdue" in shell(heartbeat).stdout
+    record_a_night(shell, tmp_path, hours=6)
+    calm = shell(heartbeat)
+    assert (calm.stdout, calm.stderr) == ("", "")
+    assert [request.target for request in acme.requests] == [f"/YOUR-CHECK/{n}" for n in (2, 1, 0)]
+
+
+def test_only_the_results_of_removed_repositories_are_left_over(acme, tmp_path, shell, jq):
+    line = script_under("Find results that are left over", "docs/runs.md")
+    removed = acme.fill(3).repos["r0"]
+    shell(step_of_nightly_job(3))
+    assert shell(line).stdout == ""
+    del acme.repos["r0"]
+    shell(step_of_nightly_job(3).replace("--quiet", "--exclude r1"))
+    assert shell(line).stdout == f"{removed.id}\n"
+    (tmp_path / "baseline.jsonl").unlink()
+    assert shell(line).stdout == ""
+
+
+def test_the_manuals_snooze_silences_the_nightly_job(acme, tmp_path, shell):
+    (crontab,) = blocks_under("The nightly job", "README.md", "crontab")
+    cron_line, _ = re.findall(r" \* \* \* (.*)", crontab)
+    assert crontab.startswith("MAILTO=")
+    acme.fill(1).rename("r0", "web")
+    block_result(acme, tmp_path, "web")
+    assert shell(cron_line).status == 1
+    assert shell(script_under("Silence a known problem", "docs/runs.md")).status == 0
+    night = shell(cron_line)
+    assert (night.status, night.stdout, night.stderr) == (0, "", "")
 
 
 def test_the_newest_release_in_the_changelog_is_this_one():
@@ -214,7 +338,7 @@ def test_the_command_for_all_changes_keeps_one_result_for_each_repository(acme, 
         assert nightly.night("--clone", "--all-changes", script=script).status == 0
         return sorted(path.read_text() for path in (nightly.folder / "results").iterdir())
 
-    script = script_under("Your command", "docs/foreach.md")
+    script = script_under("Removals and renames", "docs/foreach.md")
     nightly.add("api")
     nightly.add("empty", ())
     assert results() == ["0\n", "1\n"]

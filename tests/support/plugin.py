@@ -6,6 +6,7 @@ pytest.register_assert_rewrite(
     "tests.support.harness",
     "tests.support.alert_model",
     "tests.support.chaos",
+    "tests.support.cron_nights",
     "tests.support.foreach_chaos",
     "tests.support.nightly",
 )

@@ -36,6 +36,7 @@ def clone(remote: Remote, path: str, protocol: int, limit: Limit) -> Cloned:
 
 
 def fetch(remote: Remote, path: str, limit: Limit) -> Cloned:
+    """If it is cut short after pruning, the mirror can lack a branch until the next fetch."""
     remove_stale_files(path)
     set_origin(path, remote.url, limit)
     command = [f"--git-dir={path}", *_FETCH]

@@ -2,14 +2,13 @@
 
 import os
 import re
-import select
 import termios
-import time
 
 import pytest
 
-from tests.support.harness import PATIENCE, read_screen
+from tests.support.harness import read_screen
 from tests.support.nightly import NAME, WAIT, only_for
+from tests.support.screen import read_screen_until, visible_lines
 from tests.support.snapshots import set_last_seconds
 
 
@@ -22,31 +21,16 @@ def timed(acme, nightly):
     set_last_seconds(nightly.baseline, r0=600, r1=60, r2=60)
 
 
-def visible_lines(shown):
-    """Plays the carriage returns, as a terminal does."""
-    lines = []
-    for line in shown.split("\n"):
-        visible = ""
-        for piece in line.split("\r"):
-            visible = piece + visible[len(piece) :]
-        lines.append(visible.rstrip())
-    return lines
-
-
 def watch(nightly, *flags, script, until, columns=80):
     """Runs `foreach` on a terminal, and lets its commands go on once the screen shows `until`."""
     screen, terminal = os.openpty()
     termios.tcsetwinsize(terminal, (24, columns))
     with open(screen), open(terminal):
         run = nightly.start(*flags, script=script, stdout=terminal, stderr=terminal)
-        shown, end = b"", time.monotonic() + PATIENCE
-        while not re.search(until, shown.decode(errors="replace")):
-            seconds_left = end - time.monotonic()  # A bar that is redrawn never falls silent.
-            assert seconds_left > 0 and select.select([screen], [], [], seconds_left)[0], shown
-            shown += os.read(screen, 65536)
+        shown = read_screen_until(screen, until)
         nightly.let_go()
         assert nightly.finish(run).status == 0
-        return shown.decode(errors="replace") + read_screen(screen)
+        return shown + read_screen(screen)
 
 
 def test_a_run_begins_with_what_is_pending_and_the_estimate(nightly, timed):

@@ -4,8 +4,8 @@ import functools
 import sys
 
 from iris_batch.baseline.record import (
+    Findings,
     Known,
-    Listing,
     OvertakenSnapshot,
     Requests,
     Result,
@@ -44,7 +44,7 @@ _NO_RESULT = Result(digest="")
 
 # Most repositories have equal parts, and these keep one copy of each.
 _shared_job = functools.lru_cache(UnfinishedJob)
-_shared_listing = functools.lru_cache(Listing)
+_shared_findings = functools.lru_cache(Findings)
 _shared_requests = functools.lru_cache(Requests)
 
 
@@ -64,7 +64,7 @@ def known_in(line: Record) -> Known:
             failures=line.get("failures") or 0,
             last_failure=line.get("last_failure"),
         ),
-        listing=_shared_listing(
+        findings=_shared_findings(
             listed_at=line.get("listed_at"),
             new_name=line.get("new_name"),
             pending=line.get("pending"),
@@ -95,7 +95,7 @@ def line_of(github_id: str, known: Known) -> str:
     }
     left_out_if_none = (
         ("handled_at", result.handled_at),
-        ("listed_at", known.listing.listed_at),
+        ("listed_at", known.findings.listed_at),
         ("tried_at", known.job.tried_at),
         ("marked_at", known.requests.marked_at),
         ("attempted_at", known.job.attempted_at),
@@ -107,10 +107,10 @@ def line_of(github_id: str, known: Known) -> str:
         ("last_seconds", result.last_seconds),
         ("snapshot_digest", result.overtaken.digest if result.overtaken else None),
         ("snapshot_sha256", result.overtaken.fingerprint if result.overtaken else None),
-        ("pending", known.listing.pending),
-        ("unknown", known.listing.unknown),
-        ("new_name", known.listing.new_name),
-        ("excluded", known.listing.excluded or None),
+        ("pending", known.findings.pending),
+        ("unknown", known.findings.unknown),
+        ("new_name", known.findings.new_name),
+        ("excluded", known.findings.excluded or None),
         ("snoozed_until", known.requests.snoozed_until),
     )
     for key, value in left_out_if_none:

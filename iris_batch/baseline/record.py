@@ -42,19 +42,19 @@ class Result(NamedTuple):
 
 
 class UnfinishedJob(NamedTuple):
-    """The last job that began, until the repository is acknowledged. It may have left anything."""
+    """The jobs since the last acknowledgement. They may have left any result."""
 
-    kind: str | None = None  # None if there is no such job.
-    # The start of its snapshot. All jobs of a run share it, so those that fail queue as equals.
+    kind: str | None = None  # The last one's kind of change. It is None if no job has begun.
+    # The start of that job's snapshot. A run's jobs share it, so its failures queue as equals.
     tried_at: str | None = None
-    # Its own start, with microseconds. It tells a failure after a mark from one before.
+    # The job's own start, with microseconds. It tells a failure after a mark from one before.
     attempted_at: str | None = None
     running: bool = False  # When `foreach` last saved.
     failures: int = 0  # In a row.
     last_failure: str | None = None
 
 
-class Listing(NamedTuple):
+class Findings(NamedTuple):
     """What the snapshots have said since the repository was last up to date."""
 
     listed_at: str | None = None  # The start of the first that listed it, if it has no result.
@@ -77,7 +77,7 @@ class Requests(NamedTuple):
 
 
 NO_JOB = UnfinishedJob()
-NO_NEWS = Listing()
+NO_FINDINGS = Findings()
 NO_REQUESTS = Requests()
 
 
@@ -90,23 +90,23 @@ class Known(NamedTuple):
 
     result: Result | None = None
     job: UnfinishedJob = NO_JOB
-    listing: Listing = NO_NEWS
+    findings: Findings = NO_FINDINGS
     requests: Requests = NO_REQUESTS
     restore_attempted_at: str | None = None  # When fetching its missing mirror last failed.
 
     @property
     def is_recorded(self) -> bool:
-        """Returns False for a repository that has only been listed, so that nothing is stored."""
+        """Returns False if it has only been listed, so that the user can have no result for it."""
         return self.result is not None or self.job.kind is not None
 
     @property
     def is_pending(self) -> bool:
         """Returns whether it needs a job, whatever the next snapshot says."""
-        return bool(self.listing.pending or self.job.kind or self.requests.marked_at)
+        return bool(self.findings.pending or self.job.kind or self.requests.marked_at)
 
     @property
     def present_name(self) -> str:
-        return self.listing.new_name or self.name
+        return self.findings.new_name or self.name
 
     @property
     def read_at(self) -> str | None:

@@ -10,9 +10,9 @@ from iris_batch.baseline.record import (
     HELD_BACK,
     KILLED,
     MISSING,
+    Findings,
     Kind,
     Known,
-    Listing,
     OvertakenSnapshot,
     Result,
     UnfinishedJob,
@@ -24,12 +24,12 @@ from iris_batch.snapshot.file import Entry
 
 def listed_without_result(known: Known, entry: Entry, time: str | None) -> Known:
     """Until its first job, a repository has no name but its present one."""
-    listing = known.listing._replace(listed_at=known.listing.listed_at or time)
-    return known._replace(name=entry.name, remote_url=entry.remote_url, listing=listing)
+    findings = known.findings._replace(listed_at=known.findings.listed_at or time)
+    return known._replace(name=entry.name, remote_url=entry.remote_url, findings=findings)
 
 
 def found_up_to_date(known: Known, entry: Entry, time: str | None) -> Known:
-    """It also ends a snooze."""
+    """Is called only if nothing is pending for the repository. It ends a snooze."""
     result = known.result
     assert result
     if result.overtaken:  # The result is of a clone that is newer than this entry.
@@ -40,31 +40,31 @@ def found_up_to_date(known: Known, entry: Entry, time: str | None) -> Known:
 
 
 def found_pending(known: Known, kind: Kind, name: str) -> Known:
-    listing = Listing(known.listing.listed_at, new_name=_new_name(known, name), pending=kind)
-    return known._replace(listing=listing)
+    findings = Findings(known.findings.listed_at, new_name=_new_name(known, name), pending=kind)
+    return known._replace(findings=findings)
 
 
 def found_unknown(known: Known, why: str, name: str) -> Known:
     """Its read has failed, or its removal is held back."""
     new_name = _new_name(known, name)
-    if known.listing.pending == "renamed" and new_name != known.listing.new_name:
+    if known.findings.pending == "renamed" and new_name != known.findings.new_name:
         known = result_put_in_doubt(known)  # A job may have moved it to the name in between.
-    listing = known.listing._replace(unknown=why, new_name=new_name, excluded=False)
-    return known._replace(listing=listing)
+    findings = known.findings._replace(unknown=why, new_name=new_name, excluded=False)
+    return known._replace(findings=findings)
 
 
 def found_missing(known: Known) -> Known:
     """A snapshot that is not whole lacks it. So what the earlier ones said still holds."""
-    listing = known.listing._replace(unknown=known.listing.unknown or MISSING, excluded=False)
-    return known._replace(listing=listing)
+    findings = known.findings._replace(unknown=known.findings.unknown or MISSING, excluded=False)
+    return known._replace(findings=findings)
 
 
 def excluded(known: Known) -> Known:
     """It keeps its state for when the filter is lifted, except that it is no longer missing."""
-    listing = known.listing._replace(excluded=True)
-    if listing.unknown in (MISSING, HELD_BACK):
-        listing = listing._replace(unknown=None)
-    return known._replace(listing=listing)
+    findings = known.findings._replace(excluded=True)
+    if findings.unknown in (MISSING, HELD_BACK):
+        findings = findings._replace(unknown=None)
+    return known._replace(findings=findings)
 
 
 def compared_with_another_snapshot(known: Known) -> Known:
@@ -82,7 +82,7 @@ def found_wrong_clock(known: Known, if_past: Callable[[str | None], str | None])
     return known._replace(
         result=result,
         job=known.job._replace(tried_at=if_past(known.job.tried_at)),
-        listing=known.listing._replace(listed_at=if_past(known.listing.listed_at)),
+        findings=known.findings._replace(listed_at=if_past(known.findings.listed_at)),
     )
 
 
@@ -90,7 +90,7 @@ def found_wrong_clock(known: Known, if_past: Callable[[str | None], str | None])
 
 
 def acknowledged(known: Known, kind: Kind, entry: Entry, time: str | None) -> Known:
-    """Only this clears a change, a job or a mark. A removal drops the record instead."""
+    """Clears its change, its job and its mark. A removal drops the record instead."""
     # After a rename its content was not analyzed again, so it is as old as before.
     handled_at = known.handled_at if kind == "renamed" else time
     result = _result_of(entry, known.result, read_at=time, handled_at=handled_at)
@@ -110,8 +110,10 @@ def snoozed(known: Known, until: str | None) -> Known:
 
 def job_began(known: Known, kind: Kind, entry: Entry, time: str | None, now: str) -> Known:
     marked_at = known.requests.marked_at
+    # During a run, `redo --all` also marks each new repository, since it cannot see whether its
+    # first job has begun. A job that begins after that mark already does what the mark asks for.
     if not known.is_recorded and marked_at and marked_at < now:
-        known = marked(known, None)  # That mark was for a first job that might have been running.
+        known = marked(known, None)
     if known.result is None and entry.name:  # If it disappears now, the removal needs this name.
         known = listed_without_result(known, entry, time)
     job = known.job._replace(kind=kind, running=True, tried_at=time, attempted_at=now)
@@ -134,7 +136,7 @@ def job_succeeded(
     if kind != "renamed":
         result = after.result._replace(last_seconds=round(float(seconds), 1), overtaken=overtaken)
         after = after._replace(result=result)
-    elif known.listing.pending == "changed":  # Moving the result has not made it right.
+    elif known.findings.pending == "changed":  # Moving the result has not made it right.
         after = result_put_in_doubt(after)
     if known.requests.marked_at != as_planned.requests.marked_at:  # It was marked during the run.
         after = marked(after, known.requests.marked_at)
@@ -161,9 +163,9 @@ def job_was_interrupted(known: Known, earlier_job: UnfinishedJob) -> Known:
 
 def result_put_in_doubt(known: Known) -> Known:
     """A job has changed its result, or may have, in a way that no acknowledgement stands for."""
-    if known.result is None or known.listing.pending == "removed":
+    if known.result is None or known.findings.pending == "removed":
         return known
-    return known._replace(listing=known.listing._replace(pending="changed"))
+    return known._replace(findings=known.findings._replace(pending="changed"))
 
 
 def restore_began(known: Known, now: str) -> Known:
@@ -180,7 +182,7 @@ def restore_was_interrupted(known: Known, as_planned: Known) -> Known:
 
 
 def _up_to_date(known: Known, entry: Entry, result: Result) -> Known:
-    """Returns a record with no unfinished job, no news and no request."""
+    """Returns a record with no unfinished job, no finding and no request."""
     return Known(
         entry.name, entry.remote_url, result, restore_attempted_at=known.restore_attempted_at
     )

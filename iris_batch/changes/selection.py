@@ -42,15 +42,15 @@ def select_in_baseline(words: Sequence[str], baseline: Baseline) -> tuple[set[st
         raise UsageError(f"there is no baseline at {baseline.source}. Check the path.")
     records = baseline.repositories.items()
     present = matching_ids(words, {key: _as_named_now(known) for key, known in records})
-    renamed = {key: known.as_entry() for key, known in records if known.listing.new_name}
+    renamed = {key: known.as_entry() for key, known in records if known.findings.new_name}
     earlier = matching_ids(words, renamed)
     return _unambiguous({word: present[word] or earlier[word] for word in present})
 
 
 def _as_named_now(known: Known) -> Entry:
     url = known.remote_url
-    if url and known.listing.new_name:
-        url = urls.with_name(url, known.listing.new_name)
+    if url and known.findings.new_name:
+        url = urls.with_name(url, known.findings.new_name)
     return Entry(known.present_name, remote_url=url)
 
 

@@ -13,10 +13,10 @@ from iris_batch.snapshot.file import Snapshot
 from iris_batch.text import clean
 
 
-def acknowledge(comparison: Comparison, github_ids: Set[str]) -> Baseline:
-    """Returns the baseline with the changes of these repositories recorded as handled.
+def record_snapshot(comparison: Comparison, *, acknowledged: Set[str]) -> Baseline:
+    """Returns the baseline with what the snapshot has found: who is behind, and why.
 
-    It also records which of the others are up to date, which are behind, and why.
+    `acknowledged` has the ids of the repositories whose changes are recorded as done.
     """
     old, new = comparison.old, comparison.new
     refuse_if_too_old(new, old)
@@ -26,7 +26,7 @@ def acknowledge(comparison: Comparison, github_ids: Set[str]) -> Baseline:
     for github_id in {**old.repositories, **new.entries}:
         known, change = old.repositories.get(github_id, NOT_KNOWN), changes.get(github_id)
         after: Known | None
-        if change and change.kind != "unknown" and github_id in github_ids:
+        if change and change.kind != "unknown" and github_id in acknowledged:
             after = _after_acknowledgement(change, time)
         elif change:
             after = _after_change(change, new, time)
@@ -47,7 +47,7 @@ def newly_excluded(before: Baseline, after: Baseline) -> list[str]:
     return sorted(
         known.present_name
         for github_id, known in after.repositories.items()
-        if known.listing.excluded and not before.repositories[github_id].listing.excluded
+        if known.findings.excluded and not before.repositories[github_id].findings.excluded
     )
 
 
@@ -59,7 +59,7 @@ def note_if_caught_up(baseline: Baseline, new: Snapshot, changes: Iterable[Chang
             return False
         if change.github_id not in baseline.repositories:
             return change.kind != "removed"  # Any other has been forgotten.
-        return baseline.repositories[change.github_id].listing.pending is not None
+        return baseline.repositories[change.github_id].findings.pending is not None
 
     if new.started_at is None or not new.has_digests or any(map(is_left, changes)):
         return baseline
@@ -98,7 +98,7 @@ def _after_change(change: Change, new: Snapshot, time: str | None) -> Known:
     if change.why_unknown != MISSING:
         return transitions.found_unknown(known, change.why_unknown, change.after.name)
     # A snapshot that is not whole says nothing about one that its filters would have left out.
-    may_be_still_excluded = known.listing.excluded and new.filters != NO_FILTERS
+    may_be_still_excluded = known.findings.excluded and new.filters != NO_FILTERS
     if may_be_still_excluded or not is_included(known.present_name, new.include):
         return known
     return transitions.found_missing(known)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import compare_with_baseline
 from iris_batch.changes.selection import expand_stdin, select
-from iris_batch.changes.update import acknowledge
+from iris_batch.changes.update import record_snapshot
 from iris_batch.output import console
 from iris_batch.snapshot.file import read_snapshot
 from iris_batch.snapshot.lines import refuse_two_stdins
@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> int:
         comparison = compare_with_baseline(update.before, new)
         recorded = {key: known.as_entry() for key, known in update.before.recorded.items()}
         github_ids, problems = select(words, recorded | new.entries)
-        update.write(acknowledge(comparison, github_ids))
+        update.write(record_snapshot(comparison, acknowledged=github_ids))
 
     for warning in comparison.warnings:
         console.warn(warning)

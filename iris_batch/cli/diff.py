@@ -13,7 +13,7 @@ from iris_batch.changes.comparison import (
     compare_with_baseline,
     for_display,
 )
-from iris_batch.changes.update import acknowledge
+from iris_batch.changes.update import record_snapshot
 from iris_batch.errors import UsageError
 from iris_batch.output import console, stdout_file
 from iris_batch.output.outlet import print_all
@@ -78,7 +78,8 @@ def _print_and_update(path: str, new: Snapshot, arguments: Namespace) -> Compari
     with updating(path, lambda: console.say(f"waiting for another update of {path}")) as update:
         comparison = for_display(_compare(update.before, new), arguments.max_removals)
         # The draft comes first, so that a full disk is found before any line is printed.
-        update.write(acknowledge(comparison, {change.github_id for change in comparison.changes}))
+        everything = {change.github_id for change in comparison.changes}
+        update.write(record_snapshot(comparison, acknowledged=everything))
         print_all(_lines(comparison, arguments))
         stdout_file.flush_to_disk()
     return comparison

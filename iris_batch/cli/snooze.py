@@ -59,7 +59,7 @@ def _ids_with_a_row(baseline: Baseline) -> set[str]:
 
 def _why_skipped(baseline: Baseline, github_id: str) -> str:
     known = baseline.repositories[github_id]
-    if known.listing.excluded:
+    if known.findings.excluded:
         return f"{known.present_name} was skipped, since it is excluded and gives no alarm anyway"
     return (
         f"{known.present_name} was skipped, since it has no problem of its own; "

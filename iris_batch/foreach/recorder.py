@@ -15,7 +15,7 @@ from iris_batch.changes.comparison import (
     hold_back_removals,
     usual_removals,
 )
-from iris_batch.changes.update import acknowledge, newly_excluded, note_if_caught_up
+from iris_batch.changes.update import newly_excluded, note_if_caught_up, record_snapshot
 from iris_batch.errors import UsageError
 from iris_batch.foreach.job_events import Records, Start
 from iris_batch.foreach.jobs import Ending, Job, Outcome
@@ -62,7 +62,7 @@ class Recorder:
         with updating(self._path, self._on_wait, self._read_if_changed) as update:
             is_unchanged = update.before is as_compared
             comparison = self.comparison if is_unchanged else self._compare(update.before)
-            after = acknowledge(comparison, set())
+            after = record_snapshot(comparison, acknowledged=set())
             first_line = update.write(after)
         self.baseline, self._first_line = after, first_line.encode()
         planned = {each.github_id for each in self.comparison.changes if each.kind != "unknown"}
@@ -150,4 +150,4 @@ def _first_line(path: str) -> bytes | None:
 
 def _ids_with_a_change(baseline: Baseline) -> set[str]:
     """A repository leaves this set only when it is acknowledged or forgotten."""
-    return {key for key, known in baseline.repositories.items() if known.listing.pending}
+    return {key for key, known in baseline.repositories.items() if known.findings.pending}

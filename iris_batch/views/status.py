@@ -62,7 +62,7 @@ def status_of(baseline: Baseline, max_age: float, *, is_running: bool) -> Status
     time_of_v1 = _time_of_v1(baseline)
     counted, excluded = [], []
     for github_id, known in baseline.repositories.items():
-        since = parsed(known.read_at if known.result else known.listing.listed_at)
+        since = parsed(known.read_at if known.result else known.findings.listed_at)
         if time_of_v1 and not known.job.failures:
             since = time_of_v1
         age = (now - since).total_seconds() if since and since <= now else None
@@ -91,11 +91,11 @@ def status_of(baseline: Baseline, max_age: float, *, is_running: bool) -> Status
 
 
 def _state_of(known: Known) -> State:
-    if known.listing.excluded:
+    if known.findings.excluded:
         return "excluded"
     if known.job.running:
         return "running"
-    if known.listing.unknown:
+    if known.findings.unknown:
         return "unknown"
     if known.job.failures:
         return "failed"

@@ -15,7 +15,7 @@ def status_records(status: Status) -> Iterator[str]:
     everyone.sort(key=lambda each: (each.known.present_name, each.github_id))
     for each in everyone:
         known = each.known
-        has_read_failed = known.listing.unknown not in (None, MISSING, HELD_BACK)
+        has_read_failed = known.findings.unknown not in (None, MISSING, HELD_BACK)
         record = {
             "type": "repository_status",
             "repository": known.present_name,
@@ -26,7 +26,7 @@ def status_records(status: Status) -> Iterator[str]:
             "analyzed_at": known.handled_at,
             "failures": known.job.failures,
             "last_failure": known.job.last_failure,
-            "reason": known.listing.unknown if has_read_failed else None,
+            "reason": known.findings.unknown if has_read_failed else None,
             "snoozed_until": time(each.snoozed_until),
             "last_seconds": known.last_seconds,
         }

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 
-from iris_batch.baseline.record import HELD_BACK, MISSING
+from iris_batch.baseline.record import HELD_BACK, MISSING, Known
 from iris_batch.text import clean, count_of
 from iris_batch.times import exact_duration, readable_time, short_duration
 from iris_batch.views.status import RepositoryStatus, Status
@@ -53,7 +53,7 @@ def _most_if_not_reached(status: Status) -> list[RepositoryStatus]:
     if status.problem is None:
         return []
     not_reached = [
-        each for each in status.counted if each.known.listing.unknown in _NOT_REACHED_BY_SNAPSHOT
+        each for each in status.counted if each.known.findings.unknown in _NOT_REACHED_BY_SNAPSHOT
     ]
     return not_reached if 2 * len(not_reached) > len(status.counted) else []
 
@@ -76,21 +76,22 @@ def _table(rows: list[RepositoryStatus]) -> Iterator[str]:
 
 
 def _reasons(row: RepositoryStatus) -> Iterator[str]:
-    job, listing = row.known.job, row.known.listing
+    job, findings = row.known.job, row.known.findings
     if job.running:
         yield "being analyzed now"
-    if listing.unknown:
-        yield _WHY_UNKNOWN.get(listing.unknown, f"unreadable: {listing.unknown} (on the server)")
+    if findings.unknown:
+        yield _WHY_UNKNOWN.get(findings.unknown, f"unreadable: {findings.unknown} (on the server)")
     if job.failures:
         yield f"its job failed {count_of(job.failures, 'time', 'times')}: {job.last_failure}"
-    elif job.running:
-        return
-    elif job.kind:
-        yield "its last job was interrupted"
-    elif row.known.requests.marked_at:
-        yield "marked by redo or --try, and not reached yet by foreach"
-    elif listing.pending:
-        yield f"{listing.pending}, and not reached yet by foreach"
+    elif row.known.is_pending and not job.running:
+        yield _why_pending(row.known)
+
+
+def _why_pending(known: Known) -> str:
+    if known.job.kind:
+        return "its last job was interrupted"
+    what = "marked by redo or --try" if known.requests.marked_at else known.findings.pending
+    return f"{what}, and not reached yet by foreach"
 
 
 def _remarks(row: RepositoryStatus) -> Iterator[str]:

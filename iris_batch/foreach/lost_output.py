@@ -35,9 +35,9 @@ def fail_if_created(paths: list[str], directory: str, temporary_folder: str) -> 
             raise JobFailed(
                 "output left in the clone",
                 f"The command created {clean(path, _LONGEST_QUOTED_PATH)}, which is deleted with "
-                "the clone. To keep it, give an absolute path, or let a script write to "
-                '"$START_DIR/results/$REPOSITORY_ID". If it is a scratch file, name it inside '
-                "your script, or put it under .git/ in the clone.",
+                "the clone. To keep it, let a script write to an absolute path that differs for "
+                'each repository, such as "$START_DIR/results/$REPOSITORY_ID". '
+                "If it is a scratch file, name it inside your script, or put it under .git/.",
             )
 
 

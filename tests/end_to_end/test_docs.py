@@ -358,3 +358,14 @@ def test_the_recipe_for_another_job_system_leaves_the_rest_pending(acme, tmp_pat
     script = script_under("A job system of your own", "docs/changes.md")
     assert run(f"iris-batch snapshot acme > today.jsonl\n{script}") == ["r0", "r1"]
     assert run(script) == ["r0"]
+
+
+def test_the_shell_line_gives_each_repository_an_output_of_its_own(acme, tmp_path, shell):
+    (tmp_path / "analyze").write_text(
+        '#!/bin/sh\nmkdir -p "${2%/*}" && echo "$REPOSITORY" > "$2"\n'
+    )
+    command = script_under("Relative paths", "docs/foreach.md")
+    acme.fill(2)
+    assert shell(step_of_nightly_job(3).replace("./analyze\n", command)).status == 0
+    results = {path.name: path.read_text() for path in (tmp_path / "results").iterdir()}
+    assert results == {repo.id: f"{name}\n" for name, repo in acme.repos.items()}

@@ -29,7 +29,7 @@ def refuse_ambiguous_paths(words: Sequence[str]) -> None:
             raise UsageError(
                 f"{path} means something in this folder, but the command runs in a clone, where it "
                 "means the repository's own file or folder. To name yours, give its absolute path: "
-                f"{shlex.quote(os.path.abspath(path))}. For a result of each repository, let a "
+                f"{shlex.quote(os.path.abspath(path))}. To keep a result per repository, let a "
                 'script write to "$START_DIR/results/$REPOSITORY_ID". Only to read the file of the '
                 f"clone, where any output is deleted, go through a shell: {in_shell}"
             )

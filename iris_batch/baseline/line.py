@@ -12,7 +12,7 @@ from iris_batch.baseline.record import (
     UnfinishedJob,
 )
 from iris_batch.snapshot.file import check_entry
-from iris_batch.snapshot.lines import NULL, Shape, check
+from iris_batch.snapshot.lines import NULL, Shape
 from iris_batch.snapshot.records import Record
 from iris_batch.text import json_line
 
@@ -51,7 +51,9 @@ _shared_requests = functools.lru_cache(Requests)
 def known_in(line: Record) -> Known:
     """Returns the record in a decoded line. Raises ValueError if it is malformed."""
     check_entry(line)
-    check(line, TYPES)
+    for key in line.keys() & TYPES.keys():  # Most lines have only a few of them.
+        if type(line[key]) not in TYPES[key]:
+            raise ValueError(f"{key} has the wrong type")
     return Known(
         name=line["repository"],
         remote_url=line.get("remote_url"),

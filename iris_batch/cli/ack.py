@@ -18,8 +18,9 @@ def run(arguments: Namespace) -> int:
     new = read_snapshot(arguments.snapshot)
     with updating(arguments.baseline) as update:
         comparison = compare_with_baseline(update.before, new)
-        recorded = {key: known.as_entry() for key, known in update.before.recorded.items()}
-        github_ids, problems = select(words, recorded | new.entries)
+        absent = update.before.recorded.keys() - new.entries.keys()
+        entries = {key: update.before.recorded[key].as_entry() for key in sorted(absent)}
+        github_ids, problems = select(words, entries | new.entries)
         update.write(record_snapshot(comparison, acknowledged=github_ids))
 
     for warning in comparison.warnings:

@@ -96,8 +96,9 @@ def _run_all(
     say_waiting = functools.partial(console.say, f"waiting for another update of {path}")
     with contextlib.ExitStack() as cleanup:
         with interruption.raise_on_signal():  # No job begins in this block.
-            record_killed_jobs(path, say_waiting)
+            # This comes before any save, since those folders may have filled the disk.
             temporary_folders.remove_folders_of_dead_run(lock, path, options.mirrors)
+            record_killed_jobs(path, say_waiting)
             new = read_new(arguments.snapshot, options)
             recorder = Recorder(path, new, arguments.max_removals, say_waiting)
             jobs = plan_jobs(recorder.comparison, options, mirrors)

@@ -35,10 +35,10 @@ class Records:
             if not is_taken_over:
                 self._begin(known or NOT_KNOWN, job, event.started_at)
             self._put_namesakes_in_doubt(job)
-        elif is_taken_over:
+        elif is_taken_over or known is None or known.job.kind is None:  # Its start is gone.
             self._end_taken_over(known, event)
         else:
-            self._end(known or NOT_KNOWN, event)
+            self._end(known, event)
 
     def _begin(self, known: Known, job: Job, started_at: datetime) -> None:
         self.by_id[job.github_id] = transitions.job_began(

@@ -28,7 +28,7 @@ class _Busy(Exception):
 
 
 def record_killed_jobs(path: str, on_wait: Callable[[], None]) -> None:
-    """Call it once the lock is held. Until then, `status` takes such jobs for this run's own."""
+    """Call it before the wait for a snapshot, or `status` shows a killed run's jobs as running."""
     with updating(path, on_wait) as update:
         after = after_kill(update.before)
         if after is not update.before:

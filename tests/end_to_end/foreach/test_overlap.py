@@ -172,3 +172,12 @@ def test_no_job_begins_until_what_is_pending_is_saved(acme, nightly):
         nightly.let_go()
         assert any(b"waiting for another update" in line for line in run.process.stderr)
     assert '"pending":"added"' in nightly.finish(run).stdout
+
+
+def test_a_failed_analysis_is_no_mere_rename_after_two_updates_in_its_time(acme, nightly, running):
+    run = running(status=1)
+    nightly.iris("ack", "new", "api")
+    acme.rename("api", "service")
+    nightly.snapshot("later").iris("ack", "later", "web")
+    finish(nightly, run)
+    assert nightly.pending("later")["service"]["change"] == "changed"

@@ -14,15 +14,19 @@ import contextlib
 import glob
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 
 from iris_batch.process.folders import remove_folder
 from iris_batch.process.sessions import signal_session
 
 _SECONDS_TO_DIE = 0.05
+_MILLISECONDS_BETWEEN_READS = 20
+_READ_SIZE = 2**16
 
 
 def main() -> None:
@@ -44,7 +48,7 @@ def _read_until_foreach_is_gone() -> tuple[dict[str, int | None], list[str]]:
     """Returns the leader of each session that has not ended, by its pipe, and the last program."""
     leaders: dict[str, int | None] = {}
     last_program = []
-    for line in sys.stdin:
+    for line in _lines_of_stdin():
         match line.split():
             case ["starting", pipe]:
                 leaders[pipe] = None
@@ -55,6 +59,17 @@ def _read_until_foreach_is_gone() -> tuple[dict[str, int | None], list[str]]:
             case ["finally", *_]:
                 last_program = json.loads(line.removeprefix("finally"))
     return leaders, last_program
+
+
+def _lines_of_stdin() -> Iterator[str]:
+    """Reads many lines at once, since waking up for each would slow a run of quick jobs."""
+    end_of_input = select.poll()
+    end_of_input.register(sys.stdin, select.POLLHUP)
+    rest = b""
+    while data := os.read(sys.stdin.fileno(), _READ_SIZE):
+        *lines, rest = (rest + data).split(b"\n")
+        yield from (line.decode() for line in lines)
+        end_of_input.poll(_MILLISECONDS_BETWEEN_READS)
 
 
 def _groups_that_write_to(pipe: str) -> set[int]:

@@ -32,7 +32,7 @@ if grep -qx "$REPOSITORY_ID" "$state/failing"; then exit 1; fi
 [ -z "$subject" ] || echo "$REPOSITORY_ID $subject" >> "$state/finished"
 """
 BETWEEN_NIGHTS = ["push"] * 3 + ["undo"] * 2 + ["switch", "try", "rename", "delete"]
-DURING_A_RUN = ["push"] * 4 + ["rename", "delete"]
+DURING_A_RUN = ["push"] * 4 + ["switch", "rename", "delete"]
 MODES = [["--clone"], ["--mirrors=mirrors"], ["--clone", "--mirrors=mirrors"]]
 ENDINGS = [None, None, signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]
 CLONE_FAULTS = [Reply(502), Reply(503), DROP, THROTTLED, STALL]
@@ -64,8 +64,10 @@ class RandomNights:
         for name, repo in list(self.acme.repos.items()):
             if self.rng.random() >= rate:
                 continue
-            # The baseline cannot know of a job whose start a kill kept from being saved.
-            event = "push" if repo.id in self.unsaved else self.rng.choice(events)
+            # A new repository that is deleted after a kill in its first job may stay unrecorded.
+            event = self.rng.choice(events)
+            if event == "delete" and repo.id in self.unsaved:
+                event = "push"
             self.totals[event] += 1
             default = api.default_branch(repo.path)
             if event in ("undo", "switch", "try"):  # The same result may rightly be made again.
@@ -176,7 +178,8 @@ class RandomNights:
                 self.saved[github_id] = subject
                 self.unsaved.discard(github_id)
         if result.status == -signal.SIGKILL:
-            self.unsaved |= {record["github_id"] for record in self.nightly.pending().values()}
+            pending = self.nightly.pending().values()
+            self.unsaved |= {each["github_id"] for each in pending if each["change"] == "added"}
 
         living = {repo.id for repo in self.acme.repos.values()}
         assert mirrors_before & living <= self.mirror_ids()

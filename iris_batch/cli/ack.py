@@ -5,10 +5,11 @@ from argparse import Namespace
 from iris_batch.baseline.update import updating
 from iris_batch.changes.comparison import compare_with_baseline
 from iris_batch.changes.selection import expand_stdin, select
-from iris_batch.changes.update import record_snapshot
+from iris_batch.changes.update import newly_excluded, record_snapshot
 from iris_batch.output import console
 from iris_batch.snapshot.file import read_snapshot
 from iris_batch.snapshot.lines import refuse_two_stdins
+from iris_batch.views import wording
 
 
 def run(arguments: Namespace) -> int:
@@ -21,8 +22,11 @@ def run(arguments: Namespace) -> int:
         absent = update.before.recorded.keys() - new.entries.keys()
         entries = {key: update.before.recorded[key].as_entry() for key in sorted(absent)}
         github_ids, problems = select(words, entries | new.entries)
-        update.write(record_snapshot(comparison, acknowledged=github_ids))
+        after = record_snapshot(comparison, acknowledged=github_ids)
+        update.write(after)
 
+    if excluded := newly_excluded(comparison.old, after):  # No later `foreach` would warn of them.
+        console.warn(wording.exclusion_warning(excluded), wording.LENGTH_WITH_NAMES)
     for warning in comparison.warnings:
         console.warn(warning)
     if new.started_at is None:

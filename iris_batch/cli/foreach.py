@@ -25,6 +25,7 @@ from iris_batch.foreach.setup import handler_for
 from iris_batch.output import console
 from iris_batch.process.interruption import Interruption
 from iris_batch.settings.load import load_settings
+from iris_batch.views import wording
 
 
 def run(arguments: Namespace, interruption: Interruption) -> int:
@@ -112,7 +113,8 @@ def _run_all(
                 folders = [folder, mirrors.staging] if mirrors else [folder]
             cleanup.enter_context(temporary_folders.created(folders))
             handler = cleanup.enter_context(handler_for(jobs, new, options, clock, folder, mirrors))
-            messages.warn_of_exclusions(recorder.save_what_is_pending())
+            if excluded := recorder.save_what_is_pending():
+                console.warn(wording.exclusion_warning(excluded), wording.LENGTH_WITH_NAMES)
 
         # Only with --all-changes can a later removal or rename delete the results under a name.
         unknown = recorder.comparison.of("unknown") if options.all_changes else []

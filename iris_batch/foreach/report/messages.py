@@ -18,9 +18,7 @@ from iris_batch.text import count_of
 from iris_batch.views import wording
 from iris_batch.waits import MOST_CLONE_FAILURES
 
-# A line names at most this many repositories, and a mail has a line for at most this many failures.
-_MOST_NAMES = 20
-_LENGTH_FOR_NAMES = 3000  # A name has at most 100 characters.
+_MOST_LINES = 20  # In a mail, for failures and for jobs that wait.
 
 
 class RunMessages:
@@ -64,16 +62,6 @@ class RunMessages:
         if jobs and os.isatty(2) and not console.is_quiet():
             self._bar = RunBar(jobs, comparison.old, self._options)
 
-    def warn_of_exclusions(self, names: Sequence[str]) -> None:
-        if names:
-            count = count_of(len(names), "repository is", "repositories are")
-            whose = "its result is" if len(names) == 1 else "their results are"
-            console.warn(
-                f"{count} now excluded by a filter ({_names(names)}), "
-                f"so {whose} no longer kept current.",
-                _LENGTH_FOR_NAMES,
-            )
-
     def job_ended(self, outcome: Outcome, *, is_snoozed: bool) -> None:
         self._count(outcome, is_snoozed)
         if self._run_log:
@@ -87,7 +75,7 @@ class RunMessages:
             console.say(f"{line}. It is snoozed")
         elif self._options.logs is None:
             console.error(line)
-        elif len(self._failed) <= _MOST_NAMES or not console.is_quiet():
+        elif len(self._failed) <= _MOST_LINES or not console.is_quiet():
             _say_failure_with_log(line, outcome, CommandLogs(self._options.logs))
 
     def tick(self, queue: JobQueue) -> None:
@@ -134,10 +122,10 @@ class RunMessages:
 
     def _warn_of_removals(self) -> None:
         count = count_of(len(self._removed), "repository is", "repositories are")
-        text = f"{count} recorded as removed ({_names(self._removed)})."
+        text = f"{count} recorded as removed ({wording.names(self._removed)})."
         if self._options.mirrors:
             text += f" Their mirrors are now in {os.path.join(self._options.mirrors, SET_ASIDE)}."
-        console.warn(f"{text} Note that {LOST_ACCESS}.", _LENGTH_FOR_NAMES)
+        console.warn(f"{text} Note that {LOST_ACCESS}.", wording.LENGTH_WITH_NAMES)
         self._removed = []
 
     def _explain_jobs_not_started(
@@ -158,7 +146,7 @@ class RunMessages:
             )
         now = datetime.now(UTC)
         waiting = [job for job in queue.waiting if not job.change.known.requests.end_of_snooze(now)]
-        for job in waiting[:_MOST_NAMES]:
+        for job in waiting[:_MOST_LINES]:
             console.warn(
                 f"{job.change.name} waits, since the removal or the rename of the repository "
                 "that had this name has not succeeded"
@@ -168,7 +156,7 @@ class RunMessages:
         unknown = f", {self._unknown} unknown" if self._unknown else ""
         if not self._total:
             return f"nothing to do{unknown}"
-        names = f" ({_names(self._failed)})" if self._failed else ""
+        names = f" ({wording.names(self._failed)})" if self._failed else ""
         parts = [f"{self._done} done", f"{len(self._failed)} failed{names}"]
         if self._failed_while_snoozed:
             parts.append(f"{self._failed_while_snoozed} more failed while snoozed")
@@ -225,8 +213,3 @@ def _problem_of(comparison: Comparison) -> str | None:
     if new.last and not new.last["listed"] and comparison.old.repositories:
         return f"the snapshot lists no repository, although the baseline has some; {LOST_ACCESS}"
     return None
-
-
-def _names(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more

@@ -5,7 +5,14 @@ import json
 import pytest
 
 from tests.support.harness import BASELINE_VALIDATOR
-from tests.support.snapshots import changes, failure, on_day, repository_record, write_snapshot
+from tests.support.snapshots import (
+    changes,
+    failure,
+    on_day,
+    repository_record,
+    without,
+    write_snapshot,
+)
 
 A, B, C = map(repository_record, "abc")
 PUSHED_A, PUSHED_B = repository_record("a", commit=2), repository_record("b", commit=2)
@@ -169,3 +176,13 @@ def test_what_is_forgotten_is_listed_as_added(offline, night, pending, file):
     result = offline("forget", "--baseline", file, "A", "typo", "-", stdin=b"R_b\n")
     assert result.status == 1 and "typo" in result.stderr
     assert changes(pending(on_day(2, A, B, C))) == [("a", "added"), ("b", "added")]
+
+
+def test_an_ack_that_is_the_first_to_exclude_a_repository_gives_the_one_warning(
+    night, pending, ack
+):
+    night(on_day(1, A, B))
+    pending(on_day(2, PUSHED_A, **without("b")))
+    first, second = ack("a"), ack("a")
+    assert (first.status, second.stderr) == (0, "")
+    assert "warning: 1 repository is now excluded by a filter (b)" in first.stderr

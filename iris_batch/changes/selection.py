@@ -36,15 +36,21 @@ def select(words: Sequence[str], entries: Mapping[str, Entry]) -> tuple[set[str]
 def select_in_baseline(words: Sequence[str], baseline: Baseline) -> tuple[set[str], list[str]]:
     """Is like `select`, for the names that `status` prints.
 
-    An earlier name counts only if no repository has it now.
+    A name is looked for in three steps, and the first that finds it counts. An excluded repository
+    comes second, since it may have been renamed unseen, and an earlier name comes last.
     """
     if not baseline.exists:
         raise UsageError(f"there is no baseline at {baseline.source}. Check the path.")
-    records = baseline.repositories.items()
-    present = matching_ids(words, {key: _as_named_now(known) for key, known in records})
-    renamed = {key: known.as_entry() for key, known in records if known.findings.new_name}
-    earlier = matching_ids(words, renamed)
-    return _unambiguous({word: present[word] or earlier[word] for word in present})
+    present, excluded, earlier = {}, {}, {}
+    for github_id, known in baseline.repositories.items():
+        if known.findings.excluded:
+            excluded[github_id] = _as_named_now(known)
+        else:
+            present[github_id] = _as_named_now(known)
+        if known.findings.new_name:
+            earlier[github_id] = known.as_entry()
+    first, second, third = (matching_ids(words, each) for each in (present, excluded, earlier))
+    return _unambiguous({word: first[word] or second[word] or third[word] for word in first})
 
 
 def _as_named_now(known: Known) -> Entry:

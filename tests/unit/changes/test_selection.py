@@ -46,12 +46,20 @@ def test_a_name_means_its_present_owner_and_only_then_an_earlier_one(
     assert (result.status, changed) == (0, [github_id])
 
 
-@pytest.mark.parametrize("ending", [{}, without("a")], ids=["removed", "excluded"])
-def test_a_name_that_is_printed_twice_is_refused_with_both_ids(night, look, apply, ending):
+def test_a_name_that_is_printed_twice_is_refused_with_both_ids(night, look, apply):
     night(hours_ago(30, A, B))
-    look(hours_ago(6, named("a", was="successor"), B, **ending))
+    look(hours_ago(6, named("a", was="successor"), B))
     result, changed = apply("a")
     assert (result.status, changed) == (1, []) and "(R_a, R_successor)" in result.stderr
+
+
+def test_an_excluded_repository_does_not_stand_in_the_way_of_its_names_next_owner(
+    night, look, apply
+):
+    night(hours_ago(30, A, B))
+    look(hours_ago(6, named("a", was="b"), **without("a")))
+    result, changed = apply("a")
+    assert (result.status, changed) == (0, ["R_b"])
 
 
 def test_one_that_has_only_ever_failed_is_forgotten_under_its_new_name(offline, look, file):

@@ -20,7 +20,11 @@ STORED = ROOT / "tests" / "stored"
 
 @pytest.fixture
 def runner(acme, tmp_path, jq):
-    return Runner(acme, tmp_path)
+    """Its cycles use the preloaded program. test_workflow.py runs the real script."""
+    folder = tmp_path / "quick-script"
+    folder.mkdir()
+    program_in(folder, "iris-cycle.sh", 'exec iris-batch snapshot "$@"')
+    return Runner(acme, tmp_path, scripts=folder / "bin")
 
 
 def look(runner, **options):

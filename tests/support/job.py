@@ -98,8 +98,8 @@ class Runner:
     name or of the action of a step that fails.
     """
 
-    def __init__(self, acme, folder):
-        self.acme, self.folder = acme, folder
+    def __init__(self, acme, folder, scripts=ROOT / "scripts"):
+        self.acme, self.folder, self.scripts = acme, folder, scripts
         self.cache = {}  # The oldest entry comes first.
         self.runs = 0
 
@@ -145,7 +145,7 @@ class Runner:
             "steps.token.outputs.token": TOKEN,
         }
         job = JobRun(Path(tempfile.mkdtemp(dir=self.folder)), context)
-        (job.workspace / "scripts").symlink_to(ROOT / "scripts")
+        (job.workspace / "scripts").symlink_to(self.scripts)
         return job
 
     def _second_job(self, worker):

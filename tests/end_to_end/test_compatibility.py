@@ -116,12 +116,33 @@ def test_a_v2_baseline_opens_whole_and_an_update_keeps_every_key(offline, tmp_pa
     assert after == [record for record in before if record["repository"] != "web"]
 
 
-def test_a_v2_baseline_that_a_tool_has_respelled_still_opens(offline, tmp_path):
-    records = map(json.loads, stored_baseline("0.6.0").read_text().splitlines())
+def test_a_baseline_of_0_7_0_opens_with_every_new_key(offline, tmp_path):
+    baseline = Path(shutil.copy(stored_baseline("0.7.0"), tmp_path))
+    result = offline("status", "--baseline", baseline, "--format=jsonl", "--max-age=30000d")
+    assert [
+        (r["repository"], r["state"], bool(r["snoozed_until"])) for r in result.records[:-1]
+    ] == [
+        ("api", "up_to_date", False),
+        ("docs", "up_to_date", False),
+        ("legacy", "unknown", False),
+        ("old", "excluded", False),
+        ("scripts", "failed", False),
+        ("web", "failed", True),
+    ]
+    assert result.last["error"] == "it lists 6 of the 7 that GitHub counted"
+    assert offline("forget", "--baseline", baseline, "-").status == 0
+    assert baseline.read_bytes() == stored_baseline("0.7.0").read_bytes()
+    for line in baseline.read_text().splitlines():
+        BASELINE_VALIDATOR.validate(json.loads(line))
+
+
+@pytest.mark.parametrize("release", ["0.6.0", "0.7.0"])
+def test_a_v2_baseline_that_a_tool_has_respelled_still_opens(offline, tmp_path, release):
+    records = map(json.loads, stored_baseline(release).read_text().splitlines())
     respelled = write_snapshot(tmp_path / "b", *(dict(sorted(r.items())) for r in records))
-    new = SNAPSHOT.with_name("0.6.0.jsonl")
-    original = offline("diff", "--baseline", stored_baseline("0.6.0"), new)
-    assert offline("diff", "--baseline", respelled, new) == original
+    new = SNAPSHOT.with_name(f"{release}.jsonl")
+    original = offline("diff", "--baseline", stored_baseline(release), new)
+    assert original.status == 0 and offline("diff", "--baseline", respelled, new) == original
 
 
 @pytest.mark.parametrize("key", [*V1_WORK_KEYS, "only_tried", "work_sha256"])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from iris_batch.secrets import redact
 
@@ -42,6 +42,12 @@ def markdown(text: str, limit: int = DETAIL_LIMIT) -> str:
 
 def count_of(count: int, singular: str, plural: str) -> str:
     return f"{count} {singular if count == 1 else plural}"
+
+
+def list_of(names: Sequence[str], most: int = 20) -> str:
+    """Returns text such as "api, web and 3 more"."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def size(kib: int | None) -> str:

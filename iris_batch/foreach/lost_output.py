@@ -11,7 +11,7 @@ from pathlib import PurePath
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.command import Command
 from iris_batch.foreach.relative_paths import possible_outputs
-from iris_batch.text import clean, count_of
+from iris_batch.text import clean, count_of, list_of
 
 _MOST_NAMES = 10
 _LONGEST_QUOTED_PATH = 70  # So that the names and the remedy fit into one message.
@@ -69,9 +69,7 @@ def files_in(directory: str) -> set[str]:
 def describe_new_files(paths: Sequence[str]) -> str:
     # Those at the top come first, so that a cache of many files does not hide a report.
     in_order = sorted(paths, key=lambda path: (path.count("/"), path))
-    names = ", ".join(clean(path, _LONGEST_QUOTED_PATH) for path in in_order[:_MOST_NAMES])
-    if len(paths) > _MOST_NAMES:
-        names += f" and {len(paths) - _MOST_NAMES} more"
+    names = list_of([clean(path, _LONGEST_QUOTED_PATH) for path in in_order], _MOST_NAMES)
     count = count_of(len(paths), "new file", "new files")
     return (
         f"the command left {count} in the clone, which a nightly run would delete: {names}. "

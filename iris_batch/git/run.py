@@ -8,7 +8,7 @@ from typing import NamedTuple
 from iris_batch.git.environment import config_parameters, git_environment
 from iris_batch.git.errors import REF_LIST_LIMIT, TOO_MANY_REFS, ReadError, git_error
 from iris_batch.model import Failure
-from iris_batch.process.child import Sink
+from iris_batch.process.child import Buffer, Sink
 from iris_batch.process.limits import NO_LIMIT, Limit
 from iris_batch.process.programs import Program, run_program
 
@@ -31,12 +31,9 @@ class GitResult(NamedTuple):
     stderr: str
 
 
-class _Stdout(Sink):
-    def __init__(self) -> None:
-        self.data = bytearray()
-
+class _Stdout(Buffer):
     def write(self, data: bytes) -> None:
-        self.data += data
+        super().write(data)
         if len(self.data) > REF_LIST_LIMIT:
             raise ReadError(TOO_MANY_REFS)
 

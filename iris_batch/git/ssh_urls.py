@@ -1,7 +1,7 @@
 """Makes the user's git fetch a server's ssh URLs over HTTPS, where the token is valid.
 
-Of the rules that match a URL, git takes the one with the longest prefix. Ours could so beat the
-user's own, which must be read first.
+Of the rules that match a URL, git takes the one with the longest prefix. A rule that is added
+here could therefore override one of the user's, so the user's rules are read first.
 """
 
 import os
@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from iris_batch import urls
-from iris_batch.process.child import Sink
+from iris_batch.process.child import Buffer
 from iris_batch.process.limits import Limit
 from iris_batch.process.programs import Program, run_program
 
@@ -30,14 +30,6 @@ class Rewrite(NamedTuple):
         return f"url.{self.replacement}.{self.kind}", self.prefix
 
 
-class _Output(Sink):
-    def __init__(self) -> None:
-        self.data = b""
-
-    def write(self, data: bytes) -> None:
-        self.data += data
-
-
 def users_rewrites(
     environment: Mapping[str, str], directory: str | None, limit: Limit
 ) -> list[Rewrite]:
@@ -49,11 +41,11 @@ def users_rewrites(
         environment={name: value for name, value in environment.items() if name != "GIT_CONFIG"},
         directory="/",  # In the clone, a dot in the PATH would find a git of the repository's.
     )
-    stdout = _Output()
+    stdout = Buffer()
     # If the configuration is broken, the command's own git will say so.
-    run_program(program, stdout, _Output(), limit)
+    run_program(program, stdout, Buffer(), limit)
     rewrites = []
-    for setting in os.fsdecode(stdout.data).split("\0")[:-1]:
+    for setting in os.fsdecode(bytes(stdout.data)).split("\0")[:-1]:
         key, _, prefix = setting.partition("\n")
         replacement, _, kind = key.removeprefix("url.").rpartition(".")
         rewrites.append(Rewrite(kind, prefix, replacement))

@@ -35,6 +35,16 @@ class Sink(ABC):
         """Is called at least once a tick while the program runs. It may raise, to end it."""
 
 
+class Buffer(Sink):
+    """Keeps all that the program writes."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+
+    def write(self, data: bytes) -> None:
+        self.data += data
+
+
 class Exit(NamedTuple):
     status: int
     has_left_processes: bool  # They did not end by themselves in time, and were ended.

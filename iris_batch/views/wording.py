@@ -6,24 +6,17 @@ from datetime import UTC, datetime
 from iris_batch.baseline.record import Baseline
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Change, Comparison
 from iris_batch.changes.estimate import estimated_seconds
-from iris_batch.text import count_of, total_size
+from iris_batch.text import count_of, list_of, total_size
 from iris_batch.times import parse_time, readable_duration, short_duration
 
 LENGTH_WITH_NAMES = 3000  # For a message that has a list of names, of up to 100 characters each.
-_MOST_NAMES = 20
-
-
-def names(all_names: Sequence[str]) -> str:
-    more = f" and {len(all_names) - _MOST_NAMES} more" if len(all_names) > _MOST_NAMES else ""
-    return ", ".join(all_names[:_MOST_NAMES]) + more
 
 
 def exclusion_warning(excluded: Sequence[str]) -> str:
     count = count_of(len(excluded), "repository is", "repositories are")
     whose = "its result is" if len(excluded) == 1 else "their results are"
-    return (
-        f"{count} now excluded by a filter ({names(excluded)}), so {whose} no longer kept current."
-    )
+    names = list_of(excluded)
+    return f"{count} now excluded by a filter ({names}), so {whose} no longer kept current."
 
 
 def name_with_previous(change: Change) -> str:

@@ -14,7 +14,7 @@ from iris_batch.foreach.jobs import Ending, Job, Options, Outcome
 from iris_batch.foreach.report.run_bar import RunBar
 from iris_batch.foreach.report.run_log import RunLog
 from iris_batch.output import console
-from iris_batch.text import count_of
+from iris_batch.text import count_of, list_of
 from iris_batch.views import wording
 from iris_batch.waits import MOST_CLONE_FAILURES
 
@@ -122,7 +122,7 @@ class RunMessages:
 
     def _warn_of_removals(self) -> None:
         count = count_of(len(self._removed), "repository is", "repositories are")
-        text = f"{count} recorded as removed ({wording.names(self._removed)})."
+        text = f"{count} recorded as removed ({list_of(self._removed)})."
         if self._options.mirrors:
             text += f" Their mirrors are now in {os.path.join(self._options.mirrors, SET_ASIDE)}."
         console.warn(f"{text} Note that {LOST_ACCESS}.", wording.LENGTH_WITH_NAMES)
@@ -156,7 +156,7 @@ class RunMessages:
         unknown = f", {self._unknown} unknown" if self._unknown else ""
         if not self._total:
             return f"nothing to do{unknown}"
-        names = f" ({wording.names(self._failed)})" if self._failed else ""
+        names = f" ({list_of(self._failed)})" if self._failed else ""
         parts = [f"{self._done} done", f"{len(self._failed)} failed{names}"]
         if self._failed_while_snoozed:
             parts.append(f"{self._failed_while_snoozed} more failed while snoozed")

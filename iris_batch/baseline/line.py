@@ -81,7 +81,10 @@ def known_in(line: Record) -> Known:
 
 
 def line_of(github_id: str, known: Known) -> str:
-    """The checksums of stored files depend on the order of the keys, and on which are left out."""
+    """Returns the record as a line of the file.
+
+    The checksums of stored files depend on the order of the keys, and on which are left out.
+    """
     result = known.result or _NO_RESULT
     line: Record = {
         "type": "known",

@@ -23,7 +23,7 @@ def last_run_time(baseline: Baseline) -> datetime | None:
 
 
 def last_whole_time(baseline: Baseline) -> datetime | None:
-    """Returns when the last whole snapshot began, or else the first one that the file tells of."""
+    """Returns when the last whole snapshot began, or else the first snapshot that was recorded."""
     return baseline.whole_at or last_run_time(baseline)
 
 

@@ -213,7 +213,8 @@ def _change_since_acknowledged(known: Known, after: Entry) -> Kind | None:
         return "changed"
     if not known.is_pending:
         return "renamed" if known.name != after.name else None
-    is_only_a_rename = {known.findings.pending, known.job.kind} <= {"renamed", None}
+    recorded_changes = (known.findings.pending, known.job.kind)
+    is_only_a_rename = all(kind in ("renamed", None) for kind in recorded_changes)
     is_same_rename = known.name != after.name and known.findings.new_name == after.name
     return "renamed" if is_only_a_rename and is_same_rename else "changed"
 

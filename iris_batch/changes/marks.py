@@ -13,13 +13,13 @@ from iris_batch.times import exact_time, parse_time
 def mark_for_redo(update: BaselineUpdate, github_ids: Iterable[str]) -> int:
     """Makes these repositories pending again, and returns how many it has marked."""
     baseline, now = update.before, exact_time(datetime.now(UTC))
-    # One that was never acknowledged is pending anyway, unless its first job has just begun.
     is_running = is_foreach_running(baseline.source)
-    marked = {
-        key: transitions.marked(known, now)
-        for key in github_ids
-        if (known := baseline.repositories.get(key)) and (known.result or is_running)
-    }
+    marked = {}
+    for github_id in github_ids:
+        known = baseline.repositories.get(github_id)
+        # One that was never acknowledged is pending anyway, unless its first job has just begun.
+        if known and (known.result or is_running):
+            marked[github_id] = transitions.marked(known, now)
     if marked:
         update.write(baseline.updated(marked))
     return len(marked)

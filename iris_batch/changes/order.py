@@ -59,16 +59,18 @@ def insert_less_urgent(
     For example, a repository that `redo` marked on Monday comes after every real change, except
     for those at the end of the queue that have failed since Monday.
     """
+    times = [waiting_since(item) for item in less_urgent]
+
     # The longer an item has waited, the further it moves up from the end of the queue.
     place, place_by_time = len(urgent), {}
-    for time in sorted(set(map(waiting_since, less_urgent)), reverse=True):
+    for time in sorted(set(times), reverse=True):
         while place > 0 and failed_at(urgent[place - 1]) > time:
             place -= 1
         place_by_time[time] = place
 
     inserted_before = defaultdict(list)
-    for item in less_urgent:
-        inserted_before[place_by_time[waiting_since(item)]].append(item)
+    for item, time in zip(less_urgent, times, strict=True):
+        inserted_before[place_by_time[time]].append(item)
     queue = []
     for place, item in enumerate(urgent):
         queue += inserted_before.get(place, [])

@@ -36,8 +36,8 @@ def select(words: Sequence[str], entries: Mapping[str, Entry]) -> tuple[set[str]
 def select_in_baseline(words: Sequence[str], baseline: Baseline) -> tuple[set[str], list[str]]:
     """Is like `select`, for the names that `status` prints.
 
-    A name is looked for in three steps, and the first that finds it counts. An excluded repository
-    comes second, since it may have been renamed unseen, and an earlier name comes last.
+    It looks for a name among the repositories that are not excluded, then among the excluded ones,
+    which may have been renamed unseen, and then among the earlier names of renamed repositories.
     """
     if not baseline.exists:
         raise UsageError(f"there is no baseline at {baseline.source}. Check the path.")
@@ -49,8 +49,12 @@ def select_in_baseline(words: Sequence[str], baseline: Baseline) -> tuple[set[st
             present[github_id] = _as_named_now(known)
         if known.findings.new_name:
             earlier[github_id] = known.as_entry()
-    first, second, third = (matching_ids(words, each) for each in (present, excluded, earlier))
-    return _unambiguous({word: first[word] or second[word] or third[word] for word in first})
+    in_present = matching_ids(words, present)
+    in_excluded = matching_ids(words, excluded)
+    in_earlier = matching_ids(words, earlier)
+    return _unambiguous(
+        {word: in_present[word] or in_excluded[word] or in_earlier[word] for word in words}
+    )
 
 
 def _as_named_now(known: Known) -> Entry:

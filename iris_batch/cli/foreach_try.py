@@ -73,7 +73,7 @@ def try_one(
 def _handle_between_marks(
     job: Job, handler: Handler, path: str, interruption: Interruption
 ) -> Outcome:
-    """The command may overwrite the repository's result, so the next run must repeat it.
+    """Runs the job, and marks its repository, whose result the command may overwrite.
 
     One mark comes before the command, in case the power fails. Another comes after it, since a
     nightly run may have acknowledged the repository meanwhile.

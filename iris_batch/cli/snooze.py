@@ -52,7 +52,10 @@ def _end_after(seconds: float) -> datetime | None:
 
 
 def _ids_with_a_row(baseline: Baseline) -> set[str]:
-    """Only a problem that the user can have seen is snoozed, so that no future one is hidden."""
+    """Returns the repositories that `status` lists.
+
+    Only those can be snoozed, so that a snooze does not hide a problem that begins later.
+    """
     status = status_of(baseline, DEFAULT_MAX_AGE, is_running=False)
     return {row.github_id for row in rows_of(status)}
 

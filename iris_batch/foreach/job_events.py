@@ -16,7 +16,7 @@ class Start(NamedTuple):
     started_at: datetime
 
 
-@dataclass(frozen=True)
+@dataclass
 class Records:
     """Applies a run's events, in their order, to a copy of the baseline's records."""
 
@@ -25,7 +25,10 @@ class Records:
     time: str | None  # What is recorded as the start of that snapshot.
 
     def apply(self, event: Start | Outcome, *, is_taken_over: bool) -> None:
-        """A job is taken over once another command has acknowledged or forgotten its repository."""
+        """Records the start or the end of a job.
+
+        The job is taken over if another command has acknowledged or forgotten its repository.
+        """
         job = event.job
         known = self.by_id.get(job.github_id)
         if job.is_restore:
@@ -46,7 +49,10 @@ class Records:
         )
 
     def _put_namesakes_in_doubt(self, job: Job) -> None:
-        """The command for a removal or a rename may delete or move whatever has either name."""
+        """Makes the other repositories with the job's old or new name pending.
+
+        The command for a removal or a rename may delete or move the result under either name.
+        """
         old_name, new_name = job.change.before.name.lower(), job.change.name.lower()
         for github_id in job.at_risk:
             name = self.by_id.get(github_id, NOT_KNOWN).name.lower()
@@ -83,7 +89,7 @@ class Records:
             )
 
     def _end_taken_over(self, known: Known | None, outcome: Outcome) -> None:
-        """The other command's word stands, unless this job may have left another result since."""
+        """Keeps what the other command recorded, unless this job may have changed the result."""
         job = outcome.job
         if outcome.ending is Ending.SKIPPED:
             return
@@ -113,7 +119,8 @@ def _what_was_analyzed(outcome: Outcome) -> Entry:
     entry, cloned = outcome.job.change.after, outcome.cloned
     if cloned is None:
         return entry
-    # The API may spell a name that is not UTF-8 otherwise, which would be a change every night.
+    # If the branch's name is not UTF-8, the API may spell it differently from the clone. Recording
+    # the clone's spelling would then make the repository changed every night.
     is_comparable = (
         cloned.default_branch and "\N{REPLACEMENT CHARACTER}" not in cloned.default_branch
     )

@@ -61,7 +61,8 @@ class Run:
         # Such a job may be what crashes the machine, and the work before it must not be lost again.
         if any(job.change.known.job.last_failure == KILLED for job in starting):
             must_save = True
-        if any(job.at_risk for job in starting):  # The others are pending only once this is saved.
+        # A job may delete other repositories' results, so those must first be saved as pending.
+        if any(job.at_risk for job in starting):
             self._save(self._recorder.save)
         elif self._recorder.has_unsaved and (must_save or self._is_save_due(starting)):
             self._save(self._recorder.save_unless_busy)

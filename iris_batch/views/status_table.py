@@ -35,7 +35,7 @@ def status_lines(status: Status, *, is_quiet: bool) -> list[str]:
 
 def rows_of(status: Status) -> list[RepositoryStatus]:
     """Returns the repositories that have a problem of their own, beyond a common cause."""
-    summed_up = {each.github_id for each in _most_if_not_reached(status)}
+    summed_up = {each.github_id for each in _majority_not_reached(status)}
 
     def has_row(each: RepositoryStatus) -> bool:
         if each.known.is_pending or each.snoozed_until:
@@ -48,8 +48,8 @@ def rows_of(status: Status) -> list[RepositoryStatus]:
     return list(filter(has_row, status.counted))
 
 
-def _most_if_not_reached(status: Status) -> list[RepositoryStatus]:
-    """Returns those that the last snapshot did not get to, if they are the majority."""
+def _majority_not_reached(status: Status) -> list[RepositoryStatus]:
+    """Returns the repositories that the last snapshot did not reach, if they are the majority."""
     if status.problem is None:
         return []
     not_reached = [
@@ -115,7 +115,7 @@ def _common_causes(status: Status) -> Iterator[str]:
     if status.problem is None:
         return
     yield f"The snapshot of the last run was not whole: {status.problem.rstrip('.')}."
-    if not_reached := _most_if_not_reached(status):
+    if not_reached := _majority_not_reached(status):
         count = count_of(len(not_reached), "repository", "repositories")
         since = readable_time(max(filter(None, (row.since for row in not_reached)), default=None))
         yield f"So {count} could not be checked after {since} UTC."

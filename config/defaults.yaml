@@ -35,6 +35,8 @@ max_failures: null
 # What is left out is counted, and not read.
 archived: true
 forks: true
+# An internal repository is private too.
+private: true
 # Globs on the bare name, in any letter case, such as ["api-*"]. An empty include keeps every
 # name, and exclude wins.
 include: []

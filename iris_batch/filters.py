@@ -20,6 +20,7 @@ class Switch(NamedTuple):
 SWITCHES = {
     "archived": Switch("archived repositories", lambda repository: repository.archived),
     "forks": Switch("forks", lambda repository: repository.fork),
+    "private": Switch("private and internal repositories", lambda repository: repository.private),
 }
 
 
@@ -29,6 +30,7 @@ class Filters:
 
     archived: bool = True
     forks: bool = True
+    private: bool = True
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
@@ -72,7 +74,7 @@ _POSSIBLE_GLOB = re.compile(r"(?:[\w.*?-]|\[[^]]+])*")
 
 def filters_from(values: Mapping[str, Any]) -> Filters:
     """Builds the filters from settings or from a stored record, whose other keys are ignored."""
-    switches = {key: bool(values[key]) for key in SWITCHES if key in values}
+    switches = {key: bool(values[key]) for key in SWITCHES if values.get(key) is not None}
     return Filters(
         include=tuple(map(str, values["include"])),
         exclude=tuple(map(str, values["exclude"])),

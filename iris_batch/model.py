@@ -19,6 +19,7 @@ class Repository:
     default_branch: str | None = None
     archived: bool = False
     fork: bool = False
+    private: bool = False  # An internal repository is private too.
     empty: bool | None = None  # None if the repository did not come from a listing.
 
 

@@ -10,7 +10,7 @@ from iris_batch.github.api import Api, Request
 from iris_batch.github.errors import ApiError, TemporaryError, TokenRejected, TooHeavy
 from iris_batch.github.query import Page
 from iris_batch.github.retry import Retrier
-from iris_batch.model import Notice, Say
+from iris_batch.model import Notice, Reply, Say
 from iris_batch.network.access import Access
 from iris_batch.settings.load import Settings
 from iris_batch.waits import Waits
@@ -149,4 +149,7 @@ class Listing:
             payload={"query": query.QUERY, "variables": variables},
             headers={"X-Github-Next-Global-ID": "1"},  # One stable format, since diff joins on ids.
         )
-        return api.call(request, lambda reply: query.interpret(reply, self.access), timeout)
+        return api.call(request, self._interpret, timeout)
+
+    def _interpret(self, reply: Reply) -> Page:
+        return query.interpret(reply, self.access, may_name_private=self.settings.filters.private)

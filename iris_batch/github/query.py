@@ -1,6 +1,6 @@
 """The GraphQL query for one page of repositories, and what its reply means. No IO."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from iris_batch import urls
@@ -32,7 +32,9 @@ query($login: String!, $first: Int!, $after: String) {
     ) {
       totalCount
       pageInfo { hasNextPage endCursor }
-      nodes { id name pushedAt diskUsage isArchived isFork isEmpty defaultBranchRef { name } }
+      nodes {
+        id name pushedAt diskUsage isArchived isFork isPrivate isEmpty defaultBranchRef { name }
+      }
     }
   }
 }
@@ -41,6 +43,7 @@ query($login: String!, $first: Int!, $after: String) {
 _GIVE_PERMISSIONS = (
     "give the token the Metadata and Contents permissions, and check SAML and the IP allow list"
 )
+_NOT_QUOTED = "its message may name a private repository; run without --no-private to see it"
 _TOKENS_WITH_SCOPES = ("ghp_", "gho_")  # Classic and OAuth tokens.
 
 
@@ -55,10 +58,12 @@ class Page:
     is_public_only: bool = False  # The token has scopes, and `repo` is not among them.
 
 
-def interpret(reply: Reply, access: Access) -> Page:
+def interpret(reply: Reply, access: Access, *, may_name_private: bool = True) -> Page:
     """Returns the page in the reply, or raises ApiError."""
     body = parse_body(reply)
     raise_if_temporary(reply, body)
+    if not may_name_private:
+        body = _without_words_about_repositories(body)
     _raise_for_status(reply, body, access)
     if "RESOURCE_LIMITS_EXCEEDED" in body.error_types:  # Its null nodes are not real ones.
         raise TooHeavy(f"the page was too heavy: {body.message}")
@@ -74,6 +79,13 @@ def interpret(reply: Reply, access: Access) -> Page:
         raise TemporaryError(
             f"the reply is cut off or is not a page of GraphQL: {problem}"
         ) from None
+
+
+def _without_words_about_repositories(body: Body) -> Body:
+    """Replaces the messages of the errors that came with data, as they may name a repository."""
+    if not body.document.get("data"):
+        return body
+    return replace(body, errors=[error | {"message": _NOT_QUOTED} for error in body.errors])
 
 
 def _raise_for_status(reply: Reply, body: Body, access: Access) -> None:
@@ -130,6 +142,7 @@ def _repository(node: Any, login: str, github_url: str) -> Repository:
         default_branch=None if default_ref is None else _field(default_ref, "name", str),
         archived=_field(node, "isArchived", bool),
         fork=_field(node, "isFork", bool),
+        private=_field(node, "isPrivate", bool),
         empty=_field(node, "isEmpty", bool),
     )
 

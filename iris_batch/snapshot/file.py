@@ -50,7 +50,13 @@ _LAST: Shape = {
 }
 _FAILURE: Shape = {"repository": (str, NULL), "github_id": (str, NULL), "reason": (str,)}
 # A filter that is added later must be optional, since stored snapshots lack it.
-_FILTERS: Shape = {"archived": (bool,), "forks": (bool,), "include": (list,), "exclude": (list,)}
+_FILTERS: Shape = {
+    "archived": (bool,),
+    "forks": (bool,),
+    "private": (bool, NULL),
+    "include": (list,),
+    "exclude": (list,),
+}
 
 
 class Entry(NamedTuple):

@@ -55,6 +55,7 @@ def repository_record(organization: str, read: Digested) -> Record:
         "disk_kb": repository.disk_kb,
         "archived": repository.archived,
         "fork": repository.fork,
+        "private": repository.private,
     }
 
 

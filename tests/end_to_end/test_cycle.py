@@ -27,7 +27,7 @@ def test_the_script_prints_every_digest_and_then_the_failures_record(acme, tmp_p
         "excluded": 0,
         "failed": 0,
         "failures": [],
-        "filters": {"archived": True, "forks": True, "include": [], "exclude": []},
+        "filters": {"archived": True, "forks": True, "private": True, "include": [], "exclude": []},
         "excluded_ids": [],
         "reader": "git",
         "readers": {"git": 9, "http": 0},
@@ -66,6 +66,7 @@ def test_a_record_holds_githubs_facts_in_githubs_letter_case(acme, git_repos):
         "disk_kb": 5120,
         "archived": False,
         "fork": True,
+        "private": False,
     }
 
 

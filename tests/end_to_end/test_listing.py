@@ -7,7 +7,7 @@ import pytest
 from tests.support.acme import edit_pages, on_pages, rate_limited
 from tests.support.harness import wait_for
 from tests.support.standin.github import TOKEN
-from tests.support.standin.wire import Reply
+from tests.support.standin.wire import Reply, json_reply
 
 
 def test_a_null_node_is_an_unlisted_failure(acme):
@@ -67,3 +67,35 @@ def test_paging_that_ends_early_is_a_warning(acme):
     result = acme.snapshot("--exclude=*")
     assert (result.status, result.last["expected"], result.last["listed"]) == (0, 101, 100)
     assert "warning: GitHub counts 101 repositories but listed 100" in result.stderr
+
+
+def test_a_record_says_whether_its_repository_is_private(acme):
+    acme.fill(2).repos["r1"].private = True
+    records = acme.snapshot().records[:-1]
+    assert {r["repository"]: r["private"] for r in records} == {"r0": False, "r1": True}
+
+
+@pytest.mark.parametrize("way", ["--no-private", "--config=iris.yaml"])
+def test_no_private_counts_a_private_repository_and_neither_reads_nor_names_it(acme, tmp_path, way):
+    (tmp_path / "iris.yaml").write_text("private: false\n")
+    secret = acme.fill(2).add("merger", acme.repos["r0"].path, private=True)
+    result = acme.snapshot(way, "--progress", cwd=tmp_path)
+    assert (result.status, result.digests) == (0, acme.right(but=["merger"]))
+    assert (result.last["excluded_ids"], result.last["filters"]["private"]) == ([secret.id], False)
+    assert "merger" not in result.stdout + result.stderr and not acme.reads("merger")
+
+
+@pytest.mark.parametrize(("flag", "is_named"), [("--private", True), ("--no-private", False)])
+def test_no_private_does_not_quote_what_github_says_of_a_null_node(acme, flag, is_named):
+    def fault(request):
+        if not request.is_graphql:
+            return None
+        document = json.loads(acme.normal_reply(request).body)
+        document["errors"][0]["message"] = "acme/merger is locked"
+        return json_reply(document)
+
+    acme.fill(2).repos["r1"].null_node = True
+    acme.fault = fault
+    result = acme.snapshot(flag)
+    assert result.reasons == {None: "unlisted"}
+    assert ("merger" in result.stdout + result.stderr) == is_named

@@ -7,7 +7,8 @@ from tests.support.harness import REAL
 def test_a_negative_flag_beats_true_in_the_file(acme, tmp_path):
     (tmp_path / "iris.yaml").write_text("forks: true\narchived: false\nexclude: [a]\n")
     last = acme.snapshot("--config", tmp_path / "iris.yaml", "--no-forks", "--exclude=b").last
-    assert last["filters"] == {"archived": False, "forks": False, "include": [], "exclude": ["b"]}
+    switches = {"archived": False, "forks": False, "private": True}
+    assert last["filters"] == {**switches, "include": [], "exclude": ["b"]}
 
 
 def test_a_missing_git_or_an_empty_ca_bundle_gets_its_remedy(acme, tmp_path):

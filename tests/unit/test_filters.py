@@ -9,15 +9,17 @@ LISTED = [
     repository("API"),
     replace(repository("api-old"), archived=True),
     replace(repository("web"), fork=True),
+    replace(repository("hr"), private=True),
 ]
 
 
 @pytest.mark.parametrize(
     ("changes", "kept"),
     [
-        ({}, ["API", "api-old", "web"]),
-        ({"archived": False}, ["API", "web"]),
-        ({"forks": False}, ["API", "api-old"]),
+        ({}, ["API", "api-old", "web", "hr"]),
+        ({"archived": False}, ["API", "web", "hr"]),
+        ({"forks": False}, ["API", "api-old", "hr"]),
+        ({"private": False}, ["API", "api-old", "web"]),
         ({"include": ("api*", "nothing")}, ["API", "api-old"]),
         ({"include": ("api*",), "exclude": ("*-OLD",)}, ["API"]),
     ],

@@ -15,7 +15,7 @@ SCHEMA = build_schema("""
     input Order { field: OrderField!, direction: Direction! }
     type Ref { name: String! }
     type Repository {
-        id: ID!, name: String!, pushedAt: DateTime, diskUsage: Int
+        id: ID!, name: String!, pushedAt: DateTime, diskUsage: Int, isPrivate: Boolean!
         isArchived: Boolean!, isFork: Boolean!, isEmpty: Boolean!, defaultBranchRef: Ref
     }
     type PageInfo { hasNextPage: Boolean!, endCursor: String }
@@ -46,6 +46,7 @@ class Repo:
     disk_kb: int | None = 1024
     archived: bool = False
     fork: bool = False
+    private: bool = False
     empty: bool = False
     affiliation: str = "OWNER"
     null_node: bool = False
@@ -79,6 +80,7 @@ def node(repo):
         "diskUsage": repo.disk_kb,
         "isArchived": repo.archived,
         "isFork": repo.fork,
+        "isPrivate": repo.private,
         "isEmpty": repo.empty,
         "defaultBranchRef": default_branch_ref(repo),
     }

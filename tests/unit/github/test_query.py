@@ -24,7 +24,7 @@ SPENT = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(NOW + 90)}
 SPENT["date"] = formatdate(NOW, usegmt=True)
 SECONDARY = {"message": "You have exceeded a secondary rate limit."}
 NODE = {"id": "R_1", "name": "api", "pushedAt": None, "diskUsage": None}
-NODE |= {"isArchived": False, "isFork": False, "isEmpty": True}
+NODE |= {"isArchived": False, "isFork": False, "isPrivate": False, "isEmpty": True}
 
 
 def page(nodes):
@@ -93,3 +93,14 @@ def test_a_classic_token_without_repo_is_noticed(scopes, is_public_only):
 @pytest.mark.parametrize("token", ["ghs_app", "github_pat_fine"])
 def test_a_token_of_a_kind_without_scopes_is_not_said_to_lack_one(token):
     assert not meaning(200, page([NODE]), {"x-oauth-scopes": ""}, token).is_public_only
+
+
+@pytest.mark.parametrize("kind", ["FORBIDDEN", "RESOURCE_LIMITS_EXCEEDED", None])
+@pytest.mark.parametrize("may_name_private", [True, False])
+def test_the_error_of_a_broken_page_is_quoted_only_if_it_may_name_a_private_repository(
+    kind, may_name_private
+):
+    reply = Reply(200, {}, json.dumps(page(None) | error(kind, "acme/merger is locked")).encode())
+    with pytest.raises(ApiError) as raised:
+        interpret(reply, access_to("https://git.example.com"), may_name_private=may_name_private)
+    assert ("merger" in str(raised.value)) == may_name_private

@@ -59,7 +59,7 @@ def read_baseline(path: str) -> Baseline:
         raise DamagedBaseline(source, str(problem).rstrip(".")) from None
     if not any(known.is_recorded for known in baseline.repositories.values()):
         # Such a baseline comes from a night that failed, perhaps with a mistyped organization.
-        return replace(baseline, organization=None, started_at=None)
+        return replace(baseline, organization=None, caught_up_at=None)
     is_any_running = any(known.job.running for known in baseline.repositories.values())
     if is_any_running and not is_foreach_running(path):
         return after_kill(baseline)
@@ -87,7 +87,7 @@ def from_snapshot(snapshot: Snapshot) -> Baseline:
     return Baseline(
         source=snapshot.source,
         organization=snapshot.organization,
-        started_at=snapshot.started_at,
+        caught_up_at=snapshot.started_at,
         repositories={
             key: transitions.acknowledged(NOT_KNOWN, "added", entry, time)
             for key, entry in snapshot.digested().items()
@@ -138,7 +138,7 @@ def _parse_v2(head: Record, lines: Iterable[Line], source: str) -> tuple[Baselin
     baseline = Baseline(
         source=source,
         organization=head.get("organization"),
-        started_at=parse_time(head.get("started_at")),
+        caught_up_at=parse_time(head.get("started_at")),
         seen_at=parse_time(head.get("seen_at")),
         problem=head.get("problem"),
         problem_at=parse_time(head.get("problem_at")),
@@ -178,7 +178,7 @@ def _head(baseline: Baseline) -> Record:
         "type": "baseline",
         "schema": SCHEMA,
         "organization": baseline.organization,
-        "started_at": record_time(baseline.started_at),
+        "started_at": record_time(baseline.caught_up_at),
         "seen_at": record_time(baseline.seen_at),
         "problem": baseline.problem,
         "problem_at": record_time(baseline.problem_at),

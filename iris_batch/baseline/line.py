@@ -60,8 +60,8 @@ def known_in(line: Record) -> Known:
         result=_result_in(line) if line.get("digest") else None,
         job=_shared_job(
             kind=line.get("unfinished"),
-            tried_at=line.get("tried_at"),
-            attempted_at=line.get("attempted_at"),
+            snapshot_began_at=line.get("tried_at"),
+            began_at=line.get("attempted_at"),
             running=line.get("running") or False,
             failures=line.get("failures") or 0,
             last_failure=line.get("last_failure"),
@@ -101,9 +101,9 @@ def line_of(github_id: str, known: Known) -> str:
     left_out_if_none = (
         ("handled_at", result.handled_at),
         ("listed_at", known.findings.listed_at),
-        ("tried_at", known.job.tried_at),
+        ("tried_at", known.job.snapshot_began_at),
         ("marked_at", known.requests.marked_at),
-        ("attempted_at", known.job.attempted_at),
+        ("attempted_at", known.job.began_at),
         ("restore_attempted_at", known.restore_attempted_at),
         ("unfinished", known.job.kind),
         ("running", known.job.running or None),

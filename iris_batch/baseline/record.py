@@ -7,17 +7,20 @@ import functools
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
+from iris_batch.reasons import ReasonName
 from iris_batch.snapshot.file import Entry
 from iris_batch.times import parse_time
 
 Kind = Literal["changed", "added", "renamed", "removed", "unknown"]
 
 KILLED = "foreach was killed"
-# A snapshot cannot tell a repository's change for one of these reasons, or since its read failed.
-MISSING = "missing"
-HELD_BACK = "held back"
+
+# Why a snapshot cannot tell a repository's change. A ReasonName means that its read has failed.
+WhyUnknown = ReasonName | Literal["missing", "held back"]
+MISSING: Final = "missing"
+HELD_BACK: Final = "held back"
 
 
 class OvertakenSnapshot(NamedTuple):
@@ -44,11 +47,10 @@ class Result(NamedTuple):
 class UnfinishedJob(NamedTuple):
     """The jobs since the last acknowledgement. They may have left any result."""
 
-    kind: str | None = None  # The last one's kind of change. It is None if no job has begun.
-    # The start of that job's snapshot. A run's jobs share it, so its failures queue as equals.
-    tried_at: str | None = None
-    # The job's own start, with microseconds. It tells a failure after a mark from one before.
-    attempted_at: str | None = None
+    kind: Kind | None = None  # The last one's kind of change. It is None if no job has begun.
+    # A run's jobs share their snapshot, so its failures queue as equals.
+    snapshot_began_at: str | None = None
+    began_at: str | None = None  # With microseconds, to tell if it came before or after a mark.
     running: bool = False  # When `foreach` last saved.
     failures: int = 0  # In a row.
     last_failure: str | None = None
@@ -59,8 +61,8 @@ class Findings(NamedTuple):
 
     listed_at: str | None = None  # The start of the first that listed it, if it has no result.
     new_name: str | None = None
-    pending: str | None = None  # The kind of its change. It stays even if that is undone.
-    unknown: str | None = None  # Why its change could not be told.
+    pending: Kind | None = None  # The kind of its change. It stays even if that is undone.
+    unknown: WhyUnknown | None = None
     excluded: bool = False
 
 
@@ -142,7 +144,7 @@ NOT_KNOWN = Known(name="")
 class Baseline:
     source: str  # The file's name, for messages.
     organization: str | None = None
-    started_at: datetime | None = None  # Of the last snapshot that left nothing pending.
+    caught_up_at: datetime | None = None  # The start of the last snapshot that left none pending.
     seen_at: datetime | None = None  # The start of the latest snapshot.
     problem: str | None = None  # Why the latest snapshot may lack some repositories.
     problem_at: datetime | None = None  # When it began, or was recorded if it does not say.

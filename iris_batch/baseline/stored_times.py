@@ -14,8 +14,8 @@ def newest_time(baseline: Baseline) -> datetime | None:
     """Returns the start of the latest snapshot that a result or a try in the baseline came from."""
     texts: set[str | None] = set()
     for known in baseline.repositories.values():
-        texts.update((known.read_at, known.handled_at, known.job.tried_at))
-    return max(filter(None, [baseline.started_at, *map(parse_time, texts)]), default=None)
+        texts.update((known.read_at, known.handled_at, known.job.snapshot_began_at))
+    return max(filter(None, [baseline.caught_up_at, *map(parse_time, texts)]), default=None)
 
 
 def last_run_time(baseline: Baseline) -> datetime | None:
@@ -55,12 +55,12 @@ def drop_future_times(baseline: Baseline, new: Snapshot) -> tuple[Baseline, str 
         key: transitions.found_wrong_clock(known, if_past)
         for key, known in baseline.repositories.items()
     }
-    started_at = parse_time(if_past(record_time(baseline.started_at)))
+    caught_up_at = parse_time(if_past(record_time(baseline.caught_up_at)))
     warning = (
         f"{baseline.source} holds a time in the future ({record_time(newest)}), which is ignored; "
         "check the clock of this machine, and of the one that takes the snapshots"
     )
-    return replace(baseline, started_at=started_at, repositories=repositories), warning
+    return replace(baseline, caught_up_at=caught_up_at, repositories=repositories), warning
 
 
 def is_too_old(new: Snapshot, baseline: Baseline) -> bool:

@@ -16,6 +16,7 @@ from iris_batch.baseline.record import (
     OvertakenSnapshot,
     Result,
     UnfinishedJob,
+    WhyUnknown,
 )
 from iris_batch.snapshot.file import Entry
 
@@ -44,7 +45,7 @@ def found_pending(known: Known, kind: Kind, name: str) -> Known:
     return known._replace(findings=findings)
 
 
-def found_unknown(known: Known, why: str, name: str) -> Known:
+def found_unknown(known: Known, why: WhyUnknown, name: str) -> Known:
     """Its read has failed, or its removal is held back."""
     new_name = _new_name(known, name)
     if known.findings.pending == "renamed" and new_name != known.findings.new_name:
@@ -81,7 +82,7 @@ def found_wrong_clock(known: Known, if_past: Callable[[str | None], str | None])
         result = result._replace(read_at=read_at, handled_at=handled_at)
     return known._replace(
         result=result,
-        job=known.job._replace(tried_at=if_past(known.job.tried_at)),
+        job=known.job._replace(snapshot_began_at=if_past(known.job.snapshot_began_at)),
         findings=known.findings._replace(listed_at=if_past(known.findings.listed_at)),
     )
 
@@ -116,7 +117,7 @@ def job_began(known: Known, kind: Kind, entry: Entry, time: str | None, now: str
         known = marked(known, None)
     if known.result is None and entry.name:  # If it disappears now, the removal needs this name.
         known = listed_without_result(known, entry, time)
-    job = known.job._replace(kind=kind, running=True, tried_at=time, attempted_at=now)
+    job = known.job._replace(kind=kind, running=True, snapshot_began_at=time, began_at=now)
     return known._replace(job=job)
 
 
@@ -156,7 +157,9 @@ def job_was_killed(known: Known) -> Known:
 def job_was_interrupted(known: Known, earlier_job: UnfinishedJob) -> Known:
     """It gets back the times that give it its place in the queue."""
     job = known.job._replace(
-        running=False, tried_at=earlier_job.tried_at, attempted_at=earlier_job.attempted_at
+        running=False,
+        snapshot_began_at=earlier_job.snapshot_began_at,
+        began_at=earlier_job.began_at,
     )
     return known._replace(job=job)
 

@@ -6,9 +6,11 @@ first line. One checksum covers the columns, another the keys about work, and no
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 
 from iris_batch.baseline.line import known_in
 from iris_batch.baseline.record import Baseline, Known
+from iris_batch.baseline.stored_times import newest_time
 from iris_batch.snapshot.lines import NULL, Line, Shape, check, decode, sha256_of_values
 from iris_batch.snapshot.records import Record
 from iris_batch.times import parse_time, record_time
@@ -44,7 +46,9 @@ def parse(head: Record, lines: Iterable[Line], source: str) -> tuple[Baseline, b
     """Returns the baseline, and whether both checksums match."""
     check(head, _HEAD)
     started_at = parse_time(head.get("started_at"))
-    baseline = Baseline(source=source, organization=head.get("organization"), started_at=started_at)
+    baseline = Baseline(
+        source=source, organization=head.get("organization"), caught_up_at=started_at
+    )
     rows, only_tried = [], []
     ids_by_work = defaultdict(list)
 
@@ -71,6 +75,15 @@ def parse(head: Record, lines: Iterable[Line], source: str) -> tuple[Baseline, b
     checksum = sha256_of_values([baseline.organization, record_time(started_at), rows])
     work_checksum = sha256_of_values([only_tried, groups]) if only_tried or groups else None
     return baseline, (checksum, work_checksum) == (head.get("sha256"), head.get("work_sha256"))
+
+
+def time_for_status(baseline: Baseline) -> datetime | None:
+    """Returns the newest time of a converted baseline, until a snapshot has been recorded in it.
+
+    This format does not say which repositories a filter left out, so their own times would give a
+    false alarm.
+    """
+    return newest_time(baseline) if baseline.seen_at is None else None
 
 
 def _converted(values: Record, record: Record) -> Known:

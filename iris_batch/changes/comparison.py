@@ -10,10 +10,19 @@ from typing import NamedTuple, get_args
 
 from iris_batch.baseline import transitions
 from iris_batch.baseline.file import from_snapshot
-from iris_batch.baseline.record import HELD_BACK, MISSING, NOT_KNOWN, Baseline, Kind, Known
+from iris_batch.baseline.record import (
+    HELD_BACK,
+    MISSING,
+    NOT_KNOWN,
+    Baseline,
+    Kind,
+    Known,
+    WhyUnknown,
+)
 from iris_batch.baseline.stored_times import drop_future_times, is_too_old
 from iris_batch.errors import UsageError
 from iris_batch.filters import NO_FILTERS
+from iris_batch.reasons import ReasonName
 from iris_batch.snapshot.file import Entry, Snapshot
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -54,11 +63,11 @@ class Change(NamedTuple):
         return self.after.pushed_at or self.before.pushed_at
 
     @property
-    def failure_reason(self) -> str | None:
+    def failure_reason(self) -> ReasonName | None:
         return self.after.failure_reason or self.before.failure_reason
 
     @property
-    def why_unknown(self) -> str:
+    def why_unknown(self) -> WhyUnknown:
         return HELD_BACK if self.is_held_back else self.failure_reason or MISSING
 
 

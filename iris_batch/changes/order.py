@@ -82,7 +82,7 @@ def time_of_failure(change: Change) -> datetime:
     """Returns when its last try began. One that has not failed gets the earliest time."""
     if not change.known.job.failures:
         return _EARLIEST
-    return past_time(change.known.job.attempted_at or change.known.job.tried_at)
+    return past_time(change.known.job.began_at or change.known.job.snapshot_began_at)
 
 
 def past_time(text: str | None) -> datetime:
@@ -97,7 +97,7 @@ def _by_waiting_time(changes: list[Change], comparison: Comparison) -> list[Chan
     def place_in_queue(change: Change) -> tuple[datetime, int]:
         # One that failed goes to the back, or a few that always fail would use up every budget.
         known = change.known
-        waiting_since = known.job.tried_at if known.job.failures else known.read_at
+        waiting_since = known.job.snapshot_began_at if known.job.failures else known.read_at
         return parse_time(waiting_since) or _EARLIEST, known.job.failures
 
     def waiting_since(change: Change) -> datetime:

@@ -52,7 +52,7 @@ def newly_excluded(before: Baseline, after: Baseline) -> list[str]:
 
 
 def note_if_caught_up(baseline: Baseline, new: Snapshot, changes: Iterable[Change]) -> Baseline:
-    """Moves `started_at` up to the snapshot if each of its known changes is acknowledged."""
+    """Moves `caught_up_at` up to the snapshot if each of its known changes is acknowledged."""
 
     def is_left(change: Change) -> bool:
         if change.kind == "unknown":
@@ -63,7 +63,8 @@ def note_if_caught_up(baseline: Baseline, new: Snapshot, changes: Iterable[Chang
 
     if new.started_at is None or not new.has_digests or any(map(is_left, changes)):
         return baseline
-    return replace(baseline, started_at=max(new.started_at, baseline.started_at or new.started_at))
+    caught_up_at = max(new.started_at, baseline.caught_up_at or new.started_at)
+    return replace(baseline, caught_up_at=caught_up_at)
 
 
 def _with_facts_of_snapshot(comparison: Comparison) -> Baseline:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from iris_batch.errors import UsageError
 from iris_batch.filters import Filters, filters_from
+from iris_batch.reasons import ReasonName
 from iris_batch.snapshot.lines import (
     NULL,
     CutOff,
@@ -69,7 +70,7 @@ class Entry(NamedTuple):
     disk_kb: int | None = None
     branches: int | None = None
     default_branch: str | None = None
-    failure_reason: str | None = None
+    failure_reason: ReasonName | None = None
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def summary(comparison: Comparison) -> list[str]:
         **{str(kind): counts[kind] for kind in KINDS},
         "to_clone": len(sizes),
         "clone_kb": sum(size or 0 for size in sizes),
-        "since": record_time(comparison.old.started_at),
+        "since": record_time(comparison.old.caught_up_at),
         "whole": comparison.new.why_not_whole is None,
         "failing": len(comparison.failing()),
         "estimated_seconds": estimated_seconds(comparison.changes, comparison.old),

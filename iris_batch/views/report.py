@@ -34,7 +34,7 @@ def render(comparison: Comparison) -> str:
 
 
 def _title(comparison: Comparison) -> str:
-    start, sizes = comparison.old.started_at, comparison.sizes_to_clone()
+    start, sizes = comparison.old.caught_up_at, comparison.sizes_to_clone()
     if sizes:
         count = count_of(len(sizes), "repository", "repositories")
         title = f"{count} to clone, {total_size(sizes)}"

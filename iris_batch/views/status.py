@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+from iris_batch.baseline import v1
 from iris_batch.baseline.record import Baseline, Known
-from iris_batch.baseline.stored_times import last_run_time, last_whole_time, newest_time
+from iris_batch.baseline.stored_times import last_run_time, last_whole_time
 from iris_batch.filters import is_included
 from iris_batch.times import parse_time
 
@@ -59,7 +60,7 @@ class Status:
 def status_of(baseline: Baseline, max_age: float, *, is_running: bool) -> Status:
     now = datetime.now(UTC)
     parsed = functools.cache(parse_time)  # Most repositories share a few times.
-    time_of_v1 = _time_of_v1(baseline)
+    time_of_v1 = v1.time_for_status(baseline)
     counted, excluded = [], []
     for github_id, known in baseline.repositories.items():
         since = parsed(known.read_at if known.result else known.findings.listed_at)
@@ -100,12 +101,3 @@ def _state_of(known: Known) -> State:
     if known.job.failures:
         return "failed"
     return "pending" if known.is_pending else "up_to_date"
-
-
-def _time_of_v1(baseline: Baseline) -> datetime | None:
-    """Returns the newest time of a baseline that has seen no snapshot since it was in format v1.
-
-    That format does not say which repositories a filter left out, so their own times would give a
-    false alarm.
-    """
-    return newest_time(baseline) if baseline.seen_at is None else None

@@ -29,7 +29,9 @@ def redo(offline, file):
 @pytest.fixture
 def fail(file):
     def record(name, *texts, day=2):
-        edit_part(file, name, "job", kind="changed", tried_at=f"2026-11-{day:02}T03:00:00Z")
+        edit_part(
+            file, name, "job", kind="changed", snapshot_began_at=f"2026-11-{day:02}T03:00:00Z"
+        )
         record_failures(file, name, *texts)
 
     return record

@@ -1,8 +1,6 @@
 """Converts between times and text, for records and for people."""
 
-from datetime import UTC, datetime, timedelta
-
-_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+from datetime import UTC, datetime
 
 
 def parse_time(text: object) -> datetime | None:
@@ -31,17 +29,6 @@ def readable_time(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M}" if time else "-"
 
 
-def readable_duration(duration: timedelta) -> str:
-    """Formats a duration in its largest unit, such as "3 days"."""
-    seconds = max(duration.total_seconds(), 0)
-    for unit, length in _UNITS:
-        # A nightly job starts a little earlier on some nights, and that is still one day.
-        if seconds >= 0.95 * length:
-            count = round(seconds / length)
-            return f"1 {unit}" if count == 1 else f"{count} {unit}s"
-    return "<1 minute"
-
-
 def short_duration(seconds: float) -> str:
     """Returns text such as "40 s", "12 min" or "30 h". From 48 hours on, it counts days."""
     if seconds < 59.5:
@@ -55,7 +42,7 @@ def short_duration(seconds: float) -> str:
 
 
 def exact_duration(seconds: float) -> str:
-    """Returns text such as "60 h" or "8 days", in the largest unit that needs no rounding."""
+    """Repeats a limit that the user gave, such as "60 h" or "8 days", without rounding it."""
     seconds = round(seconds, 6)  # 1.1 hours is slightly over 3960 seconds in floating point.
     if seconds > 86400 and seconds % 86400 == 0:
         return f"{seconds / 86400:.0f} days"

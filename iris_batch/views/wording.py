@@ -7,7 +7,7 @@ from iris_batch.baseline.record import Baseline
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Change, Comparison
 from iris_batch.changes.estimate import estimated_seconds
 from iris_batch.text import count_of, list_of, total_size
-from iris_batch.times import parse_time, readable_duration, short_duration
+from iris_batch.times import parse_time, short_duration
 
 LENGTH_WITH_NAMES = 3000  # For a message that has a list of names, of up to 100 characters each.
 
@@ -31,7 +31,8 @@ def waiting_time(change: Change, comparison: Comparison) -> str:
     since = parse_time(change.known.read_at)
     if since is None:
         return "-" if change.before.digest else "new"
-    return readable_duration((comparison.new.started_at or datetime.now(UTC)) - since)
+    now = comparison.new.started_at or datetime.now(UTC)
+    return short_duration((now - since).total_seconds())
 
 
 def failing_analyses(comparison: Comparison) -> str:

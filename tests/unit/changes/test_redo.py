@@ -155,9 +155,9 @@ def test_the_table_says_what_fails_how_often_and_how_and_what_is_only_marked(pen
     result = pending(bad_morning, "--format=table")
     assert result.stdout.splitlines() == [
         "CHANGE   REPOSITORY   SIZE  WAITING  REASON   ANALYSIS FAILED",
-        "changed  a           1 MiB    1 day           3 times: status 3",
-        "changed  b           1 MiB    1 day  redo",
-        "unknown  c           1 MiB    1 day  timeout",
+        "changed  a           1 MiB     24 h           3 times: status 3",
+        "changed  b           1 MiB     24 h  redo",
+        "unknown  c           1 MiB     24 h  timeout",
     ]
     assert result.stderr.endswith("to clone, 1 failing analysis\n")
 

@@ -26,10 +26,10 @@ def test_the_table_has_the_work_first_and_the_largest_on_top(show):
     assert show("table").stdout.splitlines() == [
         "CHANGE   REPOSITORY                  SIZE  WAITING  LAST PUSH (UTC)   REASON",
         "added    web                      3.8 GiB      new  2026-12-25 00:30",
-        "changed  api                            -    1 day  2026-12-01 10:00",
-        "renamed  new-name (was old-name)    1 MiB    1 day  2026-12-01 10:00",
-        "removed  gone                       1 MiB    1 day  2026-12-01 10:00",
-        "unknown  stuck                      1 MiB    1 day  2026-12-01 10:00  timeout",
+        "changed  api                            -     24 h  2026-12-01 10:00",
+        "renamed  new-name (was old-name)    1 MiB     24 h  2026-12-01 10:00",
+        "removed  gone                       1 MiB     24 h  2026-12-01 10:00",
+        "unknown  stuck                      1 MiB     24 h  2026-12-01 10:00  timeout",
     ]
 
 

@@ -33,7 +33,6 @@ _HEAD: Shape = {
     "organization": (str, NULL),
     "problem": (str, NULL),
     "include": (list, NULL),
-    "sha256": (str,),
 }
 _REMEDY = "Restore a copy of the baseline, or delete it to start again with every repository added."
 
@@ -133,9 +132,47 @@ def _parse(lines: Iterator[Line], source: str) -> Baseline:
 
 
 def _parse_v2(head: Record, lines: Iterable[Line], source: str) -> tuple[Baseline, bool]:
-    """Returns the baseline, and whether its checksum matches."""
+    """Returns the baseline, and whether its checksum matches.
+
+    The checksum is first taken of the file as it is, so that it covers a later release's keys.
+    """
+    checksum = head.pop("sha256", None)
+    sha = hashlib.sha256(json_line(head).encode())
+
+    def hashed_lines() -> Iterator[Line]:
+        for line in lines:
+            sha.update(line.text.encode())
+            yield line
+
+    try:
+        baseline = _baseline_in(head, hashed_lines(), source)
+    except ValueError as problem:
+        for _ in hashed_lines():  # The checksum needs the rest of the file.
+            pass
+        if sha.hexdigest() == checksum:
+            raise CannotRead(
+                f"{source} is intact, but is from a later release ({problem}). Upgrade iris-batch."
+            ) from None
+        raise
+    if sha.hexdigest() == checksum:
+        return baseline, True
+    # A tool such as `jq` may have respelled the lines. What counts is how we would write them.
+    return baseline, _checksum(_head(baseline), _known_lines(baseline)) == checksum
+
+
+def _baseline_in(head: Record, lines: Iterable[Line], source: str) -> Baseline:
     check(head, _HEAD)
-    baseline = Baseline(
+    repositories = {}
+    for number, text in lines:
+        try:
+            record = decode(text)
+            known = known_in(record)
+            if record.get("type") != "known" or record["github_id"] in repositories:
+                raise ValueError("it is not the `known` line of a further repository")
+        except ValueError as problem:
+            raise ValueError(f"line {number}: {problem}") from None
+        repositories[record["github_id"]] = known
+    return Baseline(
         source=source,
         organization=head.get("organization"),
         caught_up_at=parse_time(head.get("started_at")),
@@ -144,22 +181,8 @@ def _parse_v2(head: Record, lines: Iterable[Line], source: str) -> tuple[Baselin
         problem_at=parse_time(head.get("problem_at")),
         whole_at=parse_time(head.get("whole_at")),
         include=tuple(map(str, head.get("include") or ())),
+        repositories=repositories,
     )
-    sha = hashlib.sha256(json_line(_head(baseline)).encode())
-    for number, text in lines:
-        sha.update(text.encode())
-        try:
-            record = decode(text)
-            known = known_in(record)
-            if record.get("type") != "known" or record["github_id"] in baseline.repositories:
-                raise ValueError("it is not the `known` line of a further repository")
-        except ValueError as problem:
-            raise ValueError(f"line {number}: {problem}") from None
-        baseline.repositories[record["github_id"]] = known
-    if sha.hexdigest() == head["sha256"]:
-        return baseline, True
-    # A tool such as `jq` may have respelled the lines. What counts is how we would write them.
-    return baseline, _checksum(_head(baseline), _known_lines(baseline)) == head["sha256"]
 
 
 def _known_lines(baseline: Baseline) -> list[str]:

@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import json
 
 import pytest
@@ -150,6 +151,39 @@ def test_recover_leaves_every_file_that_may_be_good(offline, night, file, monkey
         assert status() == 2
     file.write_text(file.read_text().replace("baseline.v2", "baseline.v3"))
     assert status() == 2
+
+
+def write_with_right_checksum(file, head, *records):
+    def line(record):
+        return json.dumps(record, separators=(",", ":")) + "\n"
+
+    del head["sha256"]
+    lines = "".join(map(line, records))
+    checksum = hashlib.sha256((line(head) + lines).encode()).hexdigest()
+    file.write_text(line(head | {"sha256": checksum}) + lines)
+
+
+@pytest.mark.parametrize(
+    ("in_head", "in_record", "more", "status"),
+    [
+        ({"later": {"a": 1.5}}, {}, [], 0),
+        ({}, {"later": "é"}, [], 0),
+        ({"problem": ["of another type"]}, {}, [], 2),
+        ({}, {"failures": "of another type"}, [], 2),
+        ({}, {}, [{"type": "later"}], 2),
+    ],
+)
+def test_a_file_with_a_right_checksum_is_never_damaged(
+    offline, night, pending, file, in_head, in_record, more, status
+):
+    night(whole(A, B))
+    head, a, b = map(json.loads, file.read_text().splitlines())
+    write_with_right_checksum(file, head | in_head, a | in_record, *more, b)
+    before = file.read_bytes()
+    assert (offline("recover", "--baseline", file).status, file.read_bytes()) == (status, before)
+    result = pending(whole(PUSHED, B))
+    assert changes(result) == ([] if status else [("a", "changed")])
+    assert ("Upgrade iris-batch" in result.stderr) == bool(status)
 
 
 def test_a_later_format_is_refused_with_its_remedy(night, file):

@@ -25,6 +25,7 @@ _PUBLIC_ONLY = (
     "the token lacks the scope `repo`, so only public repositories are listed; "
     "add the scope, with gh by `gh auth refresh --scopes repo`"
 )
+_FINE_GRAINED = "github_pat_"
 
 
 @dataclass(kw_only=True)
@@ -57,12 +58,14 @@ class Listing:
         seen_cursors: set[str | None] = {None}
         cursor = None
         pages_with_nothing_new = 0
+        has_private = False
         while True:
             page = self._page_with_fewest_null_nodes(cursor, retrier)
             if cursor is None and page.is_public_only:
                 say(Notice(_PUBLIC_ONLY, is_warning=True))
             new = {r.github_id: r for r in page.repositories if r.github_id not in seen_ids}
             seen_ids.update(new)
+            has_private = has_private or any(repository.private for repository in new.values())
             # Null nodes have no id, so only the cursor shows that they came before.
             is_repeated = cursor is not None and page.has_next and page.cursor in seen_cursors
             yield replace(
@@ -72,6 +75,8 @@ class Listing:
                 null_nodes=() if is_repeated else page.null_nodes,
             )
             if not page.has_next:
+                if not has_private and self.access.token.startswith(_FINE_GRAINED):
+                    say(_no_private_notice(page.organization))
                 return
             pages_with_nothing_new = 0 if new or page.null_nodes else pages_with_nothing_new + 1
             if page.cursor in seen_cursors or pages_with_nothing_new >= _MAX_PAGES_WITH_NOTHING_NEW:
@@ -153,3 +158,12 @@ class Listing:
 
     def _interpret(self, reply: Reply) -> Page:
         return query.interpret(reply, self.access, may_name_private=self.settings.filters.private)
+
+
+def _no_private_notice(organization: str) -> Notice:
+    """It is no warning, because an organization may have only public repositories."""
+    return Notice(
+        f"the fine-grained token lists no private repository; if {organization} has any, check "
+        f"that the token's resource owner is {organization}, that the token does not await "
+        "approval there, and that it has access to them"
+    )

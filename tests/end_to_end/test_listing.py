@@ -99,3 +99,12 @@ def test_no_private_does_not_quote_what_github_says_of_a_null_node(acme, flag, i
     result = acme.snapshot(flag)
     assert result.reasons == {None: "unlisted"}
     assert ("merger" in result.stdout + result.stderr) == is_named
+
+
+def test_quiet_hides_that_a_fine_grained_token_lists_no_private_repository(acme):
+    acme.fill(1).tokens.add("github_pat_fine")
+    env = {"GH_TOKEN": "github_pat_fine"}
+    said = acme.snapshot(env=env).stderr
+    assert "lists no private repository" in said
+    assert "resource owner is acme" in said and "approval" in said
+    assert acme.snapshot("--quiet", env=env).stderr == ""

@@ -271,3 +271,28 @@ def test_the_request_asks_for_stable_ids_and_names_its_client(acme):
     (request,) = acme.requests
     assert request.headers["x-github-next-global-id"] == "1"
     assert request.headers["user-agent"].startswith("iris-batch/")
+
+
+@pytest.mark.parametrize(
+    ("token", "private", "notices"),
+    [
+        ("github_pat_fine", None, 1),
+        ("github_pat_fine", "r0", 0),
+        ("github_pat_fine", "r100", 0),
+        ("ghp_classic", None, 0),
+    ],
+)
+def test_a_fine_grained_token_that_lists_no_private_repository_on_any_page_is_noticed(
+    acme, token, private, notices
+):
+    acme.fill(101).tokens.add(token)
+    if private:
+        acme.repos[private].private = True
+    assert len(list_all(acme, token=token).notices) == notices
+
+
+def test_a_listing_that_fails_does_not_say_that_there_is_no_private_repository(acme):
+    acme.fill(101).tokens.add("github_pat_fine")
+    acme.fault = on_pages(None, Reply(301))
+    listed = list_all(acme, token="github_pat_fine")
+    assert listed.error and listed.notices == []

@@ -18,6 +18,7 @@ from iris_batch.github.errors import (
     TemporaryError,
     describe,
     parse_body,
+    raise_if_address_refused,
     raise_if_temporary,
 )
 from iris_batch.github.retry import Retrier
@@ -123,6 +124,7 @@ class AppToken:
         body = parse_body(reply)
         raise_if_temporary(reply, body)
         if reply.status >= 300:
+            raise_if_address_refused(reply, body)
             raise NoAccess(f"{self._remedy(reply.status, body)} ({describe(reply, body)})")
         if type(body.document.get(key)) is not value_type:
             raise TemporaryError(f"the reply is cut off, or is not GitHub's (HTTP {reply.status})")

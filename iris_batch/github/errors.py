@@ -12,6 +12,12 @@ from iris_batch.errors import IrisError
 from iris_batch.model import Reply
 from iris_batch.network.headers import retry_after, seconds_until_reset
 
+ALLOW_LIST_WORDS = "IP allow list"  # GitHub's, in the REST API and in GraphQL alike.
+ALLOW_LIST_REMEDY = (
+    "the IP allow list of the organization or its enterprise refuses this machine; have an owner "
+    "add this machine's address, or run on a machine that is on the list"
+)
+
 
 class ApiError(IrisError):
     """A request failed. It is not retried, unless a subclass says so.
@@ -108,6 +114,16 @@ def raise_if_temporary(reply: Reply, body: Body) -> None:
         raise TooHeavy(describe(reply, body), wait)
     if reply.status >= 500 or reply.status == 408:
         raise TemporaryError(describe(reply, body), wait)
+
+
+def raise_if_address_refused(reply: Reply, body: Body) -> None:
+    """Raises if the cause of a failed request is an IP allow list, and so not the login."""
+    if any(map(is_about_allow_list, (*body.errors, body.document))):
+        raise NoAccess(f"{ALLOW_LIST_REMEDY} ({describe(reply, body)})")
+
+
+def is_about_allow_list(error: dict[str, Any]) -> bool:
+    return ALLOW_LIST_WORDS in str(error.get("message"))
 
 
 def _is_rate_limit(reply: Reply, body: Body) -> bool:

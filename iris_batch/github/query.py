@@ -5,6 +5,8 @@ from typing import Any
 
 from iris_batch import urls
 from iris_batch.github.errors import (
+    ALLOW_LIST_REMEDY,
+    ALLOW_LIST_WORDS,
     ApiError,
     Body,
     NoAccess,
@@ -13,7 +15,9 @@ from iris_batch.github.errors import (
     TokenRejected,
     TooHeavy,
     describe,
+    is_about_allow_list,
     parse_body,
+    raise_if_address_refused,
     raise_if_temporary,
 )
 from iris_batch.model import Reply, Repository
@@ -72,6 +76,7 @@ def interpret(reply: Reply, access: Access, *, may_name_private: bool = True) ->
     try:
         return _page(reply, body, access)
     except ValueError as problem:
+        raise_if_address_refused(reply, body)
         if body.error_types & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
             raise NoAccess(f"{_GIVE_PERMISSIONS}: {body.message}") from None
         if body.message:
@@ -85,12 +90,17 @@ def _without_words_about_repositories(body: Body) -> Body:
     """Replaces the messages of the errors that came with data, as they may name a repository."""
     if not body.document.get("data"):
         return body
-    return replace(body, errors=[error | {"message": _NOT_QUOTED} for error in body.errors])
+    errors = [
+        error | {"message": ALLOW_LIST_WORDS if is_about_allow_list(error) else _NOT_QUOTED}
+        for error in body.errors
+    ]
+    return replace(body, errors=errors)
 
 
 def _raise_for_status(reply: Reply, body: Body, access: Access) -> None:
     if reply.status == 200:
         return
+    raise_if_address_refused(reply, body)
     what = describe(reply, body)
     if reply.status == 401:
         raise TokenRejected(f"{access.rejected_token_message()} ({what})")
@@ -157,7 +167,8 @@ def _explain_null_node(index: int, body: Body) -> str:
     for error in body.errors:
         path = error.get("path")
         if not isinstance(path, list) or index in path:
-            return f"GitHub gave a null node: {error.get('message')}"
+            cause = ALLOW_LIST_REMEDY if is_about_allow_list(error) else error.get("message")
+            return f"GitHub gave a null node: {cause}"
     return "GitHub gave a null node"
 
 

@@ -5,9 +5,10 @@ import pytest
 from tests.support.acme import Acme, on_reads, program_in
 from tests.support.harness import wait_for
 from tests.support.quick import with_waits
+from tests.support.standin.api import NOT_ON_ALLOW_LIST
 from tests.support.standin.app import App, key
 from tests.support.standin.github import TOKEN
-from tests.support.standin.wire import STALL
+from tests.support.standin.wire import STALL, json_reply
 
 
 @pytest.fixture
@@ -73,3 +74,12 @@ def test_a_signal_during_a_slow_minting_warns_that_a_token_may_be_live(acme, app
     run.process.terminate()
     result = run.finish().check_snapshot()
     assert result.status == 143 and "may be live for an hour" in result.stderr
+
+
+@pytest.mark.parametrize("refused", ["/installation", "/access_tokens", "/graphql"])
+def test_an_ip_allow_list_is_named_as_the_cause_and_not_the_apps_key(acme, app, refused):
+    refusal = json_reply({"message": NOT_ON_ALLOW_LIST}, 403)
+    acme.fault = lambda request: refusal if request.target.endswith(refused) else app(request)
+    result = acme.snapshot(env=app.variables)
+    assert result.status == 1 and "add this machine's address" in result.last["error"]
+    assert "IP allow list of the organization" in result.stderr and "key" not in result.stderr

@@ -30,6 +30,11 @@ SCHEMA = build_schema("""
     type Query { repositoryOwner(login: String!): Owner }
 """)
 
+NOT_ON_ALLOW_LIST = (
+    "Although you appear to have the correct authorization credentials, the `acme` organization "
+    "has an IP allow list enabled, and your IP address is not permitted to access this resource."
+)
+
 ORDERS = {
     "CREATED_AT": lambda repo: ["", repo.number],
     "PUSHED_AT": lambda repo: [repo.pushed_at or "", repo.number],

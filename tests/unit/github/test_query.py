@@ -18,6 +18,7 @@ from iris_batch.github.errors import (
 from iris_batch.github.query import interpret
 from iris_batch.model import Reply
 from tests.support.api import access_to
+from tests.support.standin.api import NOT_ON_ALLOW_LIST
 
 NOW = 1_000_000  # By the server's clock, which is far from this machine's.
 SPENT = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(NOW + 90)}
@@ -104,3 +105,26 @@ def test_the_error_of_a_broken_page_is_quoted_only_if_it_may_name_a_private_repo
     with pytest.raises(ApiError) as raised:
         interpret(reply, access_to("https://git.example.com"), may_name_private=may_name_private)
     assert ("merger" in str(raised.value)) == may_name_private
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (403, {"message": NOT_ON_ALLOW_LIST}),
+        (403, error("FORBIDDEN", NOT_ON_ALLOW_LIST)),
+        (200, error("FORBIDDEN", NOT_ON_ALLOW_LIST) | {"data": {"repositoryOwner": None}}),
+    ],
+)
+@pytest.mark.parametrize("may_name_private", [True, False])
+def test_an_ip_allow_list_is_named_as_the_cause_and_is_final(status, body, may_name_private):
+    reply = Reply(status, {}, json.dumps(body).encode())
+    with pytest.raises(ApiError, match=r"^the IP allow list .* add this machine's") as raised:
+        interpret(reply, access_to("https://git.example.com"), may_name_private=may_name_private)
+    assert raised.type is NoAccess
+
+
+def test_an_ip_allow_list_is_named_as_the_cause_of_a_null_node():
+    (explanation,) = meaning(
+        200, page([None]) | error("FORBIDDEN", NOT_ON_ALLOW_LIST), {}
+    ).null_nodes
+    assert "add this machine's address" in explanation

@@ -28,8 +28,6 @@ from iris_batch.network.headers import seconds_until
 from iris_batch.settings.load import Settings
 from iris_batch.times import parse_time
 
-APP_LOGIN = "the App's login"  # For messages.
-
 _HEADERS = {"Accept": "application/vnd.github+json"}
 _LATE_REPLY_SECONDS = 1
 _REVOKE_SECONDS = 5

@@ -6,14 +6,16 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from iris_batch import urls
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
 from iris_batch.git.default_store import default_store
-from iris_batch.github.app_token import APP_LOGIN, AppToken
-from iris_batch.github.login import Login, find_login
+from iris_batch.github.app_token import AppToken
+from iris_batch.github.login import ANONYMOUS, Login, NoLogin, find_login
 from iris_batch.github.retry import Retrier
+from iris_batch.model import Say
 from iris_batch.network.access import Access
 from iris_batch.network.certificate_copies import temporary_copy
 from iris_batch.network.certificates import Certificates, choose_certificates, tls_context
@@ -23,33 +25,86 @@ from iris_batch.settings.load import Settings
 from iris_batch.waits import Waits
 
 
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    """The login and the certificates of a cycle, or of a run of `foreach`."""
+
+    organization: str
+    settings: Settings
+    waits: Waits
+    certificates: Certificates
+    login: Login
+
+    def access(self, token: str) -> Access:
+        return Access(
+            github_url=self.settings.github_url,
+            token=token,
+            certificates=self.certificates,
+            is_app_token=self.login.is_app,
+            has_api_worked=self.login.app_key is not None,
+        )
+
+    def new_app_token(
+        self,
+        clock: Clock,
+        say: Say,
+        *,
+        limits: Settings | None = None,
+        is_renewal: bool = False,
+        waits_out_outage: bool = True,
+    ) -> AppToken:
+        """Returns a token that is still to be minted. `limits` has its patience and deadline."""
+        assert self.login.app_key
+        retrier = Retrier(
+            activity="the App's login",
+            settings=limits or self.settings,
+            clock=clock,
+            waits=self.waits,
+            say=say,
+            is_url_known_to_work=is_renewal,
+            waits_out_outage=waits_out_outage,
+        )
+        return AppToken(self.login.app_key, self.organization, self.certificates, retrier)
+
+
+def connect(
+    organization: str, settings: Settings, waits: Waits, *, needs_login: bool = True
+) -> Connection:
+    """Checks the machine and finds the login. It makes no request."""
+    certificates = prepare_clients(settings, settings.github_url, settings.graphql_url)
+    try:
+        with explained_if_slow("gh", waits):  # No other source can be slow to find.
+            login = find_login(settings, os.environ)
+    except NoLogin as error:
+        if needs_login:
+            raise
+        console.warn(f"going on without a token, so only public repositories can be read: {error}")
+        login = ANONYMOUS
+    return Connection(
+        organization=organization,
+        settings=settings,
+        waits=waits,
+        certificates=certificates,
+        login=login,
+    )
+
+
 @contextlib.contextmanager
 def logged_in(
     organization: str, settings: Settings, clock: Clock, waits: Waits
 ) -> Iterator[Access]:
     """Yields the access for a cycle. A token that was minted for it is revoked afterwards."""
     check_socks_support(settings.graphql_url)
-    certificates = prepare_clients(settings, settings.github_url, settings.graphql_url)
+    connection = connect(organization, settings, waits)
+    _say_who_reads(organization, settings, connection.login)
     with contextlib.ExitStack() as at_the_end:
-        with explained_if_slow("gh", waits):  # No other source can be slow to find.
-            login = find_login(settings, os.environ)
-        _say_who_reads(organization, settings, login)
-        token = login.token
-        if login.app_key:
-            retrier = Retrier(
-                activity=APP_LOGIN, settings=settings, clock=clock, waits=waits, say=console.notify
-            )
-            app_token = AppToken(login.app_key, organization, certificates, retrier)
+        token = connection.login.token
+        if connection.login.app_key:
+            app_token = connection.new_app_token(clock, console.notify)
             at_the_end.callback(app_token.revoke)
             with explained_if_slow(settings.github_url, waits):
                 token = app_token.mint()
-        yield Access(
-            github_url=settings.github_url,
-            token=token,
-            certificates=certificates,
-            is_app_token=login.is_app,
-            has_api_worked=login.app_key is not None,
-        )
+        yield connection.access(token)
 
 
 def prepare_clients(settings: Settings, *servers: str) -> Certificates:

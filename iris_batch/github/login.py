@@ -34,6 +34,9 @@ class Login:
         return self.app_key is not None or self.token.startswith("ghs_")
 
 
+ANONYMOUS = Login("nowhere")
+
+
 def find_login(settings: Settings, environ: Mapping[str, str]) -> Login:
     if login := _from_variables(secrets.TOKEN_VARIABLES, environ):
         return login

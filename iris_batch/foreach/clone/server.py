@@ -13,7 +13,6 @@ from iris_batch.foreach.clone.tokens import Token, Tokens
 from iris_batch.git.errors import ReadError, refuse_if_not_git
 from iris_batch.git.remote import Remote
 from iris_batch.model import Cloned, Failure
-from iris_batch.network.access import Access
 from iris_batch.network.certificate_copies import CopyError
 from iris_batch.network.root_certificate import RootSearch
 from iris_batch.process.limits import Limit, TimeIsUp
@@ -46,9 +45,7 @@ class Server:
         # So it suits a whole organization, which is mostly small repositories, but not the
         # few busy ones of a usual night.
         self._protocol = 0 if clone_count >= MANY_CLONES else 2
-        self._access = Access(
-            github_url=settings.github_url, token="", certificates=tokens.certificates
-        )
+        self._access = tokens.connection.access(token="")
         self._root_search = RootSearch(self._access, _ROOT_SEARCH_SECONDS)
         self._root_search.start()
         self._outages = Outages(

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,10 +11,9 @@ from dataclasses import dataclass, field, replace
 from iris_batch import waits
 from iris_batch.clock import Clock
 from iris_batch.errors import IrisError, ServerIsDown, UsageError
-from iris_batch.github.app_token import APP_LOGIN, AppToken
-from iris_batch.github.connection import check_socks_support, explained_if_slow, prepare_clients
-from iris_batch.github.login import Login, NoLogin, find_login
-from iris_batch.github.retry import Retrier
+from iris_batch.github.app_token import AppToken
+from iris_batch.github.connection import Connection, check_socks_support, connect
+from iris_batch.github.login import ANONYMOUS
 from iris_batch.output import console
 from iris_batch.process.limits import Limit, RunStopped, StoppedInOutage
 from iris_batch.settings.load import Settings
@@ -57,12 +55,8 @@ class Tokens:
         with_pull_requests: bool,
     ) -> None:
         """Finds the login as `snapshot` does. For an App, call `mint` next."""
-        self.certificates = prepare_clients(settings, settings.github_url, settings.graphql_url)
-        login = _login_if_any(organization, settings)
-        self._current = Token(login.token)
-        self._app_key = login.app_key
-        self._organization = organization
-        self._settings = settings
+        self.connection = _connect(organization, settings)
+        self._current = Token(self.connection.login.token)
         self._budget_left = budget_left
         self._with_pull_requests = with_pull_requests
         self._say_once = functools.cache(console.notify)  # Each new token would repeat a warning.
@@ -74,19 +68,17 @@ class Tokens:
 
     def mint(self, *, waits_out_outage: bool = True) -> None:
         """Makes a new token the current one, if the login is an App's."""
-        if self._app_key is None:
+        if self.connection.login.app_key is None:
             return
-        patience = min(self._settings.patience, self._budget_left())
-        retrier = Retrier(
-            activity=APP_LOGIN,
-            settings=replace(self._settings, patience=patience, deadline=_LONGEST_LOGIN),
-            clock=Clock(),
-            waits=waits.WAITS,
-            say=self._say_once,
-            is_url_known_to_work=self._current.minted_by is not None,
+        settings = self.connection.settings
+        patience = min(settings.patience, self._budget_left())
+        app_token = self.connection.new_app_token(
+            Clock(),
+            self._say_once,
+            limits=replace(settings, patience=patience, deadline=_LONGEST_LOGIN),
+            is_renewal=self._current.minted_by is not None,
             waits_out_outage=waits_out_outage,
         )
-        app_token = AppToken(self._app_key, self._organization, self.certificates, retrier)
         with self._lock:
             if self._is_closed:
                 raise RunStopped
@@ -164,18 +156,15 @@ class Tokens:
             token.minted_by.revoke()
 
 
-def _login_if_any(organization: str, settings: Settings) -> Login:
-    try:
-        with explained_if_slow("gh", waits.WAITS):
-            login = find_login(settings, os.environ)
-    except NoLogin as error:
-        console.warn(f"going on without a token, so only public repositories can be read: {error}")
-        return Login("nowhere")
-    console.say(f"using the token from {login.source} for {settings.github_url}")
+def _connect(organization: str, settings: Settings) -> Connection:
+    connection = connect(organization, settings, waits.WAITS, needs_login=False)
+    login = connection.login
+    if login is not ANONYMOUS:
+        console.say(f"using the token from {login.source} for {settings.github_url}")
     if login.app_key:
         check_socks_support(settings.graphql_url)
         if not LOGIN.fullmatch(organization):
             raise UsageError(
                 f"the snapshot's organization {organization!r} is not a login. Take a new snapshot."
             )
-    return login
+    return connection

@@ -23,7 +23,7 @@ def main():
         parser.error(f"--beside has only these parts: {', '.join(names)}")
     git = subprocess.check_output(["git", "--version"], text=True).strip()
     print(f"{git}, Python {platform.python_version()}, {os.cpu_count()} cores")
-    print(f"Medians of {arguments.runs}. A git older than 2.46 loses a round trip on each read.")
+    print(f"Medians of {arguments.runs}.")
     for name in arguments.only or names:
         with tempfile.TemporaryDirectory() as folder:
             if arguments.beside:

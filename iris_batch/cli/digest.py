@@ -13,6 +13,7 @@ from iris_batch.clock import Clock
 from iris_batch.cycle.loop import Cycle
 from iris_batch.errors import IrisError, UsageError
 from iris_batch.filters import NO_FILTERS
+from iris_batch.git.version import git_version
 from iris_batch.github.connection import prepare_clients
 from iris_batch.github.query import Page
 from iris_batch.model import Digested, Failure, Notice, Progress, Repository, Say
@@ -64,6 +65,7 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
             github_url=settings.github_url,
             token=token_in(TOKEN_VARIABLES, os.environ),
             certificates=prepare_clients(settings, url),
+            git_version=git_version(),
         )
     cycle = Cycle(
         organization="",

@@ -1,12 +1,23 @@
 """The settings that give git the token for one server alone. They go through its environment.
 
-A read uses a credential helper, because git then relays the server's words about a rejected token,
-which the snapshot quotes. A clone uses a header, because a git older than 2.46 would otherwise
-download public repositories anonymously, which GitHub throttles.
+The first request must carry the token. Otherwise git spends a round trip on a 401, and reads a
+public repository anonymously, which GitHub throttles. A header does that on every git. A read has
+a credential helper, because only then does git relay the server's words about a rejected token.
 """
 
 from iris_batch import urls
 from iris_batch.secrets import git_headers
+
+_FIRST_WITH_PROACTIVE_AUTH = (2, 46)
+
+
+def read_settings(
+    url: str, token: str, variable: str, git_version: tuple[int, int] | None
+) -> list[str]:
+    """The token must be in the variable too."""
+    if git_version and git_version >= _FIRST_WITH_PROACTIVE_AUTH:
+        return [*helper_settings(url, variable), "http.proactiveAuth=basic"]
+    return [*helper_settings(url, variable), *header_settings(url, token)]
 
 
 def helper_settings(url: str, variable: str) -> list[str]:

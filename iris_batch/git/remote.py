@@ -11,7 +11,7 @@ import requests
 
 from iris_batch import urls
 from iris_batch.git.errors import ReadError, reply_error, unusable_reply
-from iris_batch.git.login import header_settings, helper_settings
+from iris_batch.git.login import header_settings, read_settings
 from iris_batch.git.run import GitResult, run_git
 from iris_batch.model import Failure
 from iris_batch.network.access import Access
@@ -96,12 +96,11 @@ class Remote:
             variables["GIT_HTTP_LOW_SPEED_LIMIT"] = str(_NEXT_TO_NOTHING)
             variables["GIT_HTTP_LOW_SPEED_TIME"] = str(self.longest_silence)
         token = self.access.token_for(url)
-        if token and self.limit:  # Only a clone has a limit. login.py says why it gets a header.
+        if token and self.limit:  # Only a clone has a limit.
             settings = header_settings(url, token)
         elif token:
             variables["IRIS_GIT_TOKEN"] = token
-            # From git 2.46, the last setting saves the round trip of a 401.
-            settings = [*helper_settings(url, "IRIS_GIT_TOKEN"), "http.proactiveAuth=basic"]
+            settings = read_settings(url, token, "IRIS_GIT_TOKEN", self.access.git_version)
         # git's own limit does not cover a silent TLS handshake. The trace shows the first reply.
         seconds = self.longest_silence if self.is_traced and self.longest_silence else math.inf
         return run_git(

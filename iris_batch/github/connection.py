@@ -6,12 +6,13 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from iris_batch import urls
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
 from iris_batch.git.default_store import default_store
+from iris_batch.git.version import git_version
 from iris_batch.github.app_token import AppToken
 from iris_batch.github.login import ANONYMOUS, Login, NoLogin, find_login
 from iris_batch.github.retry import Retrier
@@ -104,13 +105,13 @@ def logged_in(
             at_the_end.callback(app_token.revoke)
             with explained_if_slow(settings.github_url, waits):
                 token = app_token.mint()
-        yield connection.access(token)
+        yield replace(connection.access(token), git_version=git_version())
 
 
 def prepare_clients(settings: Settings, *servers: str) -> Certificates:
     """Returns the trusted certificates. Raises UsageError for a set-up that can never work."""
     if not shutil.which("git"):
-        raise UsageError("git is not on the PATH: install it, preferably version 2.46 or newer.")
+        raise UsageError("git is not on the PATH: install it, in version 2.34 or newer.")
     for url in filter(urls.is_web, servers):
         proxy_for(urls.origin(url))
     uses_tls = any(url.startswith("https:") for url in servers)

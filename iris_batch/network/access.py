@@ -13,6 +13,7 @@ class Access:
     certificates: Certificates
     is_app_token: bool = False
     has_api_worked: bool = False  # It has minted the token, so its URL is right.
+    git_version: tuple[int, int] | None = None  # Only a read needs it. None if it is unknown.
     # The one CA certificate that the server's chain ends in, once it is known.
     root_certificate: str | None = None
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from iris_batch.secrets import redact
 
 DETAIL_LIMIT = 300
+LENGTH_WITH_NAMES = 3000  # For a message that has a list of names, of up to 100 characters each.
 
 _JSON = json.JSONEncoder(separators=(",", ":"))
 

@@ -111,8 +111,8 @@ def snoozed(known: Known, until: str | None) -> Known:
 
 def job_began(known: Known, kind: Kind, entry: Entry, time: str | None, now: str) -> Known:
     marked_at = known.requests.marked_at
-    # During a run, `redo --all` also marks each new repository, since it cannot see whether its
-    # first job has begun. A job that begins after that mark already does what the mark asks for.
+    # `redo --all` also marks each new repository, since it cannot see whether its first job has
+    # begun. A job that begins after that mark already does what the mark asks for.
     if not known.is_recorded and marked_at and marked_at < now:
         known = marked(known, None)
     if known.result is None and entry.name:  # If it disappears now, the removal needs this name.
@@ -177,7 +177,9 @@ def restore_began(known: Known, now: str) -> Known:
 
 
 def restore_succeeded(known: Known) -> Known:
-    return known._replace(restore_attempted_at=None)
+    """Any job that has fetched the repository counts as a restore too."""
+    known = known._replace(restore_attempted_at=None)
+    return known if known.is_pending else snoozed(known, None)
 
 
 def restore_was_interrupted(known: Known, as_planned: Known) -> Known:
@@ -186,9 +188,12 @@ def restore_was_interrupted(known: Known, as_planned: Known) -> Known:
 
 def _up_to_date(known: Known, entry: Entry, result: Result) -> Known:
     """Returns a record with no unfinished job, no finding and no request."""
-    return Known(
-        entry.name, entry.remote_url, result, restore_attempted_at=known.restore_attempted_at
-    )
+    after = Known(entry.name, entry.remote_url, result)
+    if known.restore_attempted_at is None:
+        return after
+    # Its mirror is still missing, and its snooze may be for that.
+    after = after._replace(restore_attempted_at=known.restore_attempted_at)
+    return snoozed(after, known.requests.snoozed_until)
 
 
 def _result_of(

@@ -82,6 +82,9 @@ class Comparison:
     def of(self, *kinds: Kind) -> list[Change]:
         return [change for change in self.changes if change.kind in kinds]
 
+    def held_back(self) -> list[Change]:
+        return [change for change in self.changes if change.is_held_back]
+
     def failing(self) -> list[Change]:
         """Returns the changes on which `foreach` failed when it last tried them."""
         return [change for change in self.changes if change.known.job.failures]
@@ -137,35 +140,49 @@ def usual_removals(baseline: Baseline) -> int:
     return min(max(len(baseline.recorded) // 5, 3), 20)
 
 
-def hold_back_removals(comparison: Comparison, max_removals: int) -> Comparison:
-    """If there are more removals than that, all of them become `unknown`, with a warning."""
-    removed = len(comparison.of("removed"))
-    if removed <= max_removals:
+def hold_back_removals(
+    comparison: Comparison, max_removals: int, but: Container[str] = ()
+) -> Comparison:
+    """If there are more removals than that, they become `unknown`, with a warning.
+
+    `but` has the ids of those that the user has named, and so knows to be gone.
+    """
+    removals = comparison.of("removed")
+    held_back = {change.github_id for change in removals if change.github_id not in but}
+    if len(removals) <= max_removals or not held_back:
         return comparison
     changes = [
-        change._replace(kind="unknown", is_held_back=True) if change.kind == "removed" else change
+        change._replace(kind="unknown", is_held_back=True)
+        if change.github_id in held_back
+        else change
         for change in comparison.changes
     ]
+    which = "they are" if len(held_back) == len(removals) else "those that you did not name are"
     warning = (
-        f"{removed} of {len(comparison.old.recorded)} repositories are missing, which is more than "
-        f"--max-removals {max_removals}, so they are held back as unknown; {LOST_ACCESS}. If they "
-        f"are really gone, run once with --max-removals {removed}"
+        f"{len(removals)} of {len(comparison.old.recorded)} repositories are missing, which is "
+        f"more than --max-removals {max_removals}, so {which} held back as unknown; {LOST_ACCESS}. "
+        f"If they are really gone, run once with --max-removals {len(removals)}"
     )
     return replace(comparison, changes=changes, warnings=[*comparison.warnings, warning])
 
 
 def for_display(comparison: Comparison, max_removals: int | None) -> Comparison:
-    """Returns the comparison as `diff` and `report` show it, with all their warnings."""
+    """Returns the comparison as it is shown by a command that records nothing."""
     if max_removals is not None:
         comparison = hold_back_removals(comparison, max_removals)
-    warnings = comparison.warnings + _warnings_for(comparison.new, comparison.problem)
+    return replace(comparison, warnings=comparison.warnings + warnings_about_the_list(comparison))
+
+
+def warnings_about_the_list(comparison: Comparison) -> list[str]:
+    """Returns what someone should know before they act on a printed list of the changes."""
+    warnings = _warnings_for(comparison.new, comparison.problem)
     removed = len(comparison.of("removed"))
     if removed > usual_removals(comparison.old):
         warnings.append(
             f"{removed} of {len(comparison.old.recorded)} repositories are listed as removed; "
             f"{LOST_ACCESS}, so check the token before you act on this"
         )
-    return replace(comparison, warnings=warnings)
+    return warnings
 
 
 def _drop_other_overtaken_snapshots(baseline: Baseline, new: Snapshot) -> Baseline:

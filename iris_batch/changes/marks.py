@@ -1,28 +1,36 @@
 """Marks repositories, so that they are pending although nobody has pushed."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from iris_batch.baseline import transitions
-from iris_batch.baseline.file import is_foreach_running
 from iris_batch.baseline.record import Baseline, Known
 from iris_batch.baseline.update import BaselineUpdate
+from iris_batch.snapshot.file import Snapshot
 from iris_batch.times import exact_time, parse_time
 
+# A snapshot's start is rounded down to a second, so a mark just before it must not count as later.
+_ROUNDING = timedelta(seconds=1)
 
-def mark_for_redo(update: BaselineUpdate, github_ids: Iterable[str]) -> int:
-    """Makes these repositories pending again, and returns how many it has marked."""
-    baseline, now = update.before, exact_time(datetime.now(UTC))
-    is_running = is_foreach_running(baseline.source)
-    marked = {}
-    for github_id in github_ids:
-        known = baseline.repositories.get(github_id)
-        # One that was never acknowledged is pending anyway, unless its first job has just begun.
-        if known and (known.result or is_running):
-            marked[github_id] = transitions.marked(known, now)
+
+def mark_for_redo(update: BaselineUpdate, github_ids: Iterable[str]) -> None:
+    """Also marks those that are pending, since work on them may already have begun."""
+    records, now = update.before.repositories, exact_time(datetime.now(UTC))
+    marked = {key: transitions.marked(records[key], now) for key in github_ids if key in records}
     if marked:
-        update.write(baseline.updated(marked))
-    return len(marked)
+        update.write(update.before.updated(marked))
+
+
+def mark_after_snapshot(known: Known, new: Snapshot) -> str | None:
+    """Returns the repository's mark if work on that snapshot may have begun before it."""
+    if known.requests.marked_at is None:
+        return None
+    now = datetime.now(UTC)
+    # A time in the future is from a wrong clock, and would keep the mark for ever.
+    marked_at = min(parse_time(known.requests.marked_at) or now, now)
+    if new.ended_at and marked_at - new.ended_at <= _ROUNDING:
+        return None
+    return exact_time(marked_at)
 
 
 def due_for_redo(baseline: Baseline, seconds: float) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from iris_batch.baseline.record import Known
 from iris_batch.baseline.stored_times import refuse_if_too_old
 from iris_batch.changes.comparison import TO_CLONE, Change, Comparison
 from iris_batch.changes.estimate import expected_seconds, usual_seconds
@@ -78,11 +79,11 @@ def insert_less_urgent(
     return queue + inserted_before[len(urgent)]
 
 
-def time_of_failure(change: Change) -> datetime:
+def time_of_failure(known: Known) -> datetime:
     """Returns when its last try began. One that has not failed gets the earliest time."""
-    if not change.known.job.failures:
+    if not known.job.failures:
         return _EARLIEST
-    return past_time(change.known.job.began_at or change.known.job.snapshot_began_at)
+    return past_time(known.job.began_at or known.job.snapshot_began_at)
 
 
 def past_time(text: str | None) -> datetime:
@@ -101,12 +102,12 @@ def _by_waiting_time(changes: list[Change], comparison: Comparison) -> list[Chan
         return parse_time(waiting_since) or _EARLIEST, known.job.failures
 
     def waiting_since(change: Change) -> datetime:
-        return max(past_time(change.known.requests.marked_at), time_of_failure(change))
+        return max(past_time(change.known.requests.marked_at), time_of_failure(change.known))
 
     in_order = sorted(changes, key=place_in_queue)
     return insert_less_urgent(
         [change for change in in_order if not change.is_only_marked],
         [change for change in in_order if change.is_only_marked],
-        time_of_failure,
+        lambda change: time_of_failure(change.known),
         waiting_since,
     )

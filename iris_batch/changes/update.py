@@ -1,4 +1,4 @@
-"""Records in the baseline what a snapshot has found, and which of its changes are acknowledged."""
+"""Works out the baseline that follows from a comparison. No IO."""
 
 from collections.abc import Iterable, Set
 from dataclasses import replace
@@ -8,12 +8,15 @@ from iris_batch.baseline import transitions
 from iris_batch.baseline.record import MISSING, NOT_KNOWN, Baseline, Known
 from iris_batch.baseline.stored_times import last_whole_time, refuse_if_too_old, time_to_record
 from iris_batch.changes.comparison import Change, Comparison
+from iris_batch.changes.marks import mark_after_snapshot
 from iris_batch.filters import NO_FILTERS, is_included
 from iris_batch.snapshot.file import Snapshot
 from iris_batch.text import clean
 
 
-def record_snapshot(comparison: Comparison, *, acknowledged: Set[str]) -> Baseline:
+def baseline_after(
+    comparison: Comparison, acknowledged: Set[str], *, keeps_later_marks: bool
+) -> Baseline:
     """Returns the baseline with what the snapshot has found: who is behind, and why.
 
     `acknowledged` has the ids of the repositories whose changes are recorded as done.
@@ -28,6 +31,8 @@ def record_snapshot(comparison: Comparison, *, acknowledged: Set[str]) -> Baseli
         after: Known | None
         if change and change.kind != "unknown" and github_id in acknowledged:
             after = _after_acknowledgement(change, time)
+            if after and keeps_later_marks:
+                after = transitions.marked(after, mark_after_snapshot(known, new))
         elif change:
             after = _after_change(change, new, time)
         elif github_id in new.entries:
@@ -42,24 +47,13 @@ def record_snapshot(comparison: Comparison, *, acknowledged: Set[str]) -> Baseli
     return note_if_caught_up(baseline, new, comparison.changes)
 
 
-def newly_excluded(before: Baseline, after: Baseline) -> list[str]:
-    """Returns the names of the repositories that an update has excluded."""
-    return sorted(
-        known.present_name
-        for github_id, known in after.repositories.items()
-        if known.findings.excluded and not before.repositories[github_id].findings.excluded
-    )
-
-
 def note_if_caught_up(baseline: Baseline, new: Snapshot, changes: Iterable[Change]) -> Baseline:
     """Moves `caught_up_at` up to the snapshot if each of its known changes is acknowledged."""
 
     def is_left(change: Change) -> bool:
         if change.kind == "unknown":
             return False
-        if change.github_id not in baseline.repositories:
-            return change.kind != "removed"  # Any other has been forgotten.
-        return baseline.repositories[change.github_id].findings.pending is not None
+        return baseline.repositories.get(change.github_id, NOT_KNOWN).findings.pending is not None
 
     if new.started_at is None or not new.has_digests or any(map(is_left, changes)):
         return baseline

@@ -15,9 +15,10 @@ from iris_batch.filters import SWITCHES
 Defaults = Mapping[str, object]
 
 # One night can fail without an alarm, since the job itself reports that night.
-DEFAULT_MAX_AGE = 50 * 3600
+_DEFAULT_MAX_AGE = 50 * 3600
 
 _MOST_JOBS = 128
+_DEFAULT_REMOVALS = " (default: a fifth of the recorded ones, from 3 to 20)"
 _SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _CONNECTION_FLAGS = (
     ("--config", "FILE", "a YAML file of settings"),
@@ -73,6 +74,7 @@ def build_parser(defaults: Defaults) -> ArgumentParser:
     _add_redo_arguments(redo)
     ack.add_argument("snapshot", metavar="NEW", help="the snapshot that diff compared")
     ack.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what was handled")
+    _add_max_removals(ack, _DEFAULT_REMOVALS)
     forget.add_argument("repositories", metavar="REPOSITORY", nargs="+", help="what to drop")
     report.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot, or - for stdin")
     report.add_argument("--baseline", metavar="FILE", help="list what changed since this baseline")
@@ -180,7 +182,7 @@ def _add_diff_arguments(parser: ArgumentParser) -> None:
         choices=("jsonl", "table", "todo", "urls", "summary"),
         help="one of the formats below",
     )
-    _add_max_removals(parser)
+    _add_max_removals(parser, " (default: as for foreach with --update, and else no limit)")
     parser.add_argument("--exit-code", action="store_true", help="exit with 1 if there is a change")
     _add_quiet(parser)
 
@@ -236,7 +238,7 @@ def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
         metavar="REPOSITORY",
         help="run COMMAND once for this name, id or URL, pending or not, and acknowledge nothing",
     )
-    _add_max_removals(parser, " (default: a fifth of the recorded ones, from 3 to 20)")
+    _add_max_removals(parser, _DEFAULT_REMOVALS)
     _add_quiet(parser)
     _add_value_flags(parser.add_argument_group("connecting"), defaults, *_CONNECTION_FLAGS)
 
@@ -246,8 +248,8 @@ def _add_status_arguments(parser: ArgumentParser) -> None:
         "--max-age",
         metavar="DURATION",
         type=_duration,
-        default=DEFAULT_MAX_AGE,
-        help=f"how long a repository may be behind (default: {DEFAULT_MAX_AGE / 3600:g}h)",
+        default=_DEFAULT_MAX_AGE,
+        help=f"how long a repository may be behind (default: {_DEFAULT_MAX_AGE / 3600:g}h)",
     )
     parser.add_argument(
         "--format",

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable
 
 from iris_batch.baseline.file import read_baseline
 from iris_batch.baseline.record import Baseline
-from iris_batch.baseline.update import updating
+from iris_batch.baseline.update import say_waiting, updating_between_runs
 from iris_batch.changes.comparison import (
     Comparison,
     compare_snapshots,
     compare_with_baseline,
-    for_display,
+    hold_back_removals,
+    warnings_about_the_list,
 )
-from iris_batch.changes.update import record_snapshot
+from iris_batch.changes.recording import recording_snapshot
 from iris_batch.errors import UsageError
 from iris_batch.output import console, stdout_file
 from iris_batch.output.outlet import print_all
@@ -37,13 +38,12 @@ def run(arguments: Namespace) -> int:
     if arguments.update:
         comparison = _print_and_update(old_path, read_snapshot(new_path), arguments)
     else:
-        if arguments.baseline is None:
-            comparison = compare_snapshots(read_snapshot(old_path), read_snapshot(new_path))
-        else:
-            comparison = _compare(read_baseline(old_path), read_snapshot(new_path))
-        comparison = for_display(comparison, arguments.max_removals)
-        print_all(_lines(comparison, arguments))
-    _print_closing_lines(comparison, arguments)
+        comparison = _print(old_path, new_path, arguments)
+    for warning in warnings_about_the_list(comparison):
+        console.warn(warning)
+    _print_closing_line(comparison, arguments)
+    if arguments.update and comparison.held_back():
+        return 1
     return 1 if comparison.changes and arguments.exit_code else 0
 
 
@@ -60,34 +60,48 @@ def _two_paths(arguments: Namespace) -> list[str]:
     return paths
 
 
-def _compare(baseline: Baseline, new: Snapshot) -> Comparison:
+def _print(old_path: str, new_path: str, arguments: Namespace) -> Comparison:
+    if arguments.baseline is None:
+        comparison = compare_snapshots(read_snapshot(old_path), read_snapshot(new_path))
+    else:
+        comparison = compare_with_baseline(read_baseline(old_path), read_snapshot(new_path))
+        _say_if_first_run(comparison.old)
+    if arguments.max_removals is not None:
+        comparison = hold_back_removals(comparison, arguments.max_removals)
+    print_all(_lines(comparison, arguments))
+    for warning in comparison.warnings:
+        console.warn(warning)
+    return comparison
+
+
+def _print_and_update(path: str, new: Snapshot, arguments: Namespace) -> Comparison:
+    """Prints the changes, and replaces the baseline only once the last line is safely out."""
+    with recording_snapshot(
+        updating_between_runs(path, on_wait=lambda: say_waiting(path)),
+        new,
+        max_removals=arguments.max_removals,
+        acknowledges_all=True,
+        keeps_later_marks=False,  # Each marked repository is in the list that is printed now.
+    ) as recording:
+        _say_if_first_run(recording.comparison.old)
+        print_all(_lines(recording.comparison, arguments))
+        stdout_file.flush_to_disk()
+    return recording.comparison
+
+
+def _say_if_first_run(baseline: Baseline) -> None:
     if not baseline.recorded:
         cause = "no repository in the baseline" if baseline.exists else "no baseline at"
         console.say(
             f"{cause} {baseline.source}: this is a first run, so all that was read counts as added"
         )
-    return compare_with_baseline(baseline, new)
 
 
 def _lines(comparison: Comparison, arguments: Namespace) -> Iterable[str]:
     return _FORMATS[arguments.format or "jsonl"](comparison)
 
 
-def _print_and_update(path: str, new: Snapshot, arguments: Namespace) -> Comparison:
-    """Prints the changes, and replaces the baseline only once the last line is safely out."""
-    with updating(path, lambda: console.say(f"waiting for another update of {path}")) as update:
-        comparison = for_display(_compare(update.before, new), arguments.max_removals)
-        # The draft comes first, so that a full disk is found before any line is printed.
-        everything = {change.github_id for change in comparison.changes}
-        update.write(record_snapshot(comparison, acknowledged=everything))
-        print_all(_lines(comparison, arguments))
-        stdout_file.flush_to_disk()
-    return comparison
-
-
-def _print_closing_lines(comparison: Comparison, arguments: Namespace) -> None:
-    for warning in comparison.warnings:
-        console.warn(warning)
+def _print_closing_line(comparison: Comparison, arguments: Namespace) -> None:
     line = wording.closing_line(comparison)
     if comparison.changes and not arguments.format and os.isatty(1):
         line += "; --format table is easier to read"

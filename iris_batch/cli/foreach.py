@@ -1,7 +1,6 @@
 """`iris-batch foreach`: checks everything that can be checked, and only then starts the jobs."""
 
 import contextlib
-import functools
 import math
 import os
 from argparse import Namespace
@@ -18,14 +17,12 @@ from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Options
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.plan import plan_jobs, read_new
-from iris_batch.foreach.recorder import Recorder, record_killed_jobs
+from iris_batch.foreach.recorder import BaselineOfRun, Recorder
 from iris_batch.foreach.relative_paths import refuse_ambiguous_paths
 from iris_batch.foreach.report.messages import RunMessages
 from iris_batch.foreach.setup import handler_for
-from iris_batch.output import console
 from iris_batch.process.interruption import Interruption
 from iris_batch.settings.load import load_settings
-from iris_batch.views import wording
 
 
 def run(arguments: Namespace, interruption: Interruption) -> int:
@@ -94,16 +91,18 @@ def _run_all(
 ) -> None:
     path = arguments.baseline
     mirrors = Mirrors(options.mirrors) if options.mirrors else None
-    say_waiting = functools.partial(console.say, f"waiting for another update of {path}")
+    baseline = BaselineOfRun(path)
     with contextlib.ExitStack() as cleanup:
         with interruption.raise_on_signal():  # No job begins in this block.
             # This comes before any save, since those folders may have filled the disk.
             temporary_folders.remove_folders_of_dead_run(lock, path, options.mirrors)
-            record_killed_jobs(path, say_waiting)
+            baseline.record_killed_jobs()
             new = read_new(arguments.snapshot, options)
-            recorder = Recorder(path, new, arguments.max_removals, say_waiting)
-            jobs = plan_jobs(recorder.comparison, options, mirrors)
-            messages.say_what_is_pending(recorder.comparison, jobs)
+            with baseline.recording(new, arguments.max_removals) as recording:
+                comparison = recording.comparison
+                jobs = plan_jobs(comparison, options, mirrors)
+            del recording  # Each save replaces its baseline, which would otherwise stay in memory.
+            messages.say_what_is_pending(comparison, jobs)
 
             folder, folders = None, []
             if jobs and options.uses_clones:
@@ -113,12 +112,11 @@ def _run_all(
                 folders = [folder, mirrors.staging] if mirrors else [folder]
             cleanup.enter_context(temporary_folders.created(folders))
             handler = cleanup.enter_context(handler_for(jobs, new, options, clock, folder, mirrors))
-            if excluded := recorder.save_what_is_pending():
-                console.warn(wording.exclusion_warning(excluded), wording.LENGTH_WITH_NAMES)
 
         # Only with --all-changes can a later removal or rename delete the results under a name.
-        unknown = recorder.comparison.of("unknown") if options.all_changes else []
+        unknown = comparison.of("unknown") if options.all_changes else []
         queue = JobQueue(jobs, size=options.jobs, budget=options.budget, unknown=unknown)
+        recorder = Recorder(baseline, comparison)
         run = Run(queue, handler, recorder, clock, interruption.has_happened)
         for ended in run.steps():
             for outcome in ended:
@@ -127,7 +125,7 @@ def _run_all(
             messages.tick(queue)
 
     was_cut_short = handler.stop.is_set() or run.error is not None
-    messages.say_how_it_ended(queue, recorder.baseline, was_cut_short=was_cut_short)
+    messages.say_how_it_ended(queue, comparison.old, was_cut_short=was_cut_short)
     if run.error:
         raise run.error
     interruption.raise_if_happened()

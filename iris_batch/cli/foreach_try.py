@@ -37,7 +37,7 @@ def try_one(
             new = read_new(arguments.snapshot, options)
             comparison = compare_with_baseline(read_baseline(arguments.baseline), new)
             job = job_to_try(arguments.repository_to_try, comparison, options)
-            console.say(f"trying {job.change.name}, and acknowledging nothing")
+            console.say(f"trying {job.name}, and acknowledging nothing")
 
             folder, folder_to_keep, folders = None, None, []
             if options.uses_clones:
@@ -64,7 +64,7 @@ def try_one(
         console.say(job_line(outcome))
     else:
         console.warn(
-            f"{job.change.name} has no branch, so the command was not run. "
+            f"{job.name} has no branch, so the command was not run. "
             "Add --all-changes to run it all the same."
         )
     return 0
@@ -87,7 +87,7 @@ def _handle_between_marks(
                     mark_for_redo(update, [job.github_id])
         except UsageError as error:
             warn_once(
-                f"the command may overwrite the result of {job.change.name}, which could not be "
+                f"the command may overwrite the result of {job.name}, which could not be "
                 f"made pending again. Run `iris-batch redo` for it later. The cause: {error}"
             )
 

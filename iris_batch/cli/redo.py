@@ -27,11 +27,16 @@ def run(arguments: Namespace) -> int:
             github_ids = due_for_redo(baseline, arguments.older_than)
         else:
             github_ids, problems = _select_recorded(words, baseline)
-        count = mark_for_redo(update, github_ids)
+        mark_for_redo(update, github_ids)
     for problem in problems:
         console.error(problem)
-    why_none = "" if baseline.exists else f", as there is no baseline at {arguments.baseline}"
-    console.say(f"marked {count_of(count, 'repository', 'repositories')}{why_none}")
+    never_done = {key for key in github_ids if words and not baseline.repositories[key].result}
+    for name in sorted(baseline.repositories[key].present_name for key in never_done):
+        console.say(f"{name} is pending already, since no job for it has succeeded yet")
+    count = len(github_ids - never_done)
+    if count or not never_done:
+        why_none = "" if baseline.exists else f", as there is no baseline at {arguments.baseline}"
+        console.say(f"marked {count_of(count, 'repository', 'repositories')}{why_none}")
     return 1 if problems else 0
 
 

@@ -7,13 +7,11 @@ from iris_batch.baseline import transitions
 from iris_batch.baseline.record import Baseline
 from iris_batch.baseline.update import updating
 from iris_batch.changes.selection import expand_stdin, select_in_baseline
-from iris_batch.cli.arguments import DEFAULT_MAX_AGE
 from iris_batch.errors import UsageError
 from iris_batch.output import console
 from iris_batch.text import count_of
 from iris_batch.times import readable_time, record_time
-from iris_batch.views.status import status_of
-from iris_batch.views.status_table import rows_of
+from iris_batch.views.status import ids_that_can_be_snoozed
 
 
 def run(arguments: Namespace) -> int:
@@ -22,7 +20,7 @@ def run(arguments: Namespace) -> int:
     with updating(arguments.baseline) as update:
         baseline = update.before
         named, problems = select_in_baseline(words, baseline)
-        github_ids = named & _ids_with_a_row(baseline)
+        github_ids = named & ids_that_can_be_snoozed(baseline)
         snoozed = {
             key: transitions.snoozed(baseline.repositories[key], record_time(end))
             for key in github_ids
@@ -51,20 +49,11 @@ def _end_after(seconds: float) -> datetime | None:
         raise UsageError("--for ends after the year 9999. Give a shorter time.") from None
 
 
-def _ids_with_a_row(baseline: Baseline) -> set[str]:
-    """Returns the repositories that `status` lists.
-
-    Only those can be snoozed, so that a snooze does not hide a problem that begins later.
-    """
-    status = status_of(baseline, DEFAULT_MAX_AGE, is_running=False)
-    return {row.github_id for row in rows_of(status)}
-
-
 def _why_skipped(baseline: Baseline, github_id: str) -> str:
     known = baseline.repositories[github_id]
     if known.findings.excluded:
         return f"{known.present_name} was skipped, since it is excluded and gives no alarm anyway"
     return (
         f"{known.present_name} was skipped, since it has no problem of its own; "
-        "`iris-batch status` has a row for each repository that can be snoozed"
+        "`iris-batch status` lists those that have"
     )

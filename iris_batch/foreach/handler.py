@@ -104,23 +104,23 @@ class _Steps:
         self._limit.check()
         if job.is_restore:
             return self._restore_mirror()
-        if mirrors and job.change.kind == "renamed":
+        if mirrors and job.kind == "renamed":
             mirrors.follow_rename(job.words, self._limit)
         if self._handler.temporary_folder:
             with _folder_for_one_job(self._handler.temporary_folder) as folder:
                 self._clone_and_run_command(folder)
         elif self._wants_command(job.has_content):
             self._run_command(is_mirror=False)
-        if mirrors and job.change.kind == "removed":
+        if mirrors and job.kind == "removed":
             mirrors.set_aside(job.github_id)
         return Ending.DONE
 
     def _restore_mirror(self) -> Ending:
         mirrors, server = self._handler.mirrors, self._handler.server
         assert mirrors and server
-        digest = self._job.change.before.digest
+        digest = self._job.known.as_entry().digest
         self.cloned = mirrors.restore(self._job.words, digest, server, self._limit)
-        return Ending.DONE if self.cloned.digest == digest else Ending.SKIPPED
+        return Ending.DONE if self.cloned.digest == digest else Ending.DISCARDED
 
     def _wants_command(self, has_content: bool) -> bool:
         return self._options.command is not None and (has_content or self._options.all_changes)

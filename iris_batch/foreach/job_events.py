@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from iris_batch.baseline import transitions
 from iris_batch.baseline.record import NOT_KNOWN, Known, OvertakenSnapshot
+from iris_batch.changes.comparison import Change
 from iris_batch.foreach.jobs import Ending, Job, Outcome
 from iris_batch.snapshot.file import Entry, Snapshot
 from iris_batch.times import exact_time
@@ -24,36 +25,28 @@ class Records:
     new: Snapshot
     time: str | None  # What is recorded as the start of that snapshot.
 
-    def apply(self, event: Start | Outcome, *, is_taken_over: bool) -> None:
-        """Records the start or the end of a job.
-
-        The job is taken over if another command has acknowledged or forgotten its repository.
-        """
+    def apply(self, event: Start | Outcome) -> None:
+        """Records the start or the end of a job."""
         job = event.job
         known = self.by_id.get(job.github_id)
-        if job.is_restore:
-            if known and not is_taken_over:
-                self.by_id[job.github_id] = _after_restore_event(known, event)
+        if known is None:  # The file was deleted during the run, so the next snapshot adds it.
+            return
+        if job.change is None:
+            self.by_id[job.github_id] = _after_restore_event(known, event)
         elif isinstance(event, Start):
-            if not is_taken_over:
-                self._begin(known or NOT_KNOWN, job, event.started_at)
+            self.by_id[job.github_id] = transitions.job_began(
+                known, job.change.kind, job.entry, self.time, exact_time(event.started_at)
+            )
             self._put_namesakes_in_doubt(job)
-        elif is_taken_over or known is None or known.job.kind is None:  # Its start is gone.
-            self._end_taken_over(known, event)
         else:
-            self._end(known, event)
-
-    def _begin(self, known: Known, job: Job, started_at: datetime) -> None:
-        self.by_id[job.github_id] = transitions.job_began(
-            known, job.change.kind, job.change.after, self.time, exact_time(started_at)
-        )
+            self._end(known, job.change, event)
 
     def _put_namesakes_in_doubt(self, job: Job) -> None:
         """Makes the other repositories with the job's old or new name pending.
 
         The command for a removal or a rename may delete or move the result under either name.
         """
-        old_name, new_name = job.change.before.name.lower(), job.change.name.lower()
+        old_name, new_name = job.known.name.lower(), job.name.lower()
         for github_id in job.at_risk:
             name = self.by_id.get(github_id, NOT_KNOWN).name.lower()
             if name in (old_name, new_name):
@@ -65,8 +58,7 @@ class Records:
         if known := self.by_id.get(github_id):
             self.by_id[github_id] = transitions.result_put_in_doubt(known)
 
-    def _end(self, known: Known, outcome: Outcome) -> None:
-        change = outcome.job.change
+    def _end(self, known: Known, change: Change, outcome: Outcome) -> None:
         if outcome.failure:
             self.by_id[change.github_id] = transitions.job_failed(known, outcome.failure.how)
         elif outcome.ending is not Ending.DONE:
@@ -74,6 +66,8 @@ class Records:
         elif change.kind == "removed":
             self.by_id.pop(change.github_id, None)
         else:
+            if outcome.cloned:
+                known = transitions.restore_succeeded(known)
             analyzed, overtaken = _what_was_analyzed(outcome), None
             # A snapshot that is cut off could not be told from a later one with the same digests.
             if analyzed.digest != change.after.digest and self.new.last:
@@ -88,35 +82,20 @@ class Records:
                 as_planned=change.known,
             )
 
-    def _end_taken_over(self, known: Known | None, outcome: Outcome) -> None:
-        """Keeps what the other command recorded, unless this job may have changed the result."""
-        job = outcome.job
-        if outcome.ending is Ending.SKIPPED:
-            return
-        if outcome.ending is Ending.DONE:
-            if known and _has_left_another_result(outcome, known):
-                self._put_in_doubt(job.github_id)
-            return
-        if known is None and job.change.kind == "removed":
-            known = transitions.found_pending(job.change.known, "removed", name="")
-        if known:  # Otherwise it is forgotten, and the next snapshot adds it.
-            self._begin(transitions.result_put_in_doubt(known), job, outcome.started_at)
-            self._end(self.by_id[job.github_id], outcome)
-
 
 def _after_restore_event(known: Known, event: Start | Outcome) -> Known:
     if isinstance(event, Start):
         return transitions.restore_began(known, exact_time(event.started_at))
     if event.ending is Ending.DONE:
         return transitions.restore_succeeded(known)
-    if event.ending in (Ending.SKIPPED, Ending.FAILED):
+    if event.ending in (Ending.DISCARDED, Ending.FAILED):
         return known
-    return transitions.restore_was_interrupted(known, event.job.change.known)
+    return transitions.restore_was_interrupted(known, event.job.known)
 
 
 def _what_was_analyzed(outcome: Outcome) -> Entry:
     """Returns the snapshot's entry, corrected by what has happened between it and the clone."""
-    entry, cloned = outcome.job.change.after, outcome.cloned
+    entry, cloned = outcome.job.entry, outcome.cloned
     if cloned is None:
         return entry
     # If the branch's name is not UTF-8, the API may spell it differently from the clone. Recording
@@ -129,12 +108,3 @@ def _what_was_analyzed(outcome: Outcome) -> Entry:
         branches=cloned.branches,
         default_branch=cloned.default_branch if is_comparable else entry.default_branch,
     )
-
-
-def _has_left_another_result(outcome: Outcome, acknowledged: Known) -> bool:
-    analyzed, recorded = _what_was_analyzed(outcome), acknowledged.as_entry()
-    if analyzed.name != recorded.name:  # After a removal it has no name.
-        return True
-    if outcome.cloned is None:  # Only the command knows which commits it has seen.
-        return False
-    return (analyzed.digest, analyzed.default_branch) != (recorded.digest, recorded.default_branch)

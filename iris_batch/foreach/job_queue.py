@@ -3,8 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 
-from iris_batch.changes.comparison import TO_CLONE, Change
-from iris_batch.foreach.jobs import Ending, Job, Outcome
+from iris_batch.changes.comparison import Change
+from iris_batch.foreach.jobs import Ending, Job, Outcome, changes_of
 from iris_batch.waits import MOST_CLONE_FAILURES
 
 
@@ -39,13 +39,14 @@ class JobQueue:
         self._running_since_start: set[str] = set()
         self._holders: defaultdict[str, set[str]] = defaultdict(set)  # GitHub ids, by name.
 
-        renames = [job.change for job in jobs if job.change.kind == "renamed"]
+        changes = changes_of(jobs)
+        renames = [change for change in changes if change.kind == "renamed"]
         all_renames = _by_old_name(renames)
         failed_renames = _by_old_name(change for change in renames if change.known.job.failures)
-        for job in jobs:
+        for change in changes:
             # In a circle that has both kinds, the renames that have failed hold their names.
-            others = failed_renames if job.change.known.job.failures else all_renames
-            self._hold_name_unless_in_circle(job.change, others)
+            others = failed_renames if change.known.job.failures else all_renames
+            self._hold_name_unless_in_circle(change, others)
         for change in unknown:
             if change.known.job.kind or not change.failure_reason:
                 self._hold_name(change)
@@ -98,10 +99,10 @@ class JobQueue:
         # If a signal ends the run, the jobs that started before any progress count as failed.
         # A change that needed no work is not progress, and neither is a failed removal or rename.
         has_worked = job.fetches or outcome.has_run_command
-        if has_worked and (job.change.kind in TO_CLONE or outcome.ending is Ending.DONE):
+        if has_worked and (not job.frees_a_name or outcome.ending is Ending.DONE):
             self._has_made_progress = True
-        if job.change.kind not in TO_CLONE and outcome.ending in (Ending.DONE, Ending.SKIPPED):
-            self._holders[job.change.before.name.lower()].discard(job.github_id)
+        if job.frees_a_name and outcome.ending is Ending.DONE:
+            self._holders[job.known.name.lower()].discard(job.github_id)
             self._queued.extendleft(reversed(self.waiting))
             self.waiting.clear()
 
@@ -113,7 +114,7 @@ class JobQueue:
         self._phase = max(self._phase, _phase(job))
         self._job_without_company = None if self.running else job
         self.running[job.github_id] = job
-        if job.change.kind not in TO_CLONE:
+        if job.change and job.frees_a_name:
             self._hold_name(job.change)
         if not self._has_made_progress:
             self._running_since_start.add(job.github_id)
@@ -143,16 +144,16 @@ class JobQueue:
         self._holders[change.before.name.lower()].add(change.github_id)
 
     def _must_wait(self, job: Job) -> bool:
-        if job.change.kind == "removed" or job.is_restore:
+        if job.kind in ("removed", "restore"):
             return False
-        holders = self._holders.get(job.change.name.lower(), ())
+        holders = self._holders.get(job.name.lower(), ())
         return any(holder != job.github_id for holder in holders)
 
 
 def _phase(job: Job) -> int:
-    if job.change.known.job.failures:
+    if job.has_failed_before:
         return 2
-    return {"removed": 0, "renamed": 1}.get(job.change.kind, 2)
+    return {"removed": 0, "renamed": 1}.get(job.kind, 2)
 
 
 def _by_old_name(renames: Iterable[Change]) -> dict[str, Change]:

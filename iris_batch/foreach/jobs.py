@@ -1,17 +1,20 @@
 """The records that the parts of a run exchange: what to do, and what came of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from iris_batch.baseline.record import Kind, Known
 from iris_batch.changes.comparison import TO_CLONE, Change
 from iris_batch.digest import NO_BRANCH
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.command import Command
 from iris_batch.model import Cloned
 from iris_batch.settings.load import Settings
-from iris_batch.views.todo import TodoWords
+from iris_batch.snapshot.file import Entry
+from iris_batch.views.todo import Words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,29 +36,50 @@ class Options:
 
 
 class Job(NamedTuple):
-    """The work on one repository."""
+    """The work on one repository: for a change, or else to restore its missing mirror."""
 
-    change: Change
-    words: TodoWords  # Its line in `diff --format todo`, whose fields are fixed.
+    words: Words
+    known: Known  # Its record when the run began.
+    entry: Entry  # It is empty after a removal.
+    change: Change | None = None
     fetches: bool = False  # It gets a clone, or its mirror is brought up to date.
-    is_restore: bool = False  # Nothing is pending. Only its mirror is missing.
     previous_name: str = ""  # For PREVIOUS_REPOSITORY.
     at_risk: tuple[str, ...] = ()  # The ids of others whose result its command may delete or move.
 
     @property
     def github_id(self) -> str:
-        return self.change.github_id
+        return self.words.github_id
+
+    @property
+    def name(self) -> str:
+        return self.entry.name or self.known.name
+
+    @property
+    def kind(self) -> Kind | Literal["restore"]:
+        return self.change.kind if self.change else "restore"
+
+    @property
+    def is_restore(self) -> bool:
+        return self.change is None
+
+    @property
+    def frees_a_name(self) -> bool:
+        return self.kind in ("removed", "renamed")
 
     @property
     def has_failed_before(self) -> bool:
         if self.is_restore:
-            return self.change.known.restore_attempted_at is not None
-        return self.change.known.job.failures > 0
+            return self.known.restore_attempted_at is not None
+        return self.known.job.failures > 0
 
     @property
     def has_content(self) -> bool:
-        """Returns whether there is something to clone, as far as the snapshot knows."""
-        return self.change.kind in TO_CLONE and self.change.after.digest != NO_BRANCH
+        """Returns whether there is something to analyze, as far as the snapshot knows."""
+        return self.kind in TO_CLONE and self.entry.digest != NO_BRANCH
+
+
+def changes_of(jobs: Iterable[Job]) -> list[Change]:
+    return [job.change for job in jobs if job.change]
 
 
 class Ending(Enum):
@@ -63,8 +87,7 @@ class Ending(Enum):
     FAILED = auto()
     INTERRUPTED = auto()  # The run stopped, which is not this repository's fault.
     POSTPONED = auto()  # The server was down, or it gets a try alone. It never counts as failed.
-    # Another command acknowledged or forgot it first, or its restored mirror had another digest.
-    SKIPPED = auto()
+    DISCARDED = auto()  # The mirror that it fetched to restore a missing one had another digest.
 
 
 @dataclass(frozen=True, slots=True)

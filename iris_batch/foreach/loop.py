@@ -59,7 +59,7 @@ class Run:
             return False
         self._recorder.jobs_started(starting)
         # Such a job may be what crashes the machine, and the work before it must not be lost again.
-        if any(job.change.known.job.last_failure == KILLED for job in starting):
+        if any(job.known.job.last_failure == KILLED for job in starting):
             must_save = True
         # A job may delete other repositories' results, so those must first be saved as pending.
         if any(job.at_risk for job in starting):
@@ -86,9 +86,6 @@ class Run:
         return bool(self._jobs.running)
 
     def _start(self, job: Job) -> None:
-        if self._recorder.is_taken_over(job):
-            self._outcomes.put(Outcome(job, Ending.SKIPPED))
-            return
         try:
             future = self._threads.submit(self._handler.handle, job)
         except RuntimeError as error:  # The machine refuses another thread.

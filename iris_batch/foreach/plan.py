@@ -20,7 +20,7 @@ from iris_batch.errors import UsageError
 from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.snapshot.file import Snapshot, read_snapshot
-from iris_batch.views.todo import todo_words
+from iris_batch.views.todo import words_of, words_of_change
 
 
 def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None) -> list[Job]:
@@ -39,7 +39,7 @@ def plan_jobs(comparison: Comparison, options: Options, mirrors: Mirrors | None)
         jobs = insert_less_urgent(
             jobs,
             _restore_jobs(comparison, mirrors, is_parallel=options.jobs > 1),
-            failed_at=lambda job: time_of_failure(job.change),
+            failed_at=lambda job: time_of_failure(job.known),
             waiting_since=_time_of_last_restore,
         )
     return jobs
@@ -116,7 +116,8 @@ def _jobs_for(
     jobs = []
     for change in changes:
         previous_name = names.previous_name(change, namesakes, removed)
-        job = Job(change, todo_words(change, comparison), previous_name=previous_name)
+        words = words_of_change(change, comparison.new)
+        job = Job(words, change.known, change.after, change, previous_name=previous_name)
         # A repository that has lost all its branches needs no clone, but its mirror must follow.
         has_mirror = mirrors and change.kind in TO_CLONE and mirrors.exists(change.github_id)
         if (options.uses_clones and job.has_content) or has_mirror:
@@ -134,17 +135,14 @@ def _restore_jobs(comparison: Comparison, mirrors: Mirrors, *, is_parallel: bool
         if github_id in to_clone:
             continue
         known = comparison.old.repositories[github_id]
-        # The failures of its rename, which is a job of its own, are not those of this job.
-        only_restore = Known(known.name, restore_attempted_at=known.restore_attempted_at)
-        change = Change(github_id, "changed", known.as_entry(), after, only_restore)
-        words = todo_words(change, comparison)
-        if change.before.digest != NO_BRANCH and not mirrors.is_usable(github_id):
-            jobs.append(Job(change, words, fetches=True, is_restore=True, previous_name=known.name))
-    jobs.sort(key=lambda job: job.change.name)
+        words = words_of(github_id, after, comparison.new)
+        if known.as_entry().digest != NO_BRANCH and not mirrors.is_usable(github_id):
+            jobs.append(Job(words, known, after, fetches=True, previous_name=known.name))
+    jobs.sort(key=lambda job: job.name)
     if is_parallel:
-        jobs.sort(key=lambda job: job.change.after.disk_kb or 0, reverse=True)
+        jobs.sort(key=lambda job: job.entry.disk_kb or 0, reverse=True)
     return sorted(jobs, key=_time_of_last_restore)
 
 
 def _time_of_last_restore(job: Job) -> datetime:
-    return past_time(job.change.known.restore_attempted_at)
+    return past_time(job.known.restore_attempted_at)

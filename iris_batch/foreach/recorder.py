@@ -1,21 +1,19 @@
-"""Saves a run's results in the baseline, which other commands may update meanwhile."""
+"""Saves a run's progress in the baseline. Others can add only marks and snoozes meanwhile."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from iris_batch.baseline.file import after_kill, read_baseline
 from iris_batch.baseline.record import NOT_KNOWN, Baseline
 from iris_batch.baseline.stored_times import time_to_record
-from iris_batch.baseline.update import updating
-from iris_batch.changes.comparison import (
-    Comparison,
-    compare_with_baseline,
-    hold_back_removals,
-    usual_removals,
-)
-from iris_batch.changes.update import newly_excluded, note_if_caught_up, record_snapshot
+from iris_batch.baseline.update import BaselineUpdate, say_waiting, updating
+from iris_batch.changes.comparison import Comparison
+from iris_batch.changes.recording import Recording, recording_snapshot
+from iris_batch.changes.update import note_if_caught_up
 from iris_batch.errors import UsageError
 from iris_batch.foreach.job_events import Records, Start
 from iris_batch.foreach.jobs import Ending, Job, Outcome
@@ -27,64 +25,66 @@ class _Busy(Exception):
     pass
 
 
-def record_killed_jobs(path: str, on_wait: Callable[[], None]) -> None:
-    """Call it before the wait for a snapshot, or `status` shows a killed run's jobs as running."""
-    with updating(path, on_wait) as update:
-        after = after_kill(update.before)
-        if after is not update.before:
-            update.write(after)
+class BaselineOfRun:
+    """Keeps the baseline in memory, and reads it again only if another command has updated it."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._baseline: Baseline | None = None
+        self._first_line: bytes | None = None
+
+    def read(self) -> Baseline:
+        first_line = _first_line(self._path)
+        if self._baseline is None or first_line != self._first_line:
+            self._baseline, self._first_line = read_baseline(self._path), first_line
+        return self._baseline
+
+    @contextlib.contextmanager
+    def updating(self, on_wait: Callable[[], None] | None = None) -> Iterator[BaselineUpdate]:
+        on_wait = on_wait or functools.partial(say_waiting, self._path)
+        with updating(self._path, on_wait, read=lambda _: self.read()) as update:
+            yield update
+        if update.written:
+            self._baseline, first_line = update.written
+            self._first_line = first_line.encode()
+
+    def record_killed_jobs(self) -> None:
+        """Call it before the wait for a snapshot, or `status` shows those jobs as running."""
+        with self.updating() as update:
+            after = after_kill(update.before)
+            if after is not update.before:
+                update.write(after)
+
+    def recording(
+        self, new: Snapshot, max_removals: int | None
+    ) -> AbstractContextManager[Recording]:
+        """Saves each change as pending, which must come before any job."""
+        return recording_snapshot(self.updating(), new, max_removals=max_removals)
 
 
 class Recorder:
-    """Keeps the baseline in memory, and reads it again only if another command has updated it."""
+    """Collects the starts and the ends of the jobs, and saves many of them at once."""
 
-    def __init__(
-        self, path: str, new: Snapshot, max_removals: int | None, on_wait: Callable[[], None]
-    ) -> None:
-        """Finds out what is pending. It checks that the file is writable, but writes nothing."""
-        self._path = path
-        self._new = new
-        self._on_wait = on_wait
-        with updating(path, on_wait) as update:
-            self._first_line = _first_line(path)  # It tells this version of the file from others.
-            self.baseline = update.before
-        if max_removals is None:
-            max_removals = usual_removals(self.baseline)
-        self._max_removals = max_removals
-        self.comparison = self._compare(self.baseline)
-        self._time = time_to_record(new, self.comparison.old)
-        self._taken_over: set[str] = set()  # Acknowledged or forgotten by another command.
+    def __init__(self, baseline: BaselineOfRun, comparison: Comparison) -> None:
+        self._baseline = baseline
+        self._comparison = comparison
+        self._time = time_to_record(comparison.new, comparison.old)
         self._unsaved: list[Start | Outcome] = []
-
-    def save_what_is_pending(self) -> list[str]:
-        """Call it before any job begins. Returns the names of the newly excluded repositories."""
-        as_compared = self.baseline
-        with updating(self._path, self._on_wait, self._read_if_changed) as update:
-            is_unchanged = update.before is as_compared
-            comparison = self.comparison if is_unchanged else self._compare(update.before)
-            after = record_snapshot(comparison, acknowledged=set())
-            first_line = update.write(after)
-        self.baseline, self._first_line = after, first_line.encode()
-        planned = {each.github_id for each in self.comparison.changes if each.kind != "unknown"}
-        self._taken_over |= planned - _ids_with_a_change(after)
-        return newly_excluded(comparison.old, after)
 
     @property
     def size(self) -> int:
-        return max(len(self.baseline.repositories), len(self._new.entries))
+        return max(len(self._comparison.old.repositories), len(self._comparison.new.entries))
 
     @property
     def has_unsaved(self) -> bool:
         return bool(self._unsaved)
 
-    def is_taken_over(self, job: Job) -> bool:
-        return job.github_id in self._taken_over
-
     def is_snoozed(self, job: Job) -> bool:
         """Also knows of a snooze that was made while the job was running."""
-        with contextlib.suppress(UsageError):  # The next save reports it.
-            self._read_if_changed(self._path)
-        known = self.baseline.repositories.get(job.github_id, NOT_KNOWN)
+        try:
+            known = self._baseline.read().repositories.get(job.github_id, NOT_KNOWN)
+        except UsageError:  # The next save reports it.
+            return False
         return known.requests.end_of_snooze(datetime.now(UTC)) is not None
 
     def jobs_started(self, jobs: Sequence[Job]) -> None:
@@ -114,29 +114,17 @@ class Recorder:
 
     def save(self, on_wait: Callable[[], None] = lambda: None) -> None:
         """If it raises, nothing is lost, so that it can be called again."""
-        with updating(self._path, on_wait, self._read_if_changed) as update:
-            after = self._with_unsaved(update.before)
-            first_line = update.write(after)
-        self.baseline, self._first_line = after, first_line.encode()
+        with self._baseline.updating(on_wait) as update:
+            update.write(self._with_unsaved(update.before))
         self._unsaved = []
 
-    def _compare(self, baseline: Baseline) -> Comparison:
-        return hold_back_removals(compare_with_baseline(baseline, self._new), self._max_removals)
-
-    def _read_if_changed(self, path: str) -> Baseline:
-        first_line = _first_line(path)
-        if first_line != self._first_line:
-            stored = read_baseline(path)
-            self._taken_over |= _ids_with_a_change(self.baseline) - _ids_with_a_change(stored)
-            self.baseline, self._first_line = stored, first_line
-        return self.baseline
-
     def _with_unsaved(self, baseline: Baseline) -> Baseline:
-        records = Records(dict(baseline.repositories), self._new, self._time)
+        new = self._comparison.new
+        records = Records(dict(baseline.repositories), new, self._time)
         for event in self._unsaved:
-            records.apply(event, is_taken_over=self.is_taken_over(event.job))
+            records.apply(event)
         baseline = replace(baseline, repositories=records.by_id)
-        return note_if_caught_up(baseline, self._new, self.comparison.changes)
+        return note_if_caught_up(baseline, new, self._comparison.changes)
 
 
 def _first_line(path: str) -> bytes | None:
@@ -146,8 +134,3 @@ def _first_line(path: str) -> bytes | None:
             return file.readline(LINE_LIMIT)
     except OSError:
         return None
-
-
-def _ids_with_a_change(baseline: Baseline) -> set[str]:
-    """A repository leaves this set only when it is acknowledged or forgotten."""
-    return {key for key, known in baseline.repositories.items() if known.findings.pending}

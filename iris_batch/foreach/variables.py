@@ -38,7 +38,7 @@ _REPOSITORY_VARIABLES = (
 def own_variables(job: Job, start_directory: str) -> dict[str, str]:
     """Returns the variables that `foreach` sets for the command. A new one belongs here."""
     return {
-        "CHANGE": job.words.kind,
+        "CHANGE": job.kind,
         "PREVIOUS_REPOSITORY": name_word(job.previous_name),
         "REPOSITORY": job.words.name,
         "REPOSITORY_ID": job.words.github_id,

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from iris_batch.errors import UsageError
@@ -87,6 +87,15 @@ class Snapshot:
     @property
     def has_digests(self) -> bool:
         return any(entry.digest for entry in self.entries.values())
+
+    @property
+    def ended_at(self) -> datetime | None:
+        if not (self.started_at and self.last):
+            return None
+        try:
+            return self.started_at + timedelta(seconds=self.last.get("seconds", 0))
+        except (TypeError, ValueError, OverflowError):
+            return self.started_at
 
     @property
     def include(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from iris_batch.changes.estimate import estimated_seconds
 from iris_batch.changes.order import in_todo_order
 from iris_batch.text import json_line
 from iris_batch.times import record_time
-from iris_batch.views.todo import todo_words, url_word
+from iris_batch.views.todo import url_word, words_of_change
 
 
 def jsonl(comparison: Comparison) -> Iterator[str]:
@@ -53,10 +53,12 @@ def summary(comparison: Comparison) -> list[str]:
 
 def remote_urls(comparison: Comparison) -> list[str]:
     """Returns all lines at once, so that an error comes before any line is printed."""
-    return [url_word(change, comparison) + "\n" for change in comparison.of(*TO_CLONE)]
+    return [url_word(change.after, comparison.new) + "\n" for change in comparison.of(*TO_CLONE)]
 
 
 def todo(comparison: Comparison) -> list[str]:
     """Returns all lines at once, so that an error comes before any line is printed."""
-    changes = in_todo_order(comparison)
-    return ["\t".join(todo_words(change, comparison)) + "\n" for change in changes]
+    return [
+        "\t".join([change.kind, *words_of_change(change, comparison.new)]) + "\n"
+        for change in in_todo_order(comparison)
+    ]

@@ -5,17 +5,20 @@ than the maximum age. Only one that is excluded or snoozed is exempt.
 """
 
 import functools
+import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from iris_batch.baseline import v1
-from iris_batch.baseline.record import Baseline, Known
+from iris_batch.baseline.record import MISSING, Baseline, Known
 from iris_batch.baseline.stored_times import last_run_time, last_whole_time
 from iris_batch.filters import is_included
 from iris_batch.times import parse_time
 
 State = Literal["excluded", "running", "unknown", "failed", "pending", "up_to_date"]
+
+_NOT_REACHED = (MISSING, "unfinished")
 
 
 class RepositoryStatus(NamedTuple):
@@ -53,6 +56,28 @@ class Status:
         # Without a whole snapshot, a repository may exist that was never listed.
         return bool(self.counted) and not self.overdue and not self.is_too_old(self.last_whole_at)
 
+    @functools.cached_property
+    def majority_not_reached(self) -> list[RepositoryStatus]:
+        """Returns those that the last snapshot did not reach, if they are the majority."""
+        if self.problem is None:
+            return []
+        not_reached = [each for each in self.counted if each.known.findings.unknown in _NOT_REACHED]
+        return not_reached if 2 * len(not_reached) > len(self.counted) else []
+
+    def with_own_problem(self) -> list[RepositoryStatus]:
+        """Returns the repositories that have a problem of their own, beyond a common cause."""
+        with_common_cause = {each.github_id for each in self.majority_not_reached}
+
+        def has_own_problem(each: RepositoryStatus) -> bool:
+            if each.known.is_pending or each.snoozed_until:
+                return True
+            if each.github_id in with_common_cause:
+                return False
+            is_left_behind = each.is_overdue and not each.was_included
+            return each.state != "up_to_date" or each.age is None or is_left_behind
+
+        return list(filter(has_own_problem, self.counted))
+
     def is_too_old(self, time: datetime | None) -> bool:
         return time is not None and (self.now - time).total_seconds() > self.max_age
 
@@ -89,6 +114,16 @@ def status_of(baseline: Baseline, max_age: float, *, is_running: bool) -> Status
         last_whole_at=last_whole_time(baseline),
         problem=baseline.problem,
     )
+
+
+def ids_that_can_be_snoozed(baseline: Baseline) -> set[str]:
+    """Only a problem that exists can be snoozed, or the snooze would hide one that begins later."""
+    status = status_of(baseline, max_age=math.inf, is_running=False)
+    github_ids = {each.github_id for each in status.with_own_problem()}
+    for each in status.counted:
+        if not each.was_included or each.known.restore_attempted_at:
+            github_ids.add(each.github_id)
+    return github_ids
 
 
 def _state_of(known: Known) -> State:

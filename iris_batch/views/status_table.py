@@ -10,7 +10,6 @@ from iris_batch.views.status import RepositoryStatus, Status
 from iris_batch.views.table import ascii_text
 
 _MOST_ROWS_WHEN_QUIET = 20
-_NOT_REACHED_BY_SNAPSHOT = (MISSING, "unfinished")
 _WHY_UNKNOWN = {
     HELD_BACK: "deleted or hidden from the token, and held back by --max-removals",
     MISSING: "not checked, since it is missing from an incomplete snapshot",
@@ -22,7 +21,7 @@ def status_lines(status: Status, *, is_quiet: bool) -> list[str]:
     """Returns the table, and the sentences below it. Text from outside is made safe."""
     if is_quiet and status.is_ok:
         return []
-    rows = sorted(rows_of(status), key=_longest_behind_first)
+    rows = sorted(status.with_own_problem(), key=_longest_behind_first)
     sentences = [*_common_causes(status), _closing_line(status)]
     if is_quiet:
         rows = [row for row in rows if row.snoozed_until is None]
@@ -31,31 +30,6 @@ def status_lines(status: Status, *, is_quiet: bool) -> list[str]:
             sentences.insert(0, f"{more} more are listed without --quiet.")
             rows = rows[:_MOST_ROWS_WHEN_QUIET]
     return [*_table(rows), *(clean(sentence, limit=1000) + "\n" for sentence in sentences)]
-
-
-def rows_of(status: Status) -> list[RepositoryStatus]:
-    """Returns the repositories that have a problem of their own, beyond a common cause."""
-    summed_up = {each.github_id for each in _majority_not_reached(status)}
-
-    def has_row(each: RepositoryStatus) -> bool:
-        if each.known.is_pending or each.snoozed_until:
-            return True
-        if each.github_id in summed_up:
-            return False
-        is_left_behind = each.is_overdue and not each.was_included
-        return each.state != "up_to_date" or each.age is None or is_left_behind
-
-    return list(filter(has_row, status.counted))
-
-
-def _majority_not_reached(status: Status) -> list[RepositoryStatus]:
-    """Returns the repositories that the last snapshot did not reach, if they are the majority."""
-    if status.problem is None:
-        return []
-    not_reached = [
-        each for each in status.counted if each.known.findings.unknown in _NOT_REACHED_BY_SNAPSHOT
-    ]
-    return not_reached if 2 * len(not_reached) > len(status.counted) else []
 
 
 def _longest_behind_first(row: RepositoryStatus) -> tuple[bool, float, str]:
@@ -85,6 +59,8 @@ def _reasons(row: RepositoryStatus) -> Iterator[str]:
         yield f"its job failed {count_of(job.failures, 'time', 'times')}: {job.last_failure}"
     elif row.known.is_pending and not job.running:
         yield _why_pending(row.known)
+    if row.known.restore_attempted_at:
+        yield "its missing mirror could not be fetched"
 
 
 def _why_pending(known: Known) -> str:
@@ -115,7 +91,7 @@ def _common_causes(status: Status) -> Iterator[str]:
     if status.problem is None:
         return
     yield f"The snapshot of the last run was not whole: {status.problem.rstrip('.')}."
-    if not_reached := _majority_not_reached(status):
+    if not_reached := status.majority_not_reached:
         count = count_of(len(not_reached), "repository", "repositories")
         since = readable_time(max(filter(None, (row.since for row in not_reached)), default=None))
         yield f"So {count} could not be checked after {since} UTC."

@@ -6,17 +6,8 @@ from datetime import UTC, datetime
 from iris_batch.baseline.record import Baseline
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Change, Comparison
 from iris_batch.changes.estimate import estimated_seconds
-from iris_batch.text import count_of, list_of, total_size
+from iris_batch.text import count_of, total_size
 from iris_batch.times import parse_time, short_duration
-
-LENGTH_WITH_NAMES = 3000  # For a message that has a list of names, of up to 100 characters each.
-
-
-def exclusion_warning(excluded: Sequence[str]) -> str:
-    count = count_of(len(excluded), "repository is", "repositories are")
-    whose = "its result is" if len(excluded) == 1 else "their results are"
-    names = list_of(excluded)
-    return f"{count} now excluded by a filter ({names}), so {whose} no longer kept current."
 
 
 def name_with_previous(change: Change) -> str:

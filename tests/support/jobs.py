@@ -4,8 +4,9 @@ from iris_batch.baseline.record import Known, UnfinishedJob
 from iris_batch.changes.comparison import Change
 from iris_batch.foreach.command import Command
 from iris_batch.foreach.jobs import Job, Options
+from iris_batch.foreach.recorder import BaselineOfRun, Recorder
 from iris_batch.snapshot.file import Entry
-from iris_batch.views.todo import TodoWords
+from iris_batch.views.todo import Words
 
 OPTIONS = Options(
     command=Command(["analyze"], "/analyze", "/"),
@@ -25,4 +26,13 @@ def job(kind, name, was=None, failures=0):
     github_id = f"{kind} {name}"
     known = Known(was or name, job=UnfinishedJob(failures=failures))
     change = Change(github_id, kind, Entry(was or name), Entry(name), known)
-    return Job(change, TodoWords(kind, github_id, name, "-"), fetches=kind == "added")
+    return Job(Words(github_id, name, "-"), known, change.after, change, fetches=kind == "added")
+
+
+def begin_run(path, new):
+    """Saves what is pending as `foreach` does, and returns the recorder and the comparison."""
+    baseline = BaselineOfRun(str(path))
+    baseline.record_killed_jobs()
+    with baseline.recording(new, max_removals=99) as recording:
+        comparison = recording.comparison
+    return Recorder(baseline, comparison), comparison

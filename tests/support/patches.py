@@ -25,7 +25,7 @@ from iris_batch.foreach import loop
 from iris_batch.foreach.clone import one_try, server
 from iris_batch.foreach.clone.tokens import Token
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.recorder import Recorder
+from iris_batch.foreach.recorder import BaselineOfRun
 from iris_batch.foreach.save_schedule import SaveSchedule
 from iris_batch.git.errors import ReadError
 from iris_batch.model import timed_out
@@ -185,7 +185,7 @@ def wait_for_go_before_the_first_save():
         while not Path("go").exists():
             time.sleep(0.01)
 
-    _call_first(Recorder, "save_what_is_pending", wait)
+    _call_first(BaselineOfRun, "recording", wait)
 
 
 def let_commands_go_on_when_a_job_is_put_off():

@@ -18,7 +18,7 @@ from iris_batch.model import Cloned
 from iris_batch.output import console
 from iris_batch.process.folders import remove_folder, unique_name
 from iris_batch.process.limits import Limit
-from iris_batch.views.todo import TodoWords
+from iris_batch.views.todo import Words
 
 if TYPE_CHECKING:  # It loads requests, which a night with nothing to fetch does not need.
     from iris_batch.foreach.clone.server import Server
@@ -61,7 +61,7 @@ class Mirrors:
                     )
 
     def update(
-        self, source: TodoWords, server: "Server", limit: Limit, *, has_failed_before: bool
+        self, source: Words, server: "Server", limit: Limit, *, has_failed_before: bool
     ) -> Cloned:
         """Returns the up-to-date mirror. The full check is slow, so it follows only a failure."""
         if not self.exists(source.github_id):
@@ -83,9 +83,7 @@ class Mirrors:
         mirror_upkeep.run_maintenance(mirror, limit)
         return cloned
 
-    def replace_if_damaged(
-        self, source: TodoWords, server: "Server", limit: Limit
-    ) -> Cloned | None:
+    def replace_if_damaged(self, source: Words, server: "Server", limit: Limit) -> Cloned | None:
         """Replaces the mirror only if it fails a check that a fresh clone passes.
 
         Otherwise the fault may be the machine's, such as too little memory.
@@ -98,9 +96,7 @@ class Mirrors:
                 return self._install(source, fresh, damage)
         return None
 
-    def restore(
-        self, source: TodoWords, digest: str | None, server: "Server", limit: Limit
-    ) -> Cloned:
+    def restore(self, source: Words, digest: str | None, server: "Server", limit: Limit) -> Cloned:
         """Fetches a missing mirror, and keeps it only if it has the digest.
 
         It is fetched by name, and that name may have passed to another repository since the
@@ -111,7 +107,7 @@ class Mirrors:
                 return fresh
             return self._install(source, fresh, "it was no repository with branches")
 
-    def follow_rename(self, source: TodoWords, limit: Limit) -> None:
+    def follow_rename(self, source: Words, limit: Limit) -> None:
         """Sets the URL if it can. A mirror too damaged for that is replaced at its next fetch."""
         if self.exists(source.github_id):
             mirror_upkeep.remove_stale_files(self.path(source.github_id))
@@ -131,7 +127,7 @@ class Mirrors:
         return free_path
 
     @contextlib.contextmanager
-    def _fresh_clone(self, source: TodoWords, server: "Server", limit: Limit) -> Iterator[Cloned]:
+    def _fresh_clone(self, source: Words, server: "Server", limit: Limit) -> Iterator[Cloned]:
         """Deletes the clone afterwards, unless the block has installed it."""
         with failing_job_as("mirror not written", self.folder):
             folder = tempfile.mkdtemp(dir=self.staging)
@@ -140,7 +136,7 @@ class Mirrors:
         finally:
             remove_folder(folder)
 
-    def _install(self, source: TodoWords, fresh: Cloned, damage: str = "") -> Cloned:
+    def _install(self, source: Words, fresh: Cloned, damage: str = "") -> Cloned:
         old = self.set_aside(source.github_id)
         with failing_job_as("mirror not written", self.folder):
             os.rename(fresh.path, self.path(source.github_id))

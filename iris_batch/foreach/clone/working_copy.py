@@ -16,14 +16,14 @@ from iris_batch.model import Cloned
 from iris_batch.process.folders import remove_folder
 from iris_batch.process.limits import Limit
 from iris_batch.text import size
-from iris_batch.views.todo import TodoWords
+from iris_batch.views.todo import Words
 
 _UNUSABLE_FOLDER_NAMES = (".", "..", ".git")
 _TRUST_ANY_OWNER = {"GIT_CONFIG_GLOBAL": str(Path(__file__).with_name("safe-directory.gitconfig"))}
 
 
 def check_out(
-    source: TodoWords, cloned: Cloned, folder: str, limit: Limit, *, is_from_mirror: bool
+    source: Words, cloned: Cloned, folder: str, limit: Limit, *, is_from_mirror: bool
 ) -> str:
     """Returns the path of the working copy, which is in the folder. Raises JobFailed."""
     if cloned.default_branch is None:

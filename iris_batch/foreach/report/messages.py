@@ -10,11 +10,11 @@ from iris_batch.clock import Clock
 from iris_batch.foreach.clone.mirrors import SET_ASIDE
 from iris_batch.foreach.command_logs import CommandLogs
 from iris_batch.foreach.job_queue import JobQueue
-from iris_batch.foreach.jobs import Ending, Job, Options, Outcome
+from iris_batch.foreach.jobs import Ending, Job, Options, Outcome, changes_of
 from iris_batch.foreach.report.run_bar import RunBar
 from iris_batch.foreach.report.run_log import RunLog
 from iris_batch.output import console
-from iris_batch.text import count_of, list_of
+from iris_batch.text import LENGTH_WITH_NAMES, count_of, list_of
 from iris_batch.views import wording
 from iris_batch.waits import MOST_CLONE_FAILURES
 
@@ -41,7 +41,7 @@ class RunMessages:
         return bool(self._failed or self._problems)
 
     def say_what_is_pending(self, comparison: Comparison, jobs: Sequence[Job]) -> None:
-        changes = [job.change for job in jobs if not job.is_restore]
+        changes = changes_of(jobs)
         self._total, self._left = len(jobs), len(changes)
         self._unknown = len(comparison.of("unknown"))
         parts = [count_of(len(changes), "repository is pending", "repositories are pending")]
@@ -51,13 +51,11 @@ class RunMessages:
             parts.append("and " + count_of(missing, "mirror is missing", "mirrors are missing"))
         console.say(", ".join(parts))
 
-        for warning in comparison.warnings:
-            console.warn(warning)
         if problem := _problem_of(comparison):
             self._problems.append(problem)
         elif comparison.problem:
             console.warn(f"the snapshot may lack some repositories, because {comparison.problem}")
-        if held_back := sum(change.is_held_back for change in comparison.changes):
+        if held_back := len(comparison.held_back()):
             self._problems.append(f"{count_of(held_back, 'removal is', 'removals are')} held back")
         if jobs and os.isatty(2) and not console.is_quiet():
             self._bar = RunBar(jobs, comparison.old, self._options)
@@ -79,7 +77,7 @@ class RunMessages:
             _say_failure_with_log(line, outcome, CommandLogs(self._options.logs))
 
     def tick(self, queue: JobQueue) -> None:
-        if self._removed and any(job.change.kind != "removed" for job in queue.running.values()):
+        if self._removed and any(job.kind != "removed" for job in queue.running.values()):
             self._warn_of_removals()  # Removals run first, and a kill may come before the end.
         if console.flush() and self._bar:
             self._bar.update(queue.running.values(), self._clock.now())
@@ -106,15 +104,15 @@ class RunMessages:
             self._run_log.run_ended(status, counts, "; ".join(errors))
 
     def _count(self, outcome: Outcome, is_snoozed: bool) -> None:
-        change, is_done = outcome.job.change, outcome.ending is Ending.DONE
+        job, is_done = outcome.job, outcome.ending is Ending.DONE
         self._ended += 1
         if outcome.failure and is_snoozed:
             self._failed_while_snoozed += 1
         elif outcome.failure:
-            self._failed.append(change.name)
-        if is_done and change.kind == "removed":
-            self._removed.append(change.name)
-        if outcome.job.is_restore:
+            self._failed.append(job.name)
+        if is_done and job.kind == "removed":
+            self._removed.append(job.name)
+        if job.is_restore:
             self._restored += is_done
         elif outcome.ending not in (Ending.INTERRUPTED, Ending.POSTPONED):
             self._left -= 1
@@ -125,30 +123,30 @@ class RunMessages:
         text = f"{count} recorded as removed ({list_of(self._removed)})."
         if self._options.mirrors:
             text += f" Their mirrors are now in {os.path.join(self._options.mirrors, SET_ASIDE)}."
-        console.warn(f"{text} Note that {LOST_ACCESS}.", wording.LENGTH_WITH_NAMES)
+        console.warn(f"{text} Note that {LOST_ACCESS}.", LENGTH_WITH_NAMES)
         self._removed = []
 
     def _explain_jobs_not_started(
         self, queue: JobQueue, baseline: Baseline, was_ended_by_budget: bool
     ) -> None:
-        not_reached = [job for job in queue.not_started() if not job.is_restore]
+        not_reached = changes_of(queue.not_started())
         if queue.has_given_up_cloning:
             self._problems.append(
                 f"{MOST_CLONE_FAILURES} repositories in a row could not be cloned, so no more were "
                 "started. Check the token, the server and the disk."
             )
         elif was_ended_by_budget and not_reached:
-            left = [job.change for job in not_reached + queue.waiting]
+            left = not_reached + changes_of(queue.waiting)
             count = count_of(len(left), "repository stays", "repositories stay")
             work = wording.amount_of_work(left, baseline)
             console.warn(
                 f"the budget is spent, and {count} pending" + (f": {work}" if work else "")
             )
         now = datetime.now(UTC)
-        waiting = [job for job in queue.waiting if not job.change.known.requests.end_of_snooze(now)]
+        waiting = [job for job in queue.waiting if not job.known.requests.end_of_snooze(now)]
         for job in waiting[:_MOST_LINES]:
             console.warn(
-                f"{job.change.name} waits, since the removal or the rename of the repository "
+                f"{job.name} waits, since the removal or the rename of the repository "
                 "that had this name has not succeeded"
             )
 
@@ -170,10 +168,10 @@ class RunMessages:
 
 def job_line(outcome: Outcome) -> str:
     job = outcome.job
-    what: str = "missing mirror" if job.is_restore else job.change.kind
-    if job.change.is_only_marked:
+    what: str = "missing mirror" if job.is_restore else job.kind
+    if job.change and job.change.is_only_marked:
         what = "redo"
-    return f"{job.change.name} ({what}): {_result(outcome)}"
+    return f"{job.name} ({what}): {_result(outcome)}"
 
 
 def _result(outcome: Outcome) -> str:
@@ -184,10 +182,8 @@ def _result(outcome: Outcome) -> str:
         return f"interrupted after {time}"
     if outcome.ending is Ending.POSTPONED:
         return f"interrupted after {time}, while it waited for the server"
-    if outcome.ending is Ending.SKIPPED and outcome.cloned:
+    if outcome.ending is Ending.DISCARDED:
         return f"discarded after {time}, since it has changed; the next snapshot will list it"
-    if outcome.ending is Ending.SKIPPED:
-        return "skipped, since another command has acknowledged or forgotten it"
     if outcome.has_run_command or (outcome.cloned and outcome.cloned.branches):
         return f"done in {time}"
     return f"done in {time}, with nothing to clone and no command run"

@@ -54,7 +54,7 @@ class RunBar:
 
     def _expected(self, job: Job) -> float:
         usual = 1 if self._usual_seconds is None else self._usual_seconds
-        return max(expected_seconds(job.change, usual), _SHORTEST_JOB)
+        return max(expected_seconds(job.change, usual) if job.change else usual, _SHORTEST_JOB)
 
     def _seconds_left(self, now: float) -> float | None:
         if self._expected_for_ended:

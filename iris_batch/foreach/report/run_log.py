@@ -20,7 +20,7 @@ _RESULTS = {
     Ending.FAILED: "failed",
     Ending.INTERRUPTED: "interrupted",
     Ending.POSTPONED: "interrupted",
-    Ending.SKIPPED: "skipped",
+    Ending.DISCARDED: "skipped",
 }
 
 
@@ -54,10 +54,10 @@ class RunLog:
         job = outcome.job
         record = {
             "type": "job",
-            "repository": job.change.name,
+            "repository": job.name,
             "github_id": job.github_id,
             "previous_repository": job.previous_name or None,
-            "change": "restore" if job.is_restore else job.change.kind,
+            "change": job.kind,
             "result": _RESULTS[outcome.ending],
             "failure": outcome.failure.how if outcome.failure else None,
             "started_at": record_time(outcome.started_at),

@@ -13,7 +13,7 @@ from tests.support.acme import git_wrapper, on_reads
 from tests.support.chaos import HTML
 from tests.support.nightly import NAME
 from tests.support.standin import repos
-from tests.support.standin.github import BAD_TOKEN
+from tests.support.standin.github import BAD_TOKEN, NOT_FOUND
 from tests.support.standin.wire import STALL
 
 MIRRORS = "--mirrors=mirrors"
@@ -325,3 +325,22 @@ def test_two_ids_that_are_one_folder_are_refused(acme, nightly):
     nightly.mirror("r1").symlink_to(nightly.mirror("r0"))
     result = nightly.night(MIRRORS)
     assert (result.status, acme.requests) == (2, []) and "one folder" in result.stderr
+
+
+def test_a_mirror_that_cannot_be_restored_is_snoozed_until_it_is(acme, nightly):
+    def snoozed():
+        return nightly.iris("status", "--format=jsonl").last["snoozed"]
+
+    acme.fill(2)
+    nightly.night("--mirrors=mirrors")
+    shutil.rmtree(nightly.mirror("r0"))
+    acme.fault = on_reads(NOT_FOUND, "r0")
+    assert nightly.night("--mirrors=mirrors").status == 1
+    assert nightly.iris("snooze", "r0", "--for=9d").status == 0
+    for _ in range(2):
+        night = nightly.night("--mirrors=mirrors", "--quiet")
+        assert (night.status, night.stderr, snoozed()) == (0, "", 1)
+    assert "its missing mirror could not be fetched" in nightly.iris("status").stdout
+    acme.fault = lambda request: None
+    assert (nightly.night("--mirrors=mirrors").status, snoozed()) == (0, 0)
+    assert nightly.iris("snooze", "r0", "--for=9d").status == 1

@@ -48,62 +48,26 @@ def test_a_success_is_saved_while_the_run_goes_on(nightly, running):
     assert finish(nightly, run).status == 0
 
 
-def test_a_later_acknowledgement_is_not_overwritten(acme, nightly, running):
-    run = running()
-    acme.push("api", "later")
-    assert nightly.snapshot("later").iris("ack", "later", "api").status == 0
-    finish(nightly, run)
-    assert nightly.pending("later") == {} and "failures" not in nightly.baseline.read_text()
-
-
-def test_a_job_that_fails_after_an_acknowledgement_leaves_it_pending(acme, nightly, running):
+def test_what_would_acknowledge_or_forget_is_refused_until_the_run_has_ended(nightly, running):
+    writers = (["ack", "new", "api"], ["forget", "web"], ["diff", "new", "--update"])
     run = running(status=1)
-    acme.push("api", "later")
-    assert nightly.snapshot("later").iris("ack", "later", "api").status == 0
-    finish(nightly, run)
-    ((name, record),) = nightly.pending("later").items()
-    assert (name, record["change"], record["failures"]) == ("api", "changed", 1)
-    assert record["previous_digest"] == acme.right()["api"]
+    wait_for(lambda: '"running":true' in nightly.baseline.read_text())
+    before = nightly.baseline.read_bytes()
+    for words in writers:
+        result = nightly.iris(*words)
+        assert (result.status, result.stdout, nightly.baseline.read_bytes()) == (2, "", before)
+        assert "foreach is running" in result.stderr
+    for words in (["snooze", "api", "--for=1d"], ["diff", "new"], ["report", "new"], ["recover"]):
+        assert nightly.iris(*words).status == 0
+    assert finish(nightly, run).status == 0 and nightly.failures() == {"api": (1, "status 1")}
+    assert [nightly.iris(*words).status for words in writers] == [0, 0, 0]
 
 
-@pytest.mark.parametrize("is_pushed_again", [False, True])
-def test_a_job_that_succeeds_on_other_commits_than_were_acknowledged_leaves_it_pending(
-    acme, nightly, running, is_pushed_again
-):
-    run = running("--clone")
-    if is_pushed_again:
-        acme.push("api", "later")
-    nightly.snapshot("later").iris("ack", "later", "api")
-    finish(nightly, run)
-    assert list(nightly.pending("later")) == ["api"] * is_pushed_again
-
-
-def test_a_removal_that_fails_after_its_acknowledgement_is_pending_again(acme, nightly):
-    acme.fill(2)
-    nightly.night(script="true")
-    del acme.repos["r0"]
-    run = nightly.snapshot().start("--all-changes", script=f"{WAIT} exit 1")
-    nightly.wait_until_started("r0")
-    assert nightly.iris("ack", "new", "r0").status == 0
-    finish(nightly, run)
-    assert nightly.pending()["r0"]["change"] == "removed"
-
-
-def test_what_is_acknowledged_before_its_turn_is_not_run(nightly, running):
+def test_a_baseline_that_is_deleted_meanwhile_starts_again(nightly, running):
     run = running()
-    nightly.iris("ack", "new", "web")
-    result = finish(nightly, run)
-    assert (result.status, result.stdout, nightly.pending()) == (0, "api\n", {})
-
-
-@pytest.mark.parametrize("words", [["ack", "new", "web"], ["forget", "web"]], ids=lambda w: w[0])
-def test_the_run_has_caught_up_if_another_command_acknowledged_the_rest(nightly, running, words):
-    run = running()
-    nightly.iris(*words)
-    finish(nightly, run)
-    (summary,) = nightly.iris("diff", "new", "--format=summary").records
-    day = 3 if words[0] == "ack" else 2
-    assert summary["since"] == f"2025-01-0{day}T03:00:00Z"
+    nightly.baseline.unlink()
+    assert finish(nightly, run).status == 0
+    assert [record["change"] for record in nightly.pending().values()] == ["added"] * 2
 
 
 @pytest.mark.parametrize("was_marked", [False, True])
@@ -148,13 +112,6 @@ def test_redo_by_age_leaves_a_mark_and_a_first_analysis_alone(nightly, running):
     assert nightly.pending() == {}
 
 
-def test_what_is_forgotten_meanwhile_stays_forgotten(nightly, running):
-    run = running()
-    assert nightly.iris("forget", "api").status == 0
-    finish(nightly, run)
-    assert {name: r["change"] for name, r in nightly.pending().items()} == {"api": "added"}
-
-
 def test_a_baseline_that_is_damaged_meanwhile_ends_the_run_and_is_left_alone(nightly, running):
     run = running()
     nightly.baseline.write_text("{")
@@ -172,12 +129,3 @@ def test_no_job_begins_until_what_is_pending_is_saved(acme, nightly):
         nightly.let_go()
         assert any(b"waiting for another update" in line for line in run.process.stderr)
     assert '"pending":"added"' in nightly.finish(run).stdout
-
-
-def test_a_failed_analysis_is_no_mere_rename_after_two_updates_in_its_time(acme, nightly, running):
-    run = running(status=1)
-    nightly.iris("ack", "new", "api")
-    acme.rename("api", "service")
-    nightly.snapshot("later").iris("ack", "later", "web")
-    finish(nightly, run)
-    assert nightly.pending("later")["service"]["change"] == "changed"

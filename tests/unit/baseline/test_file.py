@@ -54,7 +54,8 @@ def test_an_absent_repository_is_dropped_only_if_it_is_surely_gone(night, record
     night(whole(A, B))
     result = night(records)
     assert (result.status, [kind for name, kind in changes(result) if name == "a"]) == (0, change)
-    assert ("warning" in result.stderr) == (change == ["unknown"])
+    assert ("may lack some" in result.stderr) == (change == ["unknown"])
+    assert ("warning" in result.stderr) == (change != ["removed"])
     assert changes(night(whole(A, B))) == [("a", "added")] * (change == ["removed"])
 
 

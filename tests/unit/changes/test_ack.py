@@ -186,3 +186,57 @@ def test_an_ack_that_is_the_first_to_exclude_a_repository_gives_the_one_warning(
     first, second = ack("a"), ack("a")
     assert (first.status, second.stderr) == (0, "")
     assert "warning: 1 repository is now excluded by a filter (b)" in first.stderr
+
+
+TEN = [repository_record(f"r{number}") for number in range(10)]
+
+
+@pytest.fixture(params=["ack", "diff --update", "foreach"])
+def record(request, offline, pending, file):
+    """Records a snapshot with each of the three commands, and acknowledges at least r0."""
+    words = {
+        "ack": ["ack", "new", "r0"],
+        "diff --update": ["diff", "new", "--update"],
+        "foreach": ["foreach", "new"],
+    }[request.param]
+    command = ["--", "true"] if request.param == "foreach" else []
+
+    def run(records, *flags):
+        pending(records)
+        return offline(*words, "--baseline", file, *flags, *command)
+
+    run.status_if_held_back = 0 if request.param == "ack" else 1
+    return run
+
+
+def test_a_night_with_a_weak_token_makes_nothing_pending(night, pending, record):
+    night(on_day(1, *TEN))
+    result = record(on_day(2, TEN[0]))
+    assert result.status == record.status_if_held_back
+    assert result.stderr.count("held back as unknown") == 1
+    assert changes(pending(on_day(3, *TEN))) == []
+
+
+def test_max_removals_lets_a_mass_removal_through(night, record, file):
+    night(on_day(1, *TEN))
+    result = record(on_day(2, TEN[0]), "--max-removals=9")
+    assert result.status == 0 and "held back" not in result.stderr + file.read_text()
+
+
+def test_whichever_command_is_the_first_to_exclude_a_repository_gives_the_one_warning(
+    night, record
+):
+    night(on_day(1, *TEN))
+    first, second = (record(on_day(2, *TEN[:9], **without("r9"))) for _ in range(2))
+    assert first.stderr.count("warning: 1 repository is now excluded by a filter (r9)") == 1
+    assert (first.status, second.status) == (0, 0) and "warning" not in second.stderr
+
+
+def test_ack_takes_the_removals_that_it_is_given_and_holds_back_the_others(night, pending, ack):
+    night(on_day(1, *TEN))
+    pending(on_day(2, *TEN[:5]))
+    result = ack("r5", "R_r6")
+    assert result.status == 0 and "that you did not name are held back" in result.stderr
+    assert changes(pending(on_day(2, *TEN))) == [("r5", "added"), ("r6", "added")]
+    pending(on_day(2, *TEN[:4]))
+    assert ack("r4", "r7", "r8", "r9").stderr == ""

@@ -55,7 +55,7 @@ def test_update_reports_each_change_once_on_the_first_night_that_sees_it(night, 
     for day in range(1, LAST_DAY + 1):
         live_a_day(rng, truth, day)
         records = random_snapshot(rng, truth, day)
-        for line in night(records).records:
+        for line in night(records, "--max-removals=99").records:
             key, change = line["github_id"], line["change"]
             if change == "removed":
                 assert key not in truth

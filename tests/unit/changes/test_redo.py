@@ -52,9 +52,53 @@ def test_a_marked_repository_is_changed_until_it_is_acknowledged(night, pending,
         ("changed", True, A["digest"])
     ] * 2
     VALIDATOR.validate(records[0])
+    pending(days_ago(0, A, B, C))
     ack("a")
-    assert changes(night(on_day(3, A, B, C))) == [("b", "changed")]
-    assert changes(pending(on_day(4, A, B, C))) == []
+    assert changes(night(days_ago(0, A, B, C))) == [("b", "changed")]
+    assert changes(pending(days_ago(0, A, B, C))) == []
+
+
+@pytest.mark.parametrize(
+    ("marked_at", "is_cut_off", "is_kept"),
+    [
+        ("2026-11-02T02:00:00.000000Z", False, False),
+        ("2026-11-02T03:00:28.100000Z", False, False),
+        ("2026-11-02T03:00:28.200000Z", False, True),
+        ("2026-11-02T02:00:00.000000Z", True, True),
+    ],
+)
+def test_ack_keeps_a_mark_that_the_work_may_have_begun_before(
+    night, pending, ack, file, marked_at, is_cut_off, is_kept
+):
+    night(on_day(1, A))
+    pending([PUSHED_A] if is_cut_off else on_day(2, PUSHED_A, seconds=27.1))
+    edit_part(file, "a", "requests", marked_at=marked_at)
+    assert ack("a").status == 0
+    listed = [(r["redo"], r["previous_digest"]) for r in pending(on_day(3, PUSHED_A)).records]
+    assert listed == [(True, PUSHED_A["digest"])] * is_kept
+
+
+def test_redo_all_between_two_calls_of_ack_keeps_a_new_repository_pending(look, pending, ack, redo):
+    look(on_day(1, A, B), "a")
+    redo("--all")
+    ack("b")
+    assert changes(pending(on_day(2, A, B))) == [("a", "changed"), ("b", "changed")]
+
+
+def test_a_mark_from_a_wrong_clock_outlasts_only_one_ack(night, look, pending, file):
+    night(on_day(1, A))
+    edit_part(file, "a", "requests", marked_at="2999-01-01T00:00:00.000000Z")
+    look(on_day(2, A), "a")
+    look(days_ago(0, A), "a")
+    assert changes(pending(days_ago(0, A))) == []
+
+
+def test_one_whose_only_job_has_failed_is_said_to_be_pending_already(look, redo, fail):
+    look(on_day(1, A))
+    fail("a", "status 1")
+    result = redo("a")
+    assert result.status == 0 and "a is pending already" in result.stderr
+    assert "marked" not in result.stderr
 
 
 def test_a_marked_repository_that_disappears_is_still_removed(night, pending, redo):

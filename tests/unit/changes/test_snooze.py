@@ -90,13 +90,13 @@ def test_a_job_that_has_stopped_is_an_alarm_even_if_everything_is_snoozed(look, 
     assert (snooze("a", "--for=14d").status, status().status) == (0, 1)
 
 
-def test_one_that_a_narrow_run_leaves_behind_can_be_snoozed_once_it_has_a_row(
+def test_one_that_a_narrow_run_leaves_behind_can_be_snoozed_before_it_has_a_row(
     night, snooze, status
 ):
     night(hours_ago(54, A, B, C))
     night(hours_ago(30, A, C, **without("b", include=["a", "c"])))
     night(hours_ago(1, A, **without("b", "c", include=["a"])))
-    assert (snooze("b", "--for=1d").status, snooze("c", "--for=1d").status) == (0, 1)
+    assert [snooze(name, "--for=1d").status for name in "abc"] == [1, 0, 0]
     assert status().status == 0
 
 

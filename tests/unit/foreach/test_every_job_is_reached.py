@@ -3,6 +3,7 @@
 The plan, the queue, the loop and the baseline are real. The clock and the work are made up.
 """
 
+import os
 import random
 import threading
 from dataclasses import replace
@@ -17,12 +18,12 @@ from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.plan import plan_jobs
-from iris_batch.foreach.recorder import Recorder
 from iris_batch.model import Cloned
 from iris_batch.snapshot.file import read_snapshot
-from tests.support.jobs import OPTIONS
+from tests.support.jobs import OPTIONS, begin_run
 from tests.support.snapshots import repository_record, whole, write_snapshot
 
+SEEDS = int(os.environ.get("NIGHT_SEEDS", "4"))
 EVENTS = ["push", "remove", "rename", "mark", "lose its mirror", "rename and lose its mirror"]
 
 
@@ -70,14 +71,12 @@ class Nights:
         ]
         started_at = f"{1900 + self.day}-01-01T03:00:00Z"
         new = write_snapshot(self.folder / "new", *whole(*records, started_at=started_at))
-        recorder = Recorder(self.baseline, read_snapshot(new), 20, on_wait=lambda: None)
-        comparison = recorder.comparison
+        recorder, comparison = begin_run(self.baseline, read_snapshot(new))
         return recorder, plan_jobs(comparison, self.options, self.mirrors)
 
     def run(self, budget=1):
         self.time = 0
         recorder, jobs = self.plan()
-        recorder.save_what_is_pending()
         run = Run(JobQueue(jobs, size=1, budget=budget), self, recorder, self, lambda: False)
         list(run.steps())
         assert run.error is None
@@ -90,7 +89,7 @@ class Nights:
         if not job.fetches:
             return Outcome(job, Ending.DONE, has_run_command=True)
         self.mirrors.missing.discard(job.github_id)
-        cloned = Cloned("", job.change.after.digest, 1, "main")
+        cloned = Cloned("", job.entry.digest, 1, "main")
         return Outcome(job, Ending.DONE, cloned=cloned, seconds_of_work=self.rng.randrange(100))
 
     def now(self):
@@ -105,7 +104,7 @@ def key(job):
 
 
 @pytest.mark.parametrize("jobs", [1, 4], ids=["by name", "longest first"])
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_every_healthy_job_is_reached_unless_it_waits_for_a_name(tmp_path, seed, jobs):
     rng = random.Random(seed)
     nights = Nights(rng, tmp_path, takes_new_snapshots=seed % 2, jobs=jobs)

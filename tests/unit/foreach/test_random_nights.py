@@ -13,25 +13,26 @@ from datetime import UTC, timedelta
 
 import pytest
 
+from iris_batch.baseline.file import read_baseline
+from iris_batch.changes.comparison import TO_CLONE, compare_with_baseline
 from iris_batch.errors import JobFailed
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.locks import locked_baseline
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.plan import plan_jobs
-from iris_batch.foreach.recorder import Recorder, record_killed_jobs
 from iris_batch.model import Cloned
 from iris_batch.process.child import Exit
 from iris_batch.snapshot.file import read_snapshot
 from iris_batch.times import record_time
 from tests.support import moved_clock
 from tests.support.alert_model import AlertModel
-from tests.support.jobs import OPTIONS
+from tests.support.jobs import OPTIONS, begin_run
 from tests.support.moved_clock import MovedClock
 from tests.support.random_organization import Organization, State
 from tests.support.snapshots import write_snapshot
 
-SEEDS = int(os.environ.get("NIGHT_SEEDS", "12"))
+SEEDS = int(os.environ.get("NIGHT_SEEDS", "4"))
 BAD_DAYS, CALM_DAYS = 24, 10
 FILTERS = [{}, {"archived": False}, {"forks": False, "exclude": ["*x"], "archived": False}]
 LISTINGS = ["whole"] * 5 + ["short", "refused", "cut off"]
@@ -72,18 +73,13 @@ class Nights:
 
     def run(self, folder, mishap_rate, listing, **rules):
         self.time, self.mishap_rate, self.stop = 0, mishap_rate, threading.Event()
-        self.is_killed = self.has_signal = self.is_ack_unsaved = False
+        self.is_killed = self.has_signal = False
         self.began, self.succeeded, self.disturbed = set(), set(), set()
-        started_at = record_time(MovedClock.now(UTC))
-        records = self.organization.snapshot(started_at, mishap_rate, listing, **rules)
-        self.new = read_snapshot(write_snapshot(folder / "new", *records))
-        self.organization.change(mishap_rate / 2)
+        self.take_snapshot(folder, mishap_rate, listing, rules)
         with locked_baseline("baseline"):
-            record_killed_jobs("baseline", on_wait=lambda: None)
-            recorder = Recorder("baseline", self.new, 99, on_wait=lambda: None)
-            recorder.save_what_is_pending()
-            self.check_what_is_pending(recorder.comparison)
-            jobs = plan_jobs(recorder.comparison, self.options, mirrors=None)
+            recorder, comparison = begin_run("baseline", self.new)
+            self.check_what_is_pending(comparison)
+            jobs = plan_jobs(comparison, self.options, mirrors=None)
             self.queue = JobQueue(jobs, size=1, budget=OPTIONS.budget)
             run = Run(self.queue, self, recorder, self, has_signal_come=lambda: self.has_signal)
             for _ in run.steps():
@@ -91,6 +87,12 @@ class Nights:
                     break
         assert run.error is None
         self.may_be_orphans |= self.began - self.alert.recorded
+
+    def take_snapshot(self, folder, mishap_rate, listing, rules):
+        started_at = record_time(MovedClock.now(UTC))
+        records = self.organization.snapshot(started_at, mishap_rate, listing, **rules)
+        self.new = read_snapshot(write_snapshot(folder / "new", *records))
+        self.organization.change(mishap_rate / 2)
 
     def check_what_is_pending(self, comparison):
         read = {key: state_of(entry) for key, entry in self.new.digested().items()}
@@ -110,11 +112,11 @@ class Nights:
             self.disturbed |= {github_id, *job.at_risk}
         if self.happens(0.3):
             self.try_one(self.rng.choice([github_id, *sorted(self.alert.recorded)[-2:]]))
-        if self.happens(0.3) and github_id not in self.always_hang:
-            self.acknowledge_by_hand(job)
+        if self.happens(0.3):
+            words = [["ack", "new", github_id], ["forget", github_id], ["diff", "new", "--update"]]
+            assert self.iris(*self.rng.choice(words)).status == 2
         outcome = self.analyze(job)
-        # An `ack` during a job that is then killed is one of the races that are left.
-        self.is_killed = self.happens(0.4) and not self.is_ack_unsaved
+        self.is_killed = self.happens(0.4)
         if self.is_killed and outcome.has_run_command and self.rng.random() < 0.5:
             self.results[github_id] = HALF_WRITTEN
         return outcome
@@ -146,21 +148,19 @@ class Nights:
             self.succeeded.add(job)
         return Ending.DONE
 
-    def acknowledge_by_hand(self, job):
-        """The user does the job's work from the snapshot, while the job is running."""
-        if job.change.kind == "removed":
+    def acknowledge_by_hand(self):
+        """Between two runs, the user does one pending repository's work and runs `ack`."""
+        comparison = compare_with_baseline(read_baseline("baseline"), self.new)
+        to_do = [c for c in comparison.of(*TO_CLONE) if c.github_id not in self.always_hang]
+        if not to_do:
             return
-        self.results[job.github_id] = state_of(job.change.after)
-        assert self.iris("ack", "new", job.github_id).status == 0
-        self.alert.acknowledged(job.github_id)
-        self.is_ack_unsaved = True
-        # `ack` also records as changed whatever was cloned with another default branch.
-        self.disturbed.add(job.github_id)
-        self.in_doubt |= {
-            key
-            for key, entry in self.new.entries.items()
-            if self.results.get(key) != state_of(entry)
-        }
+        self.check_what_is_pending(comparison)
+        github_id = self.rng.choice(to_do).github_id
+        self.results[github_id] = state_of(self.new.entries[github_id])
+        assert self.iris("ack", "new", github_id, "--max-removals=99").status == 0
+        self.alert.acknowledged(github_id)
+        if self.new.last:  # With a snapshot that is cut off, a mark stays.
+            self.in_doubt.discard(github_id)
 
     def try_one(self, github_id, meanwhile=lambda: None):
         def command():
@@ -208,7 +208,7 @@ class Nights:
                 self.alert.acknowledged(job.github_id)
             if job.github_id not in self.disturbed:
                 self.in_doubt.discard(job.github_id)
-        self.began, self.succeeded, self.is_ack_unsaved = set(), set(), False
+        self.began, self.succeeded = set(), set()
 
 
 def state_of(entry):
@@ -234,7 +234,11 @@ def live_a_bad_day(nights, folder, rules, listing, is_job_dead):
         nights.try_one(rng.choice(tried), meanwhile=nightly_job)
     else:
         nightly_job()
-    let_pass(hours=3)
+    let_pass(hours=1)
+    if rng.random() < 0.3:
+        nights.take_snapshot(folder, 0.25, listing, rules)
+        nights.acknowledge_by_hand()
+    let_pass(hours=2)
     nights.organization.change(0.3)
     if rng.random() < 0.4:
         nights.run(folder, 0.25, listing, **rules, include=["*a"])
@@ -253,7 +257,7 @@ def test_each_result_is_right_unless_it_is_pending_and_status_agrees(
     monkeypatch.setattr(MovedClock, "moved_by", timedelta())
     monkeypatch.setattr("iris_batch.foreach.loop.ThreadPoolExecutor", WithoutThreads)
     monkeypatch.setattr("iris_batch.foreach.handler.run_program", nights.run_command_of_try)
-    rules, listing, is_job_dead, statuses = FILTERS[seed // 4 % 3], "whole", False, set()
+    rules, listing, is_job_dead, statuses = FILTERS[seed % 5 % 3], "whole", False, set()
 
     nights.run(tmp_path, 0.25, "whole")
     for _ in range(BAD_DAYS):

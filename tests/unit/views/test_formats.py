@@ -37,7 +37,7 @@ def test_a_narrow_screen_keeps_the_names_the_waits_and_the_reasons(show, monkeyp
     monkeypatch.setenv("COLUMNS", "50")
     lines = show("table").stdout.splitlines()
     assert max(map(len, lines)) <= 50
-    assert lines[-1].split() == ["unknown", "stuck", "1", "day", "timeout"]
+    assert lines[-1].split() == ["unknown", "stuck", "24", "h", "timeout"]
 
 
 def test_the_table_fits_80_columns_and_cannot_act_whatever_the_names(show):

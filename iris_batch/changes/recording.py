@@ -1,0 +1,72 @@
+"""The one way in which a snapshot gets into the baseline, for every command that records one."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Set
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from iris_batch.baseline.record import Baseline
+from iris_batch.baseline.update import BaselineUpdate
+from iris_batch.changes.comparison import (
+    Comparison,
+    compare_with_baseline,
+    hold_back_removals,
+    usual_removals,
+)
+from iris_batch.changes.update import baseline_after
+from iris_batch.output import console
+from iris_batch.snapshot.file import Snapshot
+from iris_batch.text import LENGTH_WITH_NAMES, count_of, list_of
+
+
+@dataclass(frozen=True)
+class Recording:
+    comparison: Comparison  # With a mass removal held back.
+    after: Baseline
+    warnings: list[str]
+
+
+@contextlib.contextmanager
+def recording_snapshot(
+    lock: AbstractContextManager[BaselineUpdate],
+    new: Snapshot,
+    *,
+    max_removals: int | None,
+    find_named: Callable[[Baseline], Set[str]] = lambda _: set(),
+    acknowledges_all: bool = False,
+    keeps_later_marks: bool = True,
+) -> Iterator[Recording]:
+    """Compares, holds back a mass removal, records, and warns. An error in the block undoes it.
+
+    `find_named` returns the ids of the repositories whose changes the user has named as done.
+    Unless `acknowledges_all` is set, the other changes are recorded as pending.
+    """
+    with lock as update:
+        comparison = compare_with_baseline(update.before, new)
+        acknowledged = find_named(update.before)
+        if max_removals is None:
+            max_removals = usual_removals(comparison.old)
+        comparison = hold_back_removals(comparison, max_removals, but=acknowledged)
+        if acknowledges_all:
+            acknowledged = {change.github_id for change in comparison.changes}
+        after = baseline_after(comparison, acknowledged, keeps_later_marks=keeps_later_marks)
+        update.write(after)  # Before the block, so that a full disk is found before it acts.
+        warnings = comparison.warnings + _warnings_of_exclusion(comparison.old, after)
+        yield Recording(comparison, after, warnings)
+    for warning in warnings:
+        console.warn(warning, LENGTH_WITH_NAMES)
+
+
+def _warnings_of_exclusion(before: Baseline, after: Baseline) -> list[str]:
+    names = sorted(
+        known.present_name
+        for github_id, known in after.repositories.items()
+        if known.findings.excluded and not before.repositories[github_id].findings.excluded
+    )
+    if not names:
+        return []
+    count = count_of(len(names), "repository is", "repositories are")
+    whose = "its result is" if len(names) == 1 else "their results are"
+    return [
+        f"{count} now excluded by a filter ({list_of(names)}), so {whose} no longer kept current."
+    ]

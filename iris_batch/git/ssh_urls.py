@@ -70,7 +70,11 @@ def rewrites_to_https(server: str, users: Sequence[Rewrite]) -> list[Rewrite]:
 def _ssh_prefixes(server: str) -> list[str]:
     """Each ends in a separator, so that it matches no longer name of a host."""
     host = re.sub(r":\d*$", "", urls.host(server))  # The port is that of HTTPS alone.
-    return [f"git@{host}:", f"git@{host}:/", f"ssh://git@{host}/"]
+    logins = ["git"]
+    if host.endswith(".ghe.com"):  # There, ssh logs in under the name of the subdomain.
+        logins.append(host.removesuffix(".ghe.com"))
+    forms = ("{}:", "{}:/", "ssh://{}/")
+    return [form.format(f"{login}@{host}") for login in logins for form in forms]
 
 
 def _is_rewritten(url: str, kind: str, rules: Sequence[Rewrite]) -> bool:

@@ -47,6 +47,28 @@ def test_a_fetch_goes_to_the_servers_url_and_a_push_is_not_rewritten(urls_for, u
     assert urls_for(url, server) == (f"{server}/acme/lib.git", url)
 
 
+@pytest.mark.parametrize(
+    "prefix",
+    ["acme@acme.ghe.com:", "acme@acme.ghe.com:/", "ssh://acme@acme.ghe.com/", "git@acme.ghe.com:"],
+)
+def test_on_ghe_com_the_subdomain_is_a_user_too(urls_for, prefix):
+    url = f"{prefix}acme/lib.git"
+    assert urls_for(url, "https://acme.ghe.com") == ("https://acme.ghe.com/acme/lib.git", url)
+
+
+@pytest.mark.parametrize(
+    ("server", "url"),
+    [
+        ("https://acme.ghe.com", "other@other.ghe.com:acme/lib.git"),
+        ("https://acme.ghe.com", "deploy@acme.ghe.com:acme/lib.git"),
+        ("https://github.com", "org-1@github.com:acme/lib.git"),
+        (SERVER, "host@host.invalid:acme/lib.git"),
+    ],
+)
+def test_no_other_name_counts_as_the_subdomain(urls_for, server, url):
+    assert urls_for(url, server) == (url, url)
+
+
 def test_the_colons_of_an_ipv6_address_are_no_port(urls_for):
     assert urls_for("git@[::1]:acme/lib.git", "https://[::1]")[0] == "https://[::1]/acme/lib.git"
 

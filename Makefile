@@ -37,14 +37,21 @@ lock: .venv/.lock
 	cd requirements && CUSTOM_COMPILE_COMMAND='make lock' ../$(BIN)/pip-compile --quiet --generate-hashes \
 		--allow-unsafe --strip-extras --no-emit-index-url --no-emit-options $(ARGS) worker.in
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+# A .venv is built again unless its pip starts, and is its own. That fails after the system's
+# Python is upgraded, and after the clone is moved or copied.
+ifeq ($(shell PYTHONPATH= $(BIN)/pip --version 2>/dev/null | grep -F " from $$(cd -P ./.venv 2>/dev/null && pwd)/"),)
+.PHONY: .venv/pyvenv.cfg
+endif
 
-.venv/.runtime: setup.cfg | $(BIN)/pip
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
+	@[ ! -L .venv ] || rm .venv
+	$(PYTHON) -m venv --clear .venv
+
+.venv/.runtime: setup.cfg .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/.test .venv/.lint .venv/.bench .venv/.lock: .venv/.%: setup.cfg | $(BIN)/pip
+.venv/.test .venv/.lint .venv/.bench .venv/.lock: .venv/.%: setup.cfg .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@

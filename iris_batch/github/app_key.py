@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from iris_batch import secrets
+from iris_batch import packages, secrets
 from iris_batch.errors import UsageError
 from iris_batch.secrets import KEY_FILE_VARIABLE
 from iris_batch.settings.environment import refuse_quotes
@@ -14,6 +14,7 @@ from iris_batch.settings.environment import refuse_quotes
 ID_VARIABLE = "IRIS_WORKER_APP_ID"
 
 _KEY_LIMIT = 2**20
+_INSTALL_EXTRA = "`pip install '.[app]'` in the checkout."
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,11 @@ def app_key_in(environ: Mapping[str, str]) -> AppKey | None:
 def _require_extra() -> None:
     try:
         import cryptography  # noqa: F401  # PyJWT imports without it, but cannot sign.
-        import jwt  # noqa: F401
+
+        packages.require("jwt", _INSTALL_EXTRA)
     except ImportError:
         raise UsageError(
-            "an App's key needs the extra iris-batch[app]: `pip install '.[app]'` in the checkout."
+            f"an App's key needs the extra iris-batch[app]: {_INSTALL_EXTRA}"
         ) from None
 
 

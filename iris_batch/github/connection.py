@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from iris_batch import urls
+from iris_batch import packages, urls
 from iris_batch.clock import Clock
 from iris_batch.errors import UsageError
 from iris_batch.git.default_store import default_store
@@ -110,6 +110,8 @@ def logged_in(
 
 def prepare_clients(settings: Settings, *servers: str) -> Certificates:
     """Returns the trusted certificates. Raises UsageError for a set-up that can never work."""
+    packages.require("requests")
+    packages.require("urllib3")
     if not shutil.which("git"):
         raise UsageError("git is not on the PATH: install it, in version 2.34 or newer.")
     for url in filter(urls.is_web, servers):

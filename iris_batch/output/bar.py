@@ -3,10 +3,12 @@
 If tqdm wrote it too, a terminal that is not read would stall the work and the handling of signals.
 """
 
+import contextlib
 import os
 import sys
 import time
 
+from iris_batch import packages
 from iris_batch.output import console
 
 _SECONDS_BETWEEN_DRAWINGS = 0.1
@@ -15,6 +17,8 @@ _USUAL_WIDTH = 80
 
 class Bar:
     def __init__(self, bar_format: str, title: str = "") -> None:
+        with contextlib.suppress(ValueError):  # A wrong TQDM_ variable, as in `_text`.
+            packages.require("tqdm")
         self._bar_format = bar_format
         self._title = title
         self._began = time.monotonic()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import yaml
 
+from iris_batch import packages
 from iris_batch.errors import UsageError
 from iris_batch.settings import values
 
@@ -26,6 +27,7 @@ _NEVER_IN_A_FILE = {
 
 @functools.cache
 def read_defaults() -> Mapping[str, object]:
+    packages.require("yaml")
     package = Path(__file__).parents[1]
     installed = package / "config" / "defaults.yaml"
     in_checkout = package.parent / "config" / "defaults.yaml"

@@ -13,6 +13,7 @@ from typing import TextIO
 
 from iris_batch.baseline import file_lock
 from iris_batch.errors import FULL_DISK, DiskIsFull, UsageError
+from iris_batch.process.folders import flush_to_disk
 
 LOCK_SECONDS = 30.0  # How long one other writer may hold the lock.
 
@@ -76,6 +77,9 @@ class Replacement:
             if not file_lock.is_at(self._draft, self._draft_path):
                 raise _cannot_write(self._name, "something deleted its draft", "Run this again")
             os.replace(self._draft_path, self._target)
+        # Otherwise a power cut could undo that a change is pending, after its job has begun.
+        with contextlib.suppress(OSError):
+            flush_to_disk(self._folder)
 
     def close(self) -> None:
         """Removes a draft that was not committed, and releases the lock."""

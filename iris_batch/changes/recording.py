@@ -1,7 +1,7 @@
 """The one way in which a snapshot gets into the baseline, for every command that records one."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Container, Iterator, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -42,11 +42,8 @@ def recording_snapshot(
     Unless `acknowledges_all` is set, the other changes are recorded as pending.
     """
     with lock as update:
-        comparison = compare_with_baseline(update.before, new)
         acknowledged = find_named(update.before)
-        if max_removals is None:
-            max_removals = usual_removals(comparison.old)
-        comparison = hold_back_removals(comparison, max_removals, but=acknowledged)
+        comparison = compare_as_for_recording(update.before, new, max_removals, acknowledged)
         if acknowledges_all:
             acknowledged = {change.github_id for change in comparison.changes}
         after = baseline_after(comparison, acknowledged, keeps_later_marks=keeps_later_marks)
@@ -55,6 +52,16 @@ def recording_snapshot(
         yield Recording(comparison, after, warnings)
     for warning in warnings:
         console.warn(warning, LENGTH_WITH_NAMES)
+
+
+def compare_as_for_recording(
+    baseline: Baseline, new: Snapshot, max_removals: int | None, named: Container[str] = ()
+) -> Comparison:
+    """Returns the changes with a mass removal held back, except for the named repositories."""
+    comparison = compare_with_baseline(baseline, new)
+    if max_removals is None:
+        max_removals = usual_removals(comparison.old)
+    return hold_back_removals(comparison, max_removals, but=named)
 
 
 def _warnings_of_exclusion(before: Baseline, after: Baseline) -> list[str]:

@@ -197,6 +197,16 @@ def _add_foreach_arguments(parser: ArgumentParser, defaults: Defaults) -> None:
         "--mirrors", metavar="DIR", help="keep a bare mirror of each repository in DIR/GITHUB_ID"
     )
     parser.add_argument(
+        "--results",
+        metavar="DIR",
+        help="store what COMMAND writes into $RESULT_DIR as DIR/NAME@GITHUB_ID",
+    )
+    parser.add_argument(
+        "--discard-files",
+        action="store_true",
+        help="do not fail a job that leaves files in its clone and none in $RESULT_DIR",
+    )
+    parser.add_argument(
         "--jobs",
         metavar="N",
         type=_job_count,
@@ -277,7 +287,7 @@ def _add_snooze_arguments(parser: ArgumentParser) -> None:
 
 def _add_redo_arguments(parser: ArgumentParser) -> None:
     parser.usage = (
-        "%(prog)s --baseline FILE (REPOSITORY... | --all | --older-than DURATION) [--quiet]"
+        "%(prog)s --baseline FILE (REPOSITORY... | --all | --older-than DURATION) [options]"
     )
     parser.add_argument("repositories", metavar="REPOSITORY", nargs="*", help="what to mark")
     parser.add_argument("--all", action="store_true", help="mark every recorded repository")
@@ -286,6 +296,12 @@ def _add_redo_arguments(parser: ArgumentParser) -> None:
         metavar="DURATION",
         type=_duration,
         help="mark those that were last handled longer ago than this",
+    )
+    parser.add_argument(
+        "--pushed-within",
+        metavar="DURATION",
+        type=_duration,
+        help="with --all or --older-than, mark only those that had a push in this time",
     )
     _add_quiet(parser)
 

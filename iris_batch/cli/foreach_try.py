@@ -17,7 +17,6 @@ from iris_batch.errors import UsageError
 from iris_batch.foreach import temporary_folders
 from iris_batch.foreach.handler import Handler
 from iris_batch.foreach.jobs import Job, Options, Outcome
-from iris_batch.foreach.lost_output import describe_new_files
 from iris_batch.foreach.plan import job_to_try, read_new
 from iris_batch.foreach.report.messages import job_line
 from iris_batch.foreach.setup import handler_for
@@ -39,21 +38,26 @@ def try_one(
             job = job_to_try(arguments.repository_to_try, comparison, options)
             console.say(f"trying {job.name}, and acknowledging nothing")
 
-            folder, folder_to_keep, folders = None, None, []
-            if options.uses_clones:
-                folder = temporary_folders.name_folder("iris-batch-")
-                folder_to_keep = temporary_folders.name_folder("iris-batch-try-")
-                folders = [folder, folder_to_keep]
+            def name_folder(prefix: str) -> str:
+                return temporary_folders.name_folder(prefix, is_for_clones=options.uses_clones)
+
+            folder = name_folder("iris-batch-")
+            folder_to_keep = name_folder("iris-batch-try-") if options.uses_clones else None
+            for_result = name_folder("iris-batch-try-") if options.results else None
+            folders = [each for each in (folder, folder_to_keep, for_result) if each]
             cleanup.enter_context(temporary_folders.created(folders))
-            handler = cleanup.enter_context(handler_for([job], new, options, clock, folder, None))
+            handler = cleanup.enter_context(
+                handler_for([job], new, options, clock, folder, None, for_result)
+            )
 
         handler = replace(handler, folder_to_keep=folder_to_keep)
         outcome = _handle_between_marks(job, handler, arguments.baseline, interruption)
         interruption.raise_if_happened()
         if outcome.error:
             raise outcome.error
-        if outcome.new_files:
-            console.warn(describe_new_files(outcome.new_files))
+        if for_result and outcome.has_run_command:
+            folders.remove(for_result)
+            console.error(f"its RESULT_DIR is kept until you delete it: {outcome.result_folder}")
         if outcome.failure:
             console.error(job_line(outcome))
             if folder_to_keep and outcome.has_run_command:

@@ -4,6 +4,7 @@ The system's own errors come only after a clone, and mislead: CRLF gives "No suc
 """
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from iris_batch.errors import UsageError
 
 _FIRST_BYTES = 256
+_RESULT_DIR = re.compile(r"(?<!\$)\{RESULT_DIR\}")  # ${RESULT_DIR} is for the command's shell.
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,16 @@ class Command:
     arguments: Sequence[str]
     executable: str  # An absolute path, so that no file in a clone can take its place.
     start_directory: str
+
+    @property
+    def names_result_folder(self) -> bool:
+        return any(map(_RESULT_DIR.search, self.arguments[1:]))
+
+    def arguments_with(self, result_folder: str | None) -> Sequence[str]:
+        if result_folder is None:
+            return self.arguments
+        program, *rest = self.arguments
+        return [program, *(_RESULT_DIR.sub(lambda _: result_folder, word) for word in rest)]
 
 
 def find_command(words: Sequence[str]) -> Command:

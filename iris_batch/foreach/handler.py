@@ -11,16 +11,17 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from iris_batch.errors import JobFailed, ServerIsDown, UsageError, failing_job_as
-from iris_batch.foreach import lost_output
+from iris_batch.foreach import left_files
 from iris_batch.foreach.clone.mirrors import Mirrors
 from iris_batch.foreach.clone.working_copy import check_out
-from iris_batch.foreach.command_ending import raise_if_failed
+from iris_batch.foreach.command_ending import raise_if_failed, with_reason
 from iris_batch.foreach.command_logs import CommandLogs
 from iris_batch.foreach.jobs import Ending, Job, Options, Outcome
 from iris_batch.foreach.relay import Relay
+from iris_batch.foreach.storage import new_result
 from iris_batch.foreach.variables import for_clone, own_variables, with_https_for_ssh, with_token
 from iris_batch.model import Cloned
-from iris_batch.process.folders import remove_folder
+from iris_batch.process.folders import remove_folder, unique_name
 from iris_batch.process.limits import Limit, RunStopped, StoppedInOutage, TimeIsUp
 from iris_batch.process.programs import Program, run_program
 
@@ -37,8 +38,9 @@ class Handler:
     environment: Mapping[str, str]
     output: Relay | CommandLogs
     stop: threading.Event
-    temporary_folder: str | None  # None if the run makes no clones.
+    temporary_folder: str | None  # None if the run has no job.
     mirrors: Mirrors | None
+    folder_for_results: str | None  # Each command's RESULT_DIR is made in it.
     server: "Server | None"
     tokens: "Tokens | None"
     # These two are for --try. The command's folder is made in the first, and is not deleted.
@@ -66,6 +68,8 @@ class Handler:
             ending = Ending.INTERRUPTED
         except Exception as raised:
             ending, error = Ending.INTERRUPTED, raised
+        if failure and steps.reason_file:
+            failure = with_reason(failure, steps.reason_file)
         return Outcome(
             job,
             ending,
@@ -76,7 +80,8 @@ class Handler:
             cloned=steps.cloned,
             has_run_command=steps.has_run_command,
             directory=steps.directory,
-            new_files=steps.new_files,
+            result_folder=steps.result_folder,
+            has_result=steps.has_result,
             error=error,
         )
 
@@ -97,7 +102,9 @@ class _Steps:
         self.cloned: Cloned | None = None
         self.directory: str | None = None
         self.has_run_command = False
-        self.new_files: tuple[str, ...] = ()
+        self.reason_file: str | None = None
+        self.result_folder: str | None = None
+        self.has_result = False
 
     def run(self) -> Ending:
         job, mirrors = self._job, self._handler.mirrors
@@ -106,11 +113,12 @@ class _Steps:
             return self._restore_mirror()
         if mirrors and job.kind == "renamed":
             mirrors.follow_rename(job.words, self._limit)
-        if self._handler.temporary_folder:
+        if self._options.uses_clones:
+            assert self._handler.temporary_folder
             with _folder_for_one_job(self._handler.temporary_folder) as folder:
                 self._clone_and_run_command(folder)
         elif self._wants_command(job.has_content):
-            self._run_command(is_mirror=False)
+            self._analyze(job_folder=None, has_content=job.has_content)
         if mirrors and job.kind == "removed":
             mirrors.set_aside(job.github_id)
         return Ending.DONE
@@ -138,10 +146,7 @@ class _Steps:
             self.directory = _new_folder_in(folder_to_keep or folder)
         elif self._options.clone:
             self.directory = self._check_out(folder_to_keep or _new_folder_in(folder))
-        if self._options.clone:
-            self._run_command_and_check_for_lost_output()
-        else:
-            self._run_command(is_mirror=has_content)
+        self._analyze(folder_to_keep or folder, has_content=has_content)
 
     def _download(self, folder: str) -> Cloned:
         """Returns the up-to-date mirror, or else a new bare clone."""
@@ -172,32 +177,46 @@ class _Steps:
             self.cloned = replaced
             return check_out(source, replaced, folder, limit, is_from_mirror=True)
 
-    def _run_command_and_check_for_lost_output(self) -> None:
-        command, directory = self._options.command, self.directory
-        temporary_folder = self._handler.folder_to_keep or self._handler.temporary_folder
-        assert command and directory and temporary_folder
-        missing = lost_output.missing_outputs(command, directory)
-        if self._handler.folder_to_keep:  # Only --try takes the time to list every file.
-            self._run_command_and_note_new_files(directory)
-        else:
-            self._run_command(is_mirror=False)
-        lost_output.fail_if_created(missing, directory, temporary_folder)
+    def _analyze(self, job_folder: str | None, *, has_content: bool) -> None:
+        """Runs the command, and checks what it has written."""
+        if parent := self._handler.folder_for_results:
+            self.result_folder = new_result.create(parent)
+        is_mirror = has_content and not self._options.clone
+        ctime = None
+        if job_folder and not is_mirror and not self._options.discard_files:
+            ctime = left_files.time_before_command(job_folder)
 
-    def _run_command_and_note_new_files(self, directory: str) -> None:
-        with self._limit.paused():
-            before = lost_output.files_in(directory)
-        try:
-            self._run_command(is_mirror=False)
-        finally:
-            self.new_files = tuple(lost_output.files_in(directory) - before)
+        self._run_command(is_mirror=is_mirror)
+
+        contents = new_result.contents(self.result_folder) if self.result_folder else []
+        has_file = any(entry.is_file(follow_symlinks=False) for entry in contents)
+        if job_folder and ctime is not None and not has_file:
+            self._fail_if_files_are_left(job_folder, ctime)
+        is_empty = all(entry.is_dir(follow_symlinks=False) for entry in contents)
+        if self.result_folder and has_content and not is_empty:
+            if self._options.check_result:
+                self._options.check_result(self.result_folder, contents)
+            new_result.write_to_disk(self.result_folder, contents, self._limit.separate())
+            self.has_result = True
+
+    def _fail_if_files_are_left(self, job_folder: str, ctime: int) -> None:
+        assert self.directory
+        bare_clone = self.cloned.path if self.cloned else None
+        if paths := left_files.files_changed_since(ctime, job_folder, bare_clone):
+            has_result_folder = self.result_folder is not None
+            raise left_files.failure_for(paths, self.directory, has_result_folder=has_result_folder)
 
     def _run_command(self, *, is_mirror: bool) -> None:
         handler, command = self._handler, self._options.command
-        assert command
+        assert command and handler.temporary_folder
         if handler.before_command:
             with self._limit.paused() as no_limit:
                 no_limit.call(handler.before_command)
-        environment = {**handler.environment, **own_variables(self._job, command.start_directory)}
+        self.reason_file = os.path.join(handler.temporary_folder, unique_name("reason-"))
+        own = own_variables(
+            self._job, command.start_directory, self.reason_file, self.result_folder
+        )
+        environment = {**handler.environment, **own}
         if self.directory:
             environment = for_clone(environment, self.directory, is_mirror=is_mirror)
         with contextlib.ExitStack() as held:
@@ -207,7 +226,7 @@ class _Steps:
                 environment = self._with_login(environment, token.text, settings.github_url)
             stdout, stderr = held.enter_context(handler.output.for_one_command(self._job))
             program = Program(
-                arguments=command.arguments,
+                arguments=command.arguments_with(self.result_folder),
                 executable=command.executable,
                 environment=environment,
                 directory=self.directory,

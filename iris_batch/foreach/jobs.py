@@ -1,6 +1,7 @@
 """The records that the parts of a run exchange: what to do, and what came of it."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, auto
@@ -21,14 +22,18 @@ from iris_batch.views.todo import Words
 class Options:
     command: Command | None
     clone: bool
-    mirrors: str | None  # This and `logs` are absolute paths.
+    mirrors: str | None  # These three are absolute paths.
+    results: str | None
     logs: str | None
     jobs: int
     time_limit: float  # This and the budget are in seconds, and may be infinite.
     budget: float
     all_changes: bool
     pass_token: bool
+    discard_files: bool
     settings: Settings | None  # None if the run neither clones nor passes the token on.
+    # It gets a result's folder and all that is in it, and may refuse it by raising JobFailed.
+    check_result: Callable[[str, Sequence[os.DirEntry[str]]], None] | None = None
 
     @property
     def uses_clones(self) -> bool:
@@ -103,5 +108,6 @@ class Outcome:
     cloned: Cloned | None = None  # The bare clone or the fetched mirror.
     has_run_command: bool = False
     directory: str | None = None  # Where the command ran, unless that was the start folder.
-    new_files: tuple[str, ...] = ()  # What the command left in a working copy, for --try alone.
+    result_folder: str | None = None  # What the command got in RESULT_DIR.
+    has_result: bool = False  # That folder is to be stored, and is on disk.
     error: Exception | None = None  # It ends the run.

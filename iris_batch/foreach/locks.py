@@ -1,4 +1,4 @@
-"""Keeps a second run away from a baseline or a folder of mirrors."""
+"""Keeps a second run away from a baseline or a folder of mirrors or results."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from iris_batch.baseline.file import foreach_lock_path
 from iris_batch.baseline.replacement import explaining_errors
 from iris_batch.baseline.update import check_path_for_update
 from iris_batch.errors import UsageError
-from iris_batch.foreach.clone import mirrors
+from iris_batch.foreach.storage.folder import LOCK
 from iris_batch.process.folders import make_private_folder
 
 _TRIES = 10  # `diff` holds the lock for an instant, to learn whether a run is still going.
@@ -26,13 +26,14 @@ def locked_baseline(path: str) -> Iterator[TextIO]:
 
 
 @contextlib.contextmanager
-def locked_mirrors(folder: str) -> Iterator[None]:
+def locked_folder(folder: str, flag: str) -> Iterator[None]:
+    """Creates the folder if it is missing."""
     if not folder or (os.path.lexists(folder) and not os.path.isdir(folder)):
-        raise UsageError(f"{folder!r} is not a folder. Name a folder with --mirrors.")
+        raise UsageError(f"{folder!r} is not a folder. Name a folder with {flag}.")
     path = os.path.realpath(folder)
     with explaining_errors(folder, os.path.dirname(path)):
         make_private_folder(path)
-    with _locked(os.path.join(path, mirrors.LOCK), folder):
+    with _locked(os.path.join(path, LOCK), folder):
         yield
 
 

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 from iris_batch.baseline.record import KILLED
 from iris_batch.clock import Clock
-from iris_batch.errors import DiskIsFull, JobFailed, OutputError, ServerIsDown
+from iris_batch.errors import DiskIsFull, JobFailed, OutputError, ServerIsDown, UsageError
 from iris_batch.foreach.handler import Handler
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Ending, Job, Outcome
 from iris_batch.foreach.recorder import Recorder
 from iris_batch.foreach.save_schedule import SaveSchedule
+from iris_batch.foreach.storage.results import Results
+from iris_batch.process.folders import remove_folder
 from iris_batch.process.limits import TICK_SECONDS
 
 
@@ -24,10 +26,12 @@ class Run:
         recorder: Recorder,
         clock: Clock,
         has_signal_come: Callable[[], bool],
+        results: Results | None = None,
     ) -> None:
         self._jobs = jobs
         self._handler = handler
         self._recorder = recorder
+        self._results = results
         self._clock = clock
         self._stop = handler.stop
         self._has_signal_come = has_signal_come
@@ -111,6 +115,8 @@ class Run:
         was_cut_short = outcome.ending in (Ending.FAILED, Ending.INTERRUPTED)
         if self._has_signal_come() and (was_cut_short or outcome.has_run_command):
             outcome = self._after_signal(outcome)
+        if self._results:  # Only now is it certain whether the job counts as done.
+            outcome = _store_result(outcome, self._results)
         # Another job may have filled the disk or the memory, and git's words do not always say so.
         may_be_local = outcome.failure and outcome.failure.may_be_local and not self._stop.is_set()
         if may_be_local and self._jobs.try_again_alone(outcome.job, self._clock.now()):
@@ -132,7 +138,9 @@ class Run:
         began = self._clock.now()
         try:
             self._handler.output.flush_to_disk()
-        except OutputError as error:
+            if self._results:
+                self._results.flush_to_disk()
+        except (OutputError, UsageError) as error:
             self._recorder.drop_unsaved_successes()
             self._stop_for(error)
         try:
@@ -147,3 +155,21 @@ class Run:
     def _stop_for(self, error: Exception) -> None:
         self.error = self.error or error
         self._stop.set()
+
+
+def _store_result(outcome: Outcome, results: Results) -> Outcome:
+    """Returns the outcome, as a failure if its result cannot be stored."""
+    job, folder = outcome.job, outcome.result_folder
+    try:
+        if outcome.ending is not Ending.DONE or job.kind in ("renamed", "restore"):
+            return outcome
+        if folder and outcome.has_result:
+            results.replace(job.name, job.github_id, folder)
+        else:
+            results.set_aside(job.github_id)
+    except JobFailed as failure:
+        return replace(outcome, ending=Ending.FAILED, failure=failure)
+    finally:
+        if folder:
+            remove_folder(folder)
+    return outcome

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -12,11 +11,12 @@ from iris_batch.baseline.record import NOT_KNOWN, Baseline
 from iris_batch.baseline.stored_times import time_to_record
 from iris_batch.baseline.update import BaselineUpdate, say_waiting, updating
 from iris_batch.changes.comparison import Comparison
-from iris_batch.changes.recording import Recording, recording_snapshot
+from iris_batch.changes.recording import recording_snapshot
 from iris_batch.changes.update import note_if_caught_up
 from iris_batch.errors import UsageError
 from iris_batch.foreach.job_events import Records, Start
 from iris_batch.foreach.jobs import Ending, Job, Outcome
+from iris_batch.foreach.storage.results import Results
 from iris_batch.snapshot.file import Snapshot
 from iris_batch.snapshot.lines import LINE_LIMIT
 
@@ -55,11 +55,13 @@ class BaselineOfRun:
             if after is not update.before:
                 update.write(after)
 
-    def recording(
-        self, new: Snapshot, max_removals: int | None
-    ) -> AbstractContextManager[Recording]:
-        """Saves each change as pending, which must come before any job."""
-        return recording_snapshot(self.updating(), new, max_removals=max_removals)
+    def save_what_is_pending(
+        self, new: Snapshot, max_removals: int | None, results: Results | None
+    ) -> None:
+        """Call it before any job begins."""
+        with recording_snapshot(self.updating(), new, max_removals=max_removals) as recording:
+            if results:
+                results.tidy(recording.comparison, recording.after)
 
 
 class Recorder:

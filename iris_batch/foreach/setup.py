@@ -24,6 +24,7 @@ def handler_for(
     clock: Clock,
     temporary_folder: str | None,
     mirrors: Mirrors | None,
+    folder_for_results: str | None,
 ) -> Iterator[Handler]:
     """Logs in if the jobs need it. What is minted is revoked afterwards."""
 
@@ -44,7 +45,7 @@ def handler_for(
             cleanup.callback(tokens.close)
             with explained_if_slow(settings.github_url, waits.WAITS):
                 tokens.mint()
-            if temporary_folder:
+            if options.uses_clones and temporary_folder:
                 server = Server(
                     settings,
                     tokens,
@@ -62,6 +63,7 @@ def handler_for(
             stop=stop,
             temporary_folder=temporary_folder,
             mirrors=mirrors,
+            folder_for_results=folder_for_results,
             server=server,
             tokens=tokens,
         )

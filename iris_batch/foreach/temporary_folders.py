@@ -5,7 +5,6 @@ for them once it holds the locks.
 """
 
 import contextlib
-import glob
 import hashlib
 import os
 import re
@@ -16,7 +15,6 @@ from typing import TextIO
 from iris_batch.baseline.file import foreach_lock_path
 from iris_batch.baseline.replacement import explaining_errors
 from iris_batch.errors import UsageError
-from iris_batch.foreach.clone.mirrors import STAGING_PREFIX
 from iris_batch.output import console
 from iris_batch.process.folders import UNIQUE_ENDING, remove_folder, unique_name
 from iris_batch.process.programs import watchdog_running
@@ -38,13 +36,10 @@ def created(folders: list[str]) -> Iterator[None]:
                 _remove_or_warn(folder)
 
 
-def remove_folders_of_dead_run(lock: TextIO, baseline: str, mirrors: str | None) -> None:
+def remove_folder_of_dead_run(lock: TextIO, baseline: str) -> None:
     folder = os.fsdecode(os.pread(lock.fileno(), _LONGEST_PATH, 0))
     if re.fullmatch(f"/(.*/)?{_prefix_for(baseline)}{UNIQUE_ENDING}", folder):
         remove_folder(folder)
-    if mirrors:
-        for name in glob.glob(STAGING_PREFIX + UNIQUE_ENDING, root_dir=mirrors):
-            remove_folder(os.path.join(mirrors, name))
 
 
 def name_folder_of_run(lock: TextIO, baseline: str, *, is_for_clones: bool) -> str:

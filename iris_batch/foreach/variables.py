@@ -35,16 +35,22 @@ _REPOSITORY_VARIABLES = (
 )
 
 
-def own_variables(job: Job, start_directory: str) -> dict[str, str]:
+def own_variables(
+    job: Job, start_directory: str, reason_file: str, result_folder: str | None
+) -> dict[str, str]:
     """Returns the variables that `foreach` sets for the command. A new one belongs here."""
-    return {
+    variables = {
         "CHANGE": job.kind,
         "PREVIOUS_REPOSITORY": name_word(job.previous_name),
+        "REASON_FILE": reason_file,
         "REPOSITORY": job.words.name,
         "REPOSITORY_ID": job.words.github_id,
         "REPOSITORY_URL": job.words.url,
         "START_DIR": start_directory,
     }
+    if result_folder:
+        variables["RESULT_DIR"] = result_folder
+    return variables
 
 
 def with_token(environ: dict[str, str], token: str, server: str) -> dict[str, str]:

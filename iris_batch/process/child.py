@@ -13,7 +13,12 @@ from typing import NamedTuple
 
 from iris_batch import waits
 from iris_batch.process.limits import TICK_SECONDS, Limit
-from iris_batch.process.sessions import is_session_alive, signal_group, signal_session
+from iris_batch.process.sessions import (
+    is_session_alive,
+    programs_in_session,
+    signal_group,
+    signal_session,
+)
 
 _PIPE_SIZE = 2**20  # The most that a pipe holds, so one read empties it.
 _USUAL_READ_SIZE = 2**16  # Each read first allocates its whole size, which slows a quick command.
@@ -47,7 +52,8 @@ class Buffer(Sink):
 
 class Exit(NamedTuple):
     status: int
-    has_left_processes: bool  # They did not end by themselves in time, and were ended.
+    # None unless processes had to be ended after it. Only Linux tells their programs.
+    left_programs: list[str] | None = None
 
 
 class Child:
@@ -61,7 +67,7 @@ class Child:
 
     def follow(self, limit: Limit, *, may_leave_work: bool) -> Exit:
         """Passes the output on until the program ends, and then ends its session."""
-        has_left_processes = False
+        left_programs = None
         try:
             # A process in the background may keep the pipes open, so their end is not waited for.
             while self._process.poll() is None:
@@ -69,9 +75,8 @@ class Child:
                 for sink in self._open_pipes.values():
                     sink.check()
                 self._pass_output_on()
-            if may_leave_work:
-                has_left_processes = not self._wait_for_others(limit.separate())
-            if has_left_processes:
+            if may_leave_work and not self._wait_for_others(limit.separate()):
+                left_programs = programs_in_session(self._process.pid)
                 self._ask_to_end()
         except Exception:
             self._ask_to_end()
@@ -84,7 +89,7 @@ class Child:
             self._process.kill()  # One without a session leads no group.
             self._process.wait()
             self._pass_last_output_on()
-        return Exit(self._process.returncode, has_left_processes)
+        return Exit(self._process.returncode, left_programs)
 
     def _wait_for_others(self, limit: Limit) -> bool:
         """Returns whether the rest of the session has ended by itself."""

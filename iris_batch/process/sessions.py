@@ -33,6 +33,15 @@ def is_session_alive(leader: int) -> bool:
     return not os.path.isdir("/proc/self") or any(map(_is_alive, _members(leader)))
 
 
+def programs_in_session(leader: int) -> list[str]:
+    """Returns the names of the programs, without their arguments, which may hold a secret."""
+    names = set()
+    for pid in filter(_is_alive, _members(leader)):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/comm", errors="replace") as file:
+            names.add(file.read().strip())
+    return sorted(names)
+
+
 def _members(leader: int) -> dict[int, int]:
     """Returns the process group of each process in the session."""
     try:

@@ -122,6 +122,8 @@ def _cell(value: object, limit: int = _NAME_LIMIT) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    limits = [DETAIL_LIMIT if title == "Detail" else _NAME_LIMIT for title in header]
+    limits = [
+        DETAIL_LIMIT if title in ("Detail", "Last failure") else _NAME_LIMIT for title in header
+    ]
     lines = [header, ["---"] * len(header), *(map(_cell, row, limits) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -10,6 +10,7 @@ from iris_batch.views.status import RepositoryStatus, Status
 from iris_batch.views.table import ascii_text
 
 _MOST_ROWS_WHEN_QUIET = 20
+_LONGEST_TEXT = 1000
 _WHY_UNKNOWN = {
     HELD_BACK: "deleted or hidden from the token, and held back by --max-removals",
     MISSING: "not checked, since it is missing from an incomplete snapshot",
@@ -29,7 +30,7 @@ def status_lines(status: Status, *, is_quiet: bool) -> list[str]:
             more = len(rows) - _MOST_ROWS_WHEN_QUIET
             sentences.insert(0, f"{more} more are listed without --quiet.")
             rows = rows[:_MOST_ROWS_WHEN_QUIET]
-    return [*_table(rows), *(clean(sentence, limit=1000) + "\n" for sentence in sentences)]
+    return [*_table(rows), *(clean(sentence, _LONGEST_TEXT) + "\n" for sentence in sentences)]
 
 
 def _longest_behind_first(row: RepositoryStatus) -> tuple[bool, float, str]:
@@ -45,7 +46,7 @@ def _table(rows: list[RepositoryStatus]) -> Iterator[str]:
     safe, time = functools.cache(clean), functools.cache(readable_time)
     for name, row in zip(names, rows, strict=True):
         age = "?" if row.age is None else short_duration(row.age)
-        why = safe("; ".join([*_reasons(row), *_remarks(row)]))
+        why = safe("; ".join([*_reasons(row), *_remarks(row)]), _LONGEST_TEXT)
         yield f"{name:{width}}  {age:>8}  {time(row.since):16}  {why}\n"
 
 

@@ -2,6 +2,7 @@
 
 from iris_batch.baseline.record import Known, UnfinishedJob
 from iris_batch.changes.comparison import Change
+from iris_batch.changes.recording import compare_as_for_recording
 from iris_batch.foreach.command import Command
 from iris_batch.foreach.jobs import Job, Options
 from iris_batch.foreach.recorder import BaselineOfRun, Recorder
@@ -12,12 +13,14 @@ OPTIONS = Options(
     command=Command(["analyze"], "/analyze", "/"),
     clone=True,
     mirrors=None,
+    results=None,
     logs=None,
     jobs=1,
     time_limit=4,
     budget=12,
     all_changes=True,
     pass_token=False,
+    discard_files=False,
     settings=None,
 )
 
@@ -29,10 +32,10 @@ def job(kind, name, was=None, failures=0):
     return Job(Words(github_id, name, "-"), known, change.after, change, fetches=kind == "added")
 
 
-def begin_run(path, new):
+def begin_run(path, new, results=None):
     """Saves what is pending as `foreach` does, and returns the recorder and the comparison."""
     baseline = BaselineOfRun(str(path))
     baseline.record_killed_jobs()
-    with baseline.recording(new, max_removals=99) as recording:
-        comparison = recording.comparison
+    comparison = compare_as_for_recording(baseline.read(), new, max_removals=99)
+    baseline.save_what_is_pending(new, 99, results)
     return Recorder(baseline, comparison), comparison

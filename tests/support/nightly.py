@@ -87,7 +87,7 @@ class Nightly:
         return self.snapshot().run(*flags, **options)
 
     def leftovers(self):
-        hidden = [*self.folder.glob(".baseline*"), *self.mirrors.glob(".iris-batch*")]
+        hidden = [*self.folder.glob(".baseline*"), *self.folder.glob("*/.iris-batch*")]
         return [*self.tmp.iterdir(), *hidden]
 
     def wait_until_started(self, *names):
@@ -109,6 +109,11 @@ class Nightly:
     def failures(self):
         """Returns the count and the last failure of each pending repository."""
         return {name: (r["failures"], r["last_failure"]) for name, r in self.pending().items()}
+
+    def results(self, folder="results"):
+        """Returns the text of each result's file `r`, by the name before the @."""
+        files = (self.folder / folder).glob("*/r")
+        return {file.parent.name.rpartition("@")[0]: file.read_text().strip() for file in files}
 
     def mirror(self, name):
         return self.mirrors / self.acme.repos[name].id

@@ -101,6 +101,40 @@ def fill_the_temporary_folder_and_search_for_the_root_first():
     search_for_the_root_first()
 
 
+def fail_at_rename(number, how):
+    """The rename with that number finds no room, or the run is killed just before it."""
+    calls = itertools.count(1)
+
+    def fail_if_due(*_):
+        if next(calls) == number:
+            if how == "kill":
+                _kill_this_process()
+            raise _no_space()
+
+    _call_first(os, "rename", fail_if_due)
+
+
+def note_each_step_to_the_disk_in(path):
+    def note(word, target):
+        with open(path, "a") as file:
+            print(word, os.path.basename(target), file=file)
+
+    def path_of(file):
+        return os.readlink(f"/proc/self/fd/{file if isinstance(file, int) else file.fileno()}")
+
+    _call_first(os, "fsync", lambda file: note("fsync", path_of(file)))
+    _call_first(os, "rename", lambda _, target: note("rename", target))
+    _call_first(os, "replace", lambda _, target: note("rename", target))
+
+
+def refuse_to_flush(name):
+    def refuse(file):
+        if isinstance(file, int) and os.readlink(f"/proc/self/fd/{file}").endswith(f"/{name}"):
+            raise _no_space()
+
+    _call_first(os, "fsync", refuse)
+
+
 def delete_no_folder():
     shutil.rmtree = subprocess.run = lambda *_, **__: None
 
@@ -185,7 +219,7 @@ def wait_for_go_before_the_first_save():
         while not Path("go").exists():
             time.sleep(0.01)
 
-    _call_first(BaselineOfRun, "recording", wait)
+    _call_first(BaselineOfRun, "save_what_is_pending", wait)
 
 
 def let_commands_go_on_when_a_job_is_put_off():

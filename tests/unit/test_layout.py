@@ -8,10 +8,11 @@ from tests.support.harness import ROOT
 PACKAGE = ROOT / "iris_batch"
 # A folder may import from those below it, and from the files at the top of the package.
 LEVELS = {
-    "cli": 11,
-    "foreach.report": 10,
-    "foreach": 9,
-    "foreach.clone": 8,
+    "cli": 12,
+    "foreach.report": 11,
+    "foreach": 10,
+    "foreach.clone": 9,
+    "foreach.storage": 8,
     "views": 7,
     "changes": 6,
     "baseline": 5,

@@ -4,7 +4,6 @@ No mirror is ever deleted, since it may be the last copy. It is set aside instea
 """
 
 import contextlib
-import itertools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -13,26 +12,19 @@ from typing import TYPE_CHECKING
 
 from iris_batch.errors import JobFailed, UsageError, failing_job_as
 from iris_batch.foreach.clone import mirror_upkeep
+from iris_batch.foreach.storage.folder import LOCK, SET_ASIDE, StorageFolder
 from iris_batch.git.errors import ReadError
 from iris_batch.model import Cloned
 from iris_batch.output import console
-from iris_batch.process.folders import remove_folder, unique_name
+from iris_batch.process.folders import remove_folder
 from iris_batch.process.limits import Limit
 from iris_batch.views.todo import Words
 
 if TYPE_CHECKING:  # It loads requests, which a night with nothing to fetch does not need.
     from iris_batch.foreach.clone.server import Server
 
-LOCK = ".iris-batch.lock"
-STAGING_PREFIX = ".iris-batch-tmp-"
-SET_ASIDE = ".set-aside"
 
-
-class Mirrors:
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
-        self.staging = os.path.join(folder, unique_name(STAGING_PREFIX))  # For new mirrors.
-
+class Mirrors(StorageFolder):
     def path(self, github_id: str) -> str:
         return os.path.join(self.folder, github_id)
 
@@ -118,13 +110,8 @@ class Mirrors:
         """Returns where the mirror is now, or None if there was none."""
         if not self.exists(github_id):
             return None
-        folder = os.path.join(self.folder, SET_ASIDE)
-        paths = (os.path.join(folder, f"{github_id}.{number}") for number in itertools.count(1))
-        free_path = next(path for path in paths if not os.path.lexists(path))
-        with failing_job_as("mirror not set aside", free_path):
-            os.makedirs(folder, 0o700, exist_ok=True)
-            os.rename(self.path(github_id), free_path)
-        return free_path
+        with failing_job_as("mirror not set aside", os.path.join(self.folder, SET_ASIDE)):
+            return self.move_aside(github_id, github_id)
 
     @contextlib.contextmanager
     def _fresh_clone(self, source: Words, server: "Server", limit: Limit) -> Iterator[Cloned]:

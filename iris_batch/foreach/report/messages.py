@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from iris_batch.baseline.record import Baseline
 from iris_batch.changes.comparison import LOST_ACCESS, Comparison
 from iris_batch.clock import Clock
-from iris_batch.foreach.clone.mirrors import SET_ASIDE
 from iris_batch.foreach.command_logs import CommandLogs
 from iris_batch.foreach.job_queue import JobQueue
 from iris_batch.foreach.jobs import Ending, Job, Options, Outcome, changes_of
 from iris_batch.foreach.report.run_bar import RunBar
 from iris_batch.foreach.report.run_log import RunLog
+from iris_batch.foreach.storage.folder import SET_ASIDE
 from iris_batch.output import console
 from iris_batch.text import LENGTH_WITH_NAMES, count_of, list_of
 from iris_batch.views import wording
@@ -121,8 +121,12 @@ class RunMessages:
     def _warn_of_removals(self) -> None:
         count = count_of(len(self._removed), "repository is", "repositories are")
         text = f"{count} recorded as removed ({list_of(self._removed)})."
-        if self._options.mirrors:
-            text += f" Their mirrors are now in {os.path.join(self._options.mirrors, SET_ASIDE)}."
+        for what, folder in (
+            ("mirrors", self._options.mirrors),
+            ("results", self._options.results),
+        ):
+            if folder:
+                text += f" Their {what} are now in {os.path.join(folder, SET_ASIDE)}."
         console.warn(f"{text} Note that {LOST_ACCESS}.", LENGTH_WITH_NAMES)
         self._removed = []
 

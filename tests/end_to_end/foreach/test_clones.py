@@ -133,7 +133,8 @@ def test_a_repository_that_is_emptied_after_the_snapshot_runs_no_command(acme, n
 
 def test_whatever_the_command_leaves_is_deleted_and_no_link_is_followed(acme, nightly):
     acme.fill(1)
-    assert nightly.night("--clone", *python(commands.leave_what_is_hard_to_delete)).status == 0
+    command = python(commands.leave_what_is_hard_to_delete)
+    assert nightly.night("--clone", "--discard-files", *command).status == 0
     assert (nightly.folder / "new").exists()
 
 
@@ -188,7 +189,7 @@ def test_a_repositorys_script_never_runs_in_place_of_the_users(acme, nightly):
     refused = nightly.night("--clone", "--", "sh", "analyze.sh")
     assert (refused.status, acme.requests, nightly.baseline.exists()) == (2, [], False)
 
-    mine, theirs = re.search(r"absolute path: (.*)\. To .* shell: (.*)", refused.stderr).groups()
+    mine, theirs = re.search(r"absolute path: (.*)\. For .* shell: (.*)", refused.stderr).groups()
     assert nightly.run("--clone", "--", "sh", mine).stdout == "mine\n"
     nightly.baseline.unlink()
     assert theirs == "sh -c 'exec sh analyze.sh'"

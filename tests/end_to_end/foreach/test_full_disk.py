@@ -52,7 +52,7 @@ def test_no_result_is_lost_if_another_command_updates_after_a_failed_save(acme, 
     run = nightly.snapshot().start("--jobs=2", script=script, env=FULL_DISK)
     wait_for((nightly.folder / "refused").exists)
     (nightly.folder / "full").unlink()
-    assert nightly.iris("ack", "new", "r2").status == 0
+    assert nightly.iris("snooze", "r2", "--for=1d").status == 0
     nightly.let_go()
     assert (nightly.finish(run).status, nightly.pending()) == (0, {})
 

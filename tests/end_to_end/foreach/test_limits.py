@@ -2,6 +2,7 @@
 
 import gzip
 import signal
+import sys
 
 import pytest
 
@@ -25,6 +26,7 @@ def test_what_a_command_leaves_running_is_ended_and_the_job_fails(acme, nightly,
     result = nightly.night("--time-limit=0", "--quiet", script=f"sleep 600 & {NAME}; exit {status}")
     assert (result.status, result.stdout) == (1, "r0\n")
     assert nightly.failures() == {"r0": (1, "status 3" if status else "left processes running")}
+    assert ("They (sleep) were ended" in result.stderr) == (sys.platform == "linux" and not status)
 
 
 # It begins only once the command's own process is gone.

@@ -37,8 +37,7 @@ def test_a_killed_runs_jobs_count_as_failed_even_if_an_update_precedes_the_first
         baseline = BaselineOfRun(path)
         baseline.record_killed_jobs()
         edit_part(path, "b", "requests", snoozed_until="2999-01-01T00:00:00Z")
-        with baseline.recording(new, None):
-            pass
+        baseline.save_what_is_pending(new, None, None)
         a, b = read_baseline(path).repositories.values()
     assert (a.job.running, a.job.failures) == (False, 1) and b.requests.snoozed_until
 

@@ -1,9 +1,10 @@
+import contextlib
 import shlex
 
 import pytest
 
 from iris_batch.errors import UsageError
-from iris_batch.foreach.relative_paths import possible_outputs, refuse_ambiguous_paths
+from iris_batch.foreach.relative_paths import refuse_ambiguous_paths
 
 
 @pytest.fixture(autouse=True)
@@ -11,7 +12,7 @@ def start_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("bin", "log", "results", ".git"):
         (tmp_path / name).mkdir()
-    for name in ("scan.js", "rules.yml", "my rules.yml", "bin/analyze", ".git/config"):
+    for name in ("analyze", "scan.js", "rules.yml", "my rules.yml", "bin/analyze", ".git/config"):
         (tmp_path / name).touch()
 
 
@@ -28,19 +29,22 @@ def start_folder(tmp_path, monkeypatch):
         "scan --set=rules=rules.yml",
         "env RULES=rules.yml scan",
         "sed -frules.yml",
-        "scan -oresults/report.json",
+        "scan -obin/analyze",
         "scan @rules.yml",
         "scan --out results",
         "scan --out=results",
         "scan results/",
         "scan ./results",
-        "scan results/not/yet.json",
-        "scan --out 'results/a name.json'",
-        "scan ../elsewhere",
+        "scan ../",
+        "perl analyze",
+        "make -f rules.yml",
+        "make RULES=rules.yml",
+        "uv run ./scan.js",
+        "uv run node scan.js",
         "git log -- rules.yml",
     ],
 )
-def test_a_relative_path_that_means_something_here_is_refused(line):
+def test_a_relative_path_that_exists_here_is_refused(line):
     with pytest.raises(UsageError, match=r"absolute path: .* sh -c 'exec "):
         refuse_ambiguous_paths(shlex.split(line))
 
@@ -49,6 +53,11 @@ def test_a_relative_path_that_means_something_here_is_refused(line):
     "line",
     [
         "git log",
+        "make analyze",
+        "/usr/bin/make -j4 all analyze",
+        "npm run analyze",
+        "ruff check .",
+        "scan results/not/yet.json ../elsewhere -o {{RESULT_DIR}}/rules.yml",
         "git log -p -n1 @ --log",
         "git log origin/main -- log",
         "scan . ./ --root . --git-dir=.git .git/config",
@@ -67,40 +76,18 @@ def test_absolute_paths_scripts_and_the_clones_own_files_are_allowed(line, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("line", "path"),
+    ("line", "is_refused"),
     [
-        ("scan report.json", "report.json"),
-        ("scan reports/", "reports/"),
-        ("scan --out x", "x"),
-        ("scan --out=x", "x"),
-        ("scan --output-dir x", "x"),
-        ("scan -o x", "x"),
-        ("scan -ox", "x"),
-        ("scan -o=x", "x"),
-        ("scan --report=x.json", "x.json"),
-        ("scan '--out=my results'", "my results"),
-        ("env REPORT=x.json scan", "x.json"),
+        ("cloc --exclude-dir=logs .", False),
+        ("scan --skip results/ --skip logs/api.log --skip ./var/mirrors --skip var", False),
+        ("scan --skip bin", True),
+        ("scan logs/../rules.yml", True),
     ],
 )
-def test_a_path_or_the_value_of_an_output_option_may_be_an_output(line, path):
-    assert path in possible_outputs(shlex.split(line))
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "./scan",
-        "make build",
-        "python -m build",
-        "scan --target build --mode=build -Obuild",
-        "scan --out /absolute/x.json",
-        "sh -c 'scan --out x.json'",
-    ],
-)
-def test_a_plain_word_an_absolute_path_and_a_script_are_no_output(line):
-    assert possible_outputs(shlex.split(line)) == []
-
-
-@pytest.mark.parametrize("option", ["--out=x", "-ox"])
-def test_the_word_after_an_option_that_has_its_value_is_no_output(option):
-    assert possible_outputs(["scan", option, "build"]) == ["x"]
+def test_the_folders_that_foreach_creates_do_not_count(tmp_path, line, is_refused):
+    own_folders = ["logs", str(tmp_path / "results"), "var/mirrors", "bin/logs", "."]
+    for folder in own_folders:
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    (tmp_path / "logs" / "api.log").touch()
+    with pytest.raises(UsageError) if is_refused else contextlib.nullcontext():
+        assert refuse_ambiguous_paths(shlex.split(line), own_folders) is None

@@ -1,0 +1,1 @@
+"""The folders in which `foreach` keeps something for each repository from run to run."""

@@ -26,7 +26,7 @@ case $CHANGE in
   removed) rm -f "$state/results/$REPOSITORY_ID" ;;
   added | changed)
     subject=$(git log -1 --format=%s) || exit
-    echo "$subject" > "$state/results/$REPOSITORY_ID"
+    echo "$subject" | tee "$RESULT_DIR/r" > "$state/results/$REPOSITORY_ID"
 esac
 if grep -qx "$REPOSITORY_ID" "$state/failing"; then exit 1; fi
 [ -z "$subject" ] || echo "$REPOSITORY_ID $subject" >> "$state/finished"
@@ -43,6 +43,7 @@ class RandomNights:
         self.acme, self.nightly = acme, Nightly(acme, folder)
         self.rng, self.numbers = random.Random(seed), itertools.count()
         self.flags = [*MODES[seed % len(MODES)], "--all-changes", "--jobs=4", "--max-removals=99"]
+        self.flags.append("--results=results")
         self.app = AppWithManyTokens(acme)
         self.totals = Counter()
         self.state = folder / "state"
@@ -165,7 +166,9 @@ class RandomNights:
         if result.status == -signal.SIGKILL:
             self.totals["kills"] += 1
             self.acme.tokens.clear()  # Nobody is left to revoke them.
-            folders = [path for path in self.nightly.leftovers() if path.is_dir()]
+            # The next run puts back a result that a kill has caught in its replacement.
+            left = [path for path in self.nightly.leftovers() if "@" not in path.name]
+            folders = [path for path in left if path.is_dir()]
             assert folders == [], folders
         elif result.status >= 0:
             assert self.nightly.leftovers() == [] and self.acme.tokens == set()
@@ -195,6 +198,10 @@ class RandomNights:
             for repo in self.acme.repos.values()
         }
         assert {path.name: path.read_text() for path in self.state.glob("results/*")} == truth
+        stored = self.nightly.folder.glob("results/*@*")
+        assert {path.name: (path / "r").read_text() for path in stored} == {
+            f"{name}@{repo.id}": truth[repo.id] for name, repo in self.acme.repos.items()
+        }
         for name, repo in self.acme.repos.items():
             assert (self.state / "names" / repo.id).read_text() == f"{name}\n"
         assert self.nightly.pending() == {} and self.nightly.iris("status").status == 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tests.support.snapshots import failure, filters, repository_record, whole
 
-EVENTS = ["push"] * 3 + ["undo"] * 3 + ["switch", "rename", "delete", "archive"]
+EVENTS = ["push"] * 3 + ["undo"] * 3 + ["switch", "rename", "swap", "delete", "archive"]
 
 
 class State(NamedTuple):
@@ -66,6 +66,11 @@ class Organization:
         elif event == "switch":
             other = "next" if state.default_branch == "main" else "main"
             self.repositories[github_id] = state._replace(default_branch=other)
+        elif event == "swap":
+            other_id = self.rng.choice(sorted(self.repositories.keys() - self.only_pushed))
+            other = self.repositories[other_id]
+            self.repositories[other_id] = other._replace(name=state.name)
+            self.repositories[github_id] = state._replace(name=other.name)
         elif event == "rename":
             self.repositories[github_id] = state._replace(name=self.new_name())
         else:

@@ -4,12 +4,14 @@ The oracle is the stored result. The plan, the queue, the loop, the baseline and
 are real. The clock and the work are made up. `make soak` uses real processes and real clones.
 """
 
+import contextlib
 import os
 import random
 import threading
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +23,8 @@ from iris_batch.foreach.jobs import Ending, Outcome
 from iris_batch.foreach.locks import locked_baseline
 from iris_batch.foreach.loop import Run
 from iris_batch.foreach.plan import plan_jobs
+from iris_batch.foreach.storage import new_result
+from iris_batch.foreach.storage.results import Results
 from iris_batch.model import Cloned
 from iris_batch.process.child import Exit
 from iris_batch.snapshot.file import read_snapshot
@@ -36,7 +40,12 @@ SEEDS = int(os.environ.get("NIGHT_SEEDS", "4"))
 BAD_DAYS, CALM_DAYS = 24, 10
 FILTERS = [{}, {"archived": False}, {"forks": False, "exclude": ["*x"], "archived": False}]
 LISTINGS = ["whole"] * 5 + ["short", "refused", "cut off"]
+REAL_RENAME = os.rename
 HALF_WRITTEN = State("what a command", "has stored", "before it ended")
+
+
+class Killed(BaseException):
+    """It comes between two steps of storing a result."""
 
 
 class WithoutThreads:
@@ -66,6 +75,7 @@ class Nights:
         self.results = {}  # By GitHub id.
         self.in_doubt = set()  # Only these may be pending.
         self.may_be_orphans = set()  # Their first job's start was never saved.
+        self.done_by_hand = set()  # So `--results` has no part in their last analysis.
         self.during_try = None
 
     def iris(self, command, *words):
@@ -77,14 +87,21 @@ class Nights:
         self.began, self.succeeded, self.disturbed = set(), set(), set()
         self.take_snapshot(folder, mishap_rate, listing, rules)
         with locked_baseline("baseline"):
-            recorder, comparison = begin_run("baseline", self.new)
-            self.check_what_is_pending(comparison)
+            self.stored = Results(str(folder / "results"))
+            self.stored.remove_staging_of_dead_run()
+            os.makedirs(self.stored.staging)
+            recorder, comparison = begin_run("baseline", self.new, self.stored)
+            for key in self.check_what_is_pending(comparison) - self.done_by_hand:
+                right = state_of(self.new.entries[key])
+                assert self.stored_results(key) == [(right.name, list(right[1:]))]
             jobs = plan_jobs(comparison, self.options, mirrors=None)
             self.queue = JobQueue(jobs, size=1, budget=OPTIONS.budget)
-            run = Run(self.queue, self, recorder, self, has_signal_come=lambda: self.has_signal)
-            for _ in run.steps():
-                if self.is_killed:
-                    break
+            run = Run(self.queue, self, recorder, self, lambda: self.has_signal, self.stored)
+            with contextlib.suppress(Killed):
+                for _ in run.steps():
+                    if self.is_killed:
+                        break
+        self.is_killed = False
         assert run.error is None
         self.may_be_orphans |= self.began - self.alert.recorded
 
@@ -95,6 +112,7 @@ class Nights:
         self.organization.change(mishap_rate / 2)
 
     def check_what_is_pending(self, comparison):
+        """Returns the ids of those that are up to date."""
         read = {key: state_of(entry) for key, entry in self.new.digested().items()}
         right = {key for key, state in read.items() if self.results.get(key) == state}
         pending = read.keys() & {change.github_id for change in comparison.changes}
@@ -102,6 +120,7 @@ class Nights:
         assert read.keys() - pending <= right, "a stale result is not pending"
         assert pending <= self.in_doubt, "finished work is repeated"
         self.alert.snapshot_recorded(self.new, read.keys() - pending, right)
+        return read.keys() - pending
 
     def handle(self, job):
         github_id = job.github_id
@@ -119,7 +138,26 @@ class Nights:
         self.is_killed = self.happens(0.4)
         if self.is_killed and outcome.has_run_command and self.rng.random() < 0.5:
             self.results[github_id] = HALF_WRITTEN
-        return outcome
+        return self.with_result_folder(outcome)
+
+    def with_result_folder(self, outcome):
+        folder = Path(new_result.create(self.stored.staging))
+        is_whole = outcome.ending is Ending.DONE and outcome.cloned and not self.has_signal
+        result = self.analyzed if is_whole else HALF_WRITTEN
+        (folder / "result").write_text("\n".join(result))
+        if is_whole and not self.is_killed:
+            self.done_by_hand.discard(outcome.job.github_id)
+        return replace(outcome, result_folder=str(folder), has_result=outcome.cloned is not None)
+
+    def stored_results(self, github_id):
+        """Returns the name of each of its folders, with the digest and the branch in it."""
+        files = Path("results").glob(f"*@{github_id}/result")
+        return [(f.parent.name.split("@")[0], f.read_text().split("\n")[1:]) for f in files]
+
+    def rename_unless_killed(self, source, target):
+        if self.is_killed and self.rng.random() < 0.4:
+            raise Killed
+        REAL_RENAME(source, target)
 
     def analyze(self, job):
         github_id, cloned = job.github_id, None
@@ -131,7 +169,7 @@ class Nights:
             if result is None:
                 return Outcome(job, Ending.FAILED, failure=JobFailed("clone failed: not_found"))
             cloned = Cloned("", result.digest, 1, result.default_branch)
-            self.results[github_id] = result
+            self.results[github_id] = self.analyzed = result
         elif job.change.kind == "renamed":
             self.results[github_id] = self.results[github_id]._replace(name=job.change.name)
             return Outcome(job, self.exit_with_0(job))
@@ -159,6 +197,7 @@ class Nights:
         self.results[github_id] = state_of(self.new.entries[github_id])
         assert self.iris("ack", "new", github_id, "--max-removals=99").status == 0
         self.alert.acknowledged(github_id)
+        self.done_by_hand.add(github_id)
         if self.new.last:  # With a snapshot that is cut off, a mark stays.
             self.in_doubt.discard(github_id)
 
@@ -178,7 +217,7 @@ class Nights:
 
     def run_command_of_try(self, *_):
         self.during_try()
-        return Exit(0, has_left_processes=False)
+        return Exit(0)
 
     def snooze_one(self):
         github_id, days = self.rng.choice(sorted(self.alert.names)), self.rng.choice([0, 2, 9, 99])
@@ -257,6 +296,7 @@ def test_each_result_is_right_unless_it_is_pending_and_status_agrees(
     monkeypatch.setattr(MovedClock, "moved_by", timedelta())
     monkeypatch.setattr("iris_batch.foreach.loop.ThreadPoolExecutor", WithoutThreads)
     monkeypatch.setattr("iris_batch.foreach.handler.run_program", nights.run_command_of_try)
+    monkeypatch.setattr(os, "rename", nights.rename_unless_killed)
     rules, listing, is_job_dead, statuses = FILTERS[seed % 5 % 3], "whole", False, set()
 
     nights.run(tmp_path, 0.25, "whole")
@@ -276,4 +316,8 @@ def test_each_result_is_right_unless_it_is_pending_and_status_agrees(
     ignored = nights.always_hang | (nights.may_be_orphans - truth.keys())
     results = {key: result for key, result in nights.results.items() if key not in ignored}
     assert results == {key: truth[key] for key in truth.keys() - nights.always_hang}
+    stored = {path.name for path in Path("results").glob("*@*")}
+    assert stored <= {f"{state.name}@{key}" for key, state in truth.items()}
+    for key in truth.keys() - nights.always_hang - nights.done_by_hand:
+        assert nights.stored_results(key) == [(truth[key].name, list(truth[key][1:]))]
     assert 1 in statuses and (0 in statuses or nights.always_hang)

@@ -47,3 +47,14 @@ def due_for_redo(baseline: Baseline, seconds: float) -> set[str]:
         return (now - handled_at).total_seconds() >= seconds
 
     return {key for key, known in baseline.repositories.items() if is_due(known)}
+
+
+def pushed_within(baseline: Baseline, seconds: float) -> set[str]:
+    """Returns the repositories whose last known push is so recent, or at an unknown time."""
+    now = datetime.now(UTC)
+
+    def is_recent(known: Known) -> bool:
+        pushed_at = parse_time(known.result.pushed_at) if known.result else None
+        return pushed_at is None or (now - pushed_at).total_seconds() <= seconds
+
+    return {key for key, known in baseline.repositories.items() if is_recent(known)}

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from iris_batch.baseline.record import Baseline
 from iris_batch.baseline.update import updating
-from iris_batch.changes.marks import due_for_redo, mark_for_redo
+from iris_batch.changes.marks import due_for_redo, mark_for_redo, pushed_within
 from iris_batch.changes.selection import expand_stdin, select_in_baseline
 from iris_batch.errors import UsageError
 from iris_batch.output import console
@@ -17,6 +17,8 @@ def run(arguments: Namespace) -> int:
         raise UsageError(
             "give either repositories, --all or --older-than. See iris-batch redo --help."
         )
+    if arguments.repositories and arguments.pushed_within is not None:
+        raise UsageError("--pushed-within narrows --all or --older-than, so give one of those.")
     words = list(expand_stdin(arguments.repositories))
     problems: list[str] = []
     with updating(arguments.baseline) as update:
@@ -27,6 +29,8 @@ def run(arguments: Namespace) -> int:
             github_ids = due_for_redo(baseline, arguments.older_than)
         else:
             github_ids, problems = _select_recorded(words, baseline)
+        if arguments.pushed_within is not None:
+            github_ids &= pushed_within(baseline, arguments.pushed_within)
         mark_for_redo(update, github_ids)
     for problem in problems:
         console.error(problem)

@@ -225,3 +225,16 @@ def test_the_report_tells_a_failed_analysis_from_a_failed_read(offline, pending,
     pending(on_day(2, PUSHED_A, B, C))
     report = offline("report", "new", "--baseline=baseline").stdout
     assert "No read failed." in report and "No repository failed" not in report
+
+
+@pytest.mark.parametrize("way", ["--all", "--older-than=6.5d"])
+def test_pushed_within_leaves_out_the_dormant_and_keeps_an_unknown_time(night, pending, redo, way):
+    def pushed(name, days):
+        pushed_at = record_time(datetime.now(UTC) - timedelta(days)) if days else None
+        return repository_record(name, pushed_at=pushed_at)
+
+    records = [pushed("active", 91), pushed("dormant", 93), pushed("unknown", None)]
+    night(days_ago(7, *records))
+    assert "marked 2" in redo(way, "--pushed-within=92d").stderr
+    assert [name for name, _ in changes(pending(days_ago(0, *records)))] == ["active", "unknown"]
+    assert redo("active", "--pushed-within=92d").status == 2

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Analyzes a clone with Iris 1.5.0, which sends the results to its server. See docs/recipes.md.
+# Analyzes a clone with Iris, which sends the results to its server. See docs/recipes.md.
 #
 #   usage: iris-batch foreach ... --clone --pass-token -- iris.sh
 #
@@ -8,6 +8,7 @@ set -eu
 
 fail() {
   echo "iris.sh: $*" >&2
+  if [ -n "${REASON_FILE:-}" ]; then printf '%s\n' "$*" > "$REASON_FILE" || true; fi
   exit 1
 }
 
@@ -19,6 +20,11 @@ fi
 case $0 in
   /*) script=$0 ;;
   *) script=$clone/$0 ;;
+esac
+
+case ${REASON_FILE:-/} in
+  /*) ;;
+  *) REASON_FILE=$clone/$REASON_FILE ;;
 esac
 
 # Leave the clone before any program starts, so that a relative folder in PATH finds none of its files.

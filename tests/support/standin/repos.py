@@ -10,6 +10,10 @@ GIT_ENV = {
     "PATH": os.environ["PATH"],
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_GLOBAL": os.devnull,
+    # These undo the defaults of git 3.0. GitHub has SHA-1, and the tests write refs as files.
+    "GIT_DEFAULT_HASH": "sha1",
+    "GIT_DEFAULT_REF_FORMAT": "files",
+    "GIT_CONFIG_PARAMETERS": "'safe.bareRepository=all'",
 }
 
 

@@ -1,9 +1,11 @@
-"""Every read carries the token from its first request, on an old git as on a new one."""
+"""What differs between the releases of git: when it sends the token, and how it stores refs."""
 
 import pytest
 
+from iris_batch.git.version import git_version
 from tests.support.acme import git_wrapper, on_reads
 from tests.support.harness import iris
+from tests.support.standin import repos
 from tests.support.standin.github import BAD_TOKEN, THROTTLED
 
 
@@ -68,3 +70,18 @@ def test_git_is_asked_for_its_version_once_a_run(acme, tmp_path, start_method):
     env |= {"QUICK_START_METHOD": start_method} if start_method else {}
     assert acme.fill(3).snapshot("--parallelism=2", env=env).digests == acme.right()
     assert (tmp_path / "commands").read_text().split() == ["version", *["ls-remote"] * 3]
+
+
+@pytest.mark.skipif(git_version() < (2, 45), reason="this git has no reftable")
+@pytest.mark.parametrize("name", ["tables.list", "*.ref"])
+def test_a_mirror_with_a_damaged_reftable_is_replaced(acme, nightly, name):
+    env = {"GIT_DEFAULT_REF_FORMAT": "reftable"}
+    nightly.add("api", [b"main"])
+    assert nightly.night("--mirrors=mirrors", env=env).status == 0
+    damaged = next(nightly.mirror("api").glob(f"reftable/{name}"))
+    damaged.unlink()
+    damaged.write_text("junk\n")
+    acme.push("api")
+    result = nightly.night("--mirrors=mirrors", env=env)
+    assert result.status == 0 and "its mirror was damaged" in result.stderr
+    assert repos.formula(nightly.mirror("api")) == acme.right()["api"]

@@ -56,12 +56,14 @@ def find_damage(mirror: str, limit: Limit) -> str | None:
             messages = run_git(
                 [f"--git-dir={mirror}", *check], own_limit, variables={"GIT_REF_PARANOIA": "1"}
             ).stderr
+            if "hash mismatch" in messages:  # For a damaged loose blob, git still exits with 0.
+                return messages
+            # git takes a damaged reftable for one with no refs, but then it finds no HEAD either.
+            run_git([f"--git-dir={mirror}", "symbolic-ref", "--quiet", "HEAD"], own_limit)
         except GitGaveUp as error:
             return error.own_words or None
         except ReadError:
             return None  # A git that was killed says nothing about the mirror.
-        if "hash mismatch" in messages:  # For a damaged loose blob, git still exits with 0.
-            return messages
     return None
 
 

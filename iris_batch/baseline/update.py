@@ -22,6 +22,7 @@ DAMAGED_ENDING = ".damaged"
 
 @dataclass
 class BaselineUpdate:
+    path: str
     before: Baseline
     _replacement: Replacement
     # What was written, and its first line, whose checksum tells it from any other version.
@@ -52,7 +53,7 @@ def updating(
                 f"{path} is a snapshot, and an update would destroy it. "
                 f"Start a baseline from it: iris-batch diff --baseline NEW_FILE {path} --update"
             )
-        yield BaselineUpdate(before, replacement)
+        yield BaselineUpdate(path, before, replacement)
 
 
 @contextlib.contextmanager

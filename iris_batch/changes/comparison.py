@@ -24,6 +24,7 @@ from iris_batch.errors import UsageError
 from iris_batch.filters import NO_FILTERS
 from iris_batch.reasons import ReasonName
 from iris_batch.snapshot.file import Entry, Snapshot
+from iris_batch.text import count_of
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TO_CLONE: tuple[Kind, ...] = ("changed", "added")
@@ -164,6 +165,13 @@ def hold_back_removals(
         f"If they are really gone, run once with --max-removals {len(removals)}"
     )
     return replace(comparison, changes=changes, warnings=[*comparison.warnings, warning])
+
+
+def held_back_error(count: int) -> str:
+    return (
+        f"{count_of(count, 'removal is', 'removals are')} held back. Check what the token can see, "
+        f"and only if the repositories are really gone, run once with --max-removals {count}"
+    )
 
 
 def for_display(comparison: Comparison, max_removals: int | None) -> Comparison:

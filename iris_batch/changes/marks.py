@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from iris_batch.baseline import transitions
+from iris_batch.baseline.file import is_foreach_running
 from iris_batch.baseline.record import Baseline, Known
 from iris_batch.baseline.update import BaselineUpdate
 from iris_batch.snapshot.file import Snapshot
@@ -13,12 +14,19 @@ from iris_batch.times import exact_time, parse_time
 _ROUNDING = timedelta(seconds=1)
 
 
-def mark_for_redo(update: BaselineUpdate, github_ids: Iterable[str]) -> None:
-    """Also marks those that are pending, since work on them may already have begun."""
-    records, now = update.before.repositories, exact_time(datetime.now(UTC))
-    marked = {key: transitions.marked(records[key], now) for key in github_ids if key in records}
+def mark_for_redo(update: BaselineUpdate, github_ids: Iterable[str]) -> set[str]:
+    """Makes these repositories pending again, and returns those that it has marked."""
+    now, is_running = exact_time(datetime.now(UTC)), is_foreach_running(update.path)
+    marked = {}
+    for github_id in github_ids:
+        known = update.before.repositories.get(github_id)
+        # Being pending is no reason to skip it, since work on it may already have begun. Only if
+        # foreach alone has tried it, and is not running, is it certain that none has.
+        if known and (known.result or is_running or not known.job.kind):
+            marked[github_id] = transitions.marked(known, now)
     if marked:
         update.write(update.before.updated(marked))
+    return set(marked)
 
 
 def mark_after_snapshot(known: Known, new: Snapshot) -> str | None:

@@ -43,7 +43,7 @@ def baseline_after(
             after = known if comparison.problem else None
         if after is not None:
             repositories[github_id] = after
-    baseline = replace(_with_facts_of_snapshot(comparison), repositories=repositories)
+    baseline = replace(_with_facts_of_snapshot(comparison), repositories=repositories, exists=True)
     return note_if_caught_up(baseline, new, comparison.changes)
 
 

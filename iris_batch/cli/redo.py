@@ -31,16 +31,15 @@ def run(arguments: Namespace) -> int:
             github_ids, problems = _select_recorded(words, baseline)
         if arguments.pushed_within is not None:
             github_ids &= pushed_within(baseline, arguments.pushed_within)
-        mark_for_redo(update, github_ids)
+        marked = mark_for_redo(update, github_ids)
     for problem in problems:
         console.error(problem)
-    never_done = {key for key in github_ids if words and not baseline.repositories[key].result}
-    for name in sorted(baseline.repositories[key].present_name for key in never_done):
+    pending = github_ids - marked if words else set()
+    for name in sorted(baseline.repositories[key].present_name for key in pending):
         console.say(f"{name} is pending already, since no job for it has succeeded yet")
-    count = len(github_ids - never_done)
-    if count or not never_done:
+    if marked or not pending:
         why_none = "" if baseline.exists else f", as there is no baseline at {arguments.baseline}"
-        console.say(f"marked {count_of(count, 'repository', 'repositories')}{why_none}")
+        console.say(f"marked {count_of(len(marked), 'repository', 'repositories')}{why_none}")
     return 1 if problems else 0
 
 

@@ -29,7 +29,7 @@ class Records:
         """Records the start or the end of a job."""
         job = event.job
         known = self.by_id.get(job.github_id)
-        if known is None:  # The file was deleted during the run, so the next snapshot adds it.
+        if known is None:  # Someone has replaced the file, and the next snapshot adds it.
             return
         if job.change is None:
             self.by_id[job.github_id] = _after_restore_event(known, event)

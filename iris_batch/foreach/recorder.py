@@ -117,6 +117,11 @@ class Recorder:
     def save(self, on_wait: Callable[[], None] = lambda: None) -> None:
         """If it raises, nothing is lost, so that it can be called again."""
         with self._baseline.updating(on_wait) as update:
+            if not update.before.exists:
+                raise UsageError(
+                    f"{update.path} was deleted during the run, so the run has ended. "
+                    "Restore a copy, or run again to start with every repository added."
+                )
             update.write(self._with_unsaved(update.before))
         self._unsaved = []
 

@@ -22,8 +22,7 @@ def status_lines(status: Status, *, is_quiet: bool) -> list[str]:
     """Returns the table, and the sentences below it. Text from outside is made safe."""
     if is_quiet and status.is_ok:
         return []
-    rows = sorted(status.with_own_problem(), key=_longest_behind_first)
-    sentences = [*_common_causes(status), _closing_line(status)]
+    rows, sentences = rows_of(status), sentences_of(status)
     if is_quiet:
         rows = [row for row in rows if row.snoozed_until is None]
         if len(rows) > _MOST_ROWS_WHEN_QUIET:
@@ -31,6 +30,23 @@ def status_lines(status: Status, *, is_quiet: bool) -> list[str]:
             sentences.insert(0, f"{more} more are listed without --quiet.")
             rows = rows[:_MOST_ROWS_WHEN_QUIET]
     return [*_table(rows), *(clean(sentence, _LONGEST_TEXT) + "\n" for sentence in sentences)]
+
+
+def rows_of(status: Status) -> list[RepositoryStatus]:
+    return sorted(status.with_own_problem(), key=_longest_behind_first)
+
+
+def sentences_of(status: Status) -> list[str]:
+    return [*_common_causes(status), _closing_line(status)]
+
+
+def time_behind(row: RepositoryStatus) -> str:
+    return "?" if row.age is None else short_duration(row.age)
+
+
+def why_behind(row: RepositoryStatus) -> str:
+    """It may quote a command, so make it safe before you show it."""
+    return "; ".join([*_reasons(row), *_remarks(row)])
 
 
 def _longest_behind_first(row: RepositoryStatus) -> tuple[bool, float, str]:
@@ -45,8 +61,7 @@ def _table(rows: list[RepositoryStatus]) -> Iterator[str]:
     yield f"{'REPOSITORY':{width}}  {'BEHIND':>8}  {'SINCE (UTC)':16}  WHY\n"
     safe, time = functools.cache(clean), functools.cache(readable_time)
     for name, row in zip(names, rows, strict=True):
-        age = "?" if row.age is None else short_duration(row.age)
-        why = safe("; ".join([*_reasons(row), *_remarks(row)]), _LONGEST_TEXT)
+        age, why = time_behind(row), safe(why_behind(row), _LONGEST_TEXT)
         yield f"{name:{width}}  {age:>8}  {time(row.since):16}  {why}\n"
 
 
@@ -98,8 +113,8 @@ def _common_causes(status: Status) -> Iterator[str]:
         yield f"So {count} could not be checked after {since} UTC."
     if status.is_too_old(status.last_whole_at):
         yield (
-            f"No snapshot after {readable_time(status.last_whole_at)} UTC has been whole, which is "
-            f"more than {limit} ago. So a repository may exist that was never listed."
+            f"For more than {limit}, no snapshot has listed every repository (not since "
+            f"{readable_time(status.last_whole_at)} UTC). So one may exist that was never listed."
         )
 
 

@@ -85,7 +85,8 @@ def test_a_log_is_written_as_it_comes_and_a_second_run_writes_nothing(acme, nigh
 def test_a_signal_while_the_snapshot_is_awaited_ends_the_run_in_the_records(acme, nightly, logs):
     words = ["foreach", "--baseline=baseline", "-", LOGS, "--", "true"]
     run = acme.start(*words, program=QUICK, cwd=nightly.folder, stdin=subprocess.PIPE)
-    wait_for(lambda: (logs / "runs.jsonl").exists() and records(logs))
+    run.process.stdin.write(b" " * 2**21)  # No pipe holds this much, so it is being read by then.
+    run.process.stdin.flush()
     run.process.terminate()
     run.process.wait(60)
     assert nightly.finish(run).status == 143

@@ -23,7 +23,8 @@ MIRRORS = "--mirrors=mirrors"
 def api(acme, nightly):
     """Returns the mirror of `api`, after a push that is still pending."""
     nightly.add("api", [b"main", b"trunk", b"old"], [b"v1"])
-    assert nightly.night(MIRRORS).status == 0
+    refs_as_files = {"GIT_DEFAULT_REF_FORMAT": "files"}  # Some tests damage those files.
+    assert nightly.night(MIRRORS, env=refs_as_files).status == 0
     (nightly.mirror("api") / "marker.lock").touch()
     acme.push("api", files={"README": b"hello\n"})
     acme.requests.clear()

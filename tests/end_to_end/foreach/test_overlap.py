@@ -63,11 +63,11 @@ def test_what_would_acknowledge_or_forget_is_refused_until_the_run_has_ended(nig
     assert [nightly.iris(*words).status for words in writers] == [0, 0, 0]
 
 
-def test_a_baseline_that_is_deleted_meanwhile_starts_again(nightly, running):
+def test_a_baseline_that_is_deleted_meanwhile_ends_the_run_and_stays_deleted(nightly, running):
     run = running()
     nightly.baseline.unlink()
-    assert finish(nightly, run).status == 0
-    assert [record["change"] for record in nightly.pending().values()] == ["added"] * 2
+    result = finish(nightly, run)
+    assert (result.status, nightly.baseline.exists()) == (2, False) and "deleted" in result.stderr
 
 
 @pytest.mark.parametrize("was_marked", [False, True])

@@ -16,7 +16,7 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/shellcheck scripts/*.sh tools/*.sh examples/*.sh .ci/run
-	$(BIN)/zizmor --offline --quiet .github examples/*.yml
+	$(BIN)/zizmor --offline --quiet action.yml .github examples/*.yml
 
 bench: .venv/.test .venv/.bench
 	@$(BIN)/python -m tools.bench $(ARGS)

@@ -37,6 +37,8 @@ class Waits:
     before_killing: float = 2
     # `foreach` replaces an App's token at this age, so that each job gets most of its hour.
     token_renewal: float = 600
+    # For the action's last save. After a cancel, Actions ends the job within five minutes.
+    last_save: float = 240
 
 
 WAITS = Waits()  # The tests replace these with shorter ones.

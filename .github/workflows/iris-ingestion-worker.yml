@@ -1,6 +1,5 @@
-# Takes a snapshot of one organization, and says what changed since the caller last saved a baseline.
-# It clones and analyzes nothing. It saves no baseline, since only the caller knows what is done.
-# docs/workflow.md has the set-up, and examples/ has two callers.
+# Takes a snapshot of one organization, and says what is pending in the caller's saved folder.
+# It clones, analyzes and saves nothing. docs/workflow.md has the set-up, and examples/caller.yml a caller.
 #
 # It installs the commit that the caller pinned, so the workflow, the script and the package cannot
 # differ. Both secrets are passed by name and never inherited, and there is no database credential.
@@ -43,20 +42,8 @@ on:
         description: When nothing was last left pending. Empty if that has never happened.
         value: ${{ jobs.cycle.outputs.since }}
       artifact:
-        description: The name of the artifact that holds snapshot.jsonl, changes.jsonl and next-baseline.jsonl.
+        description: The name of the artifact that holds snapshot.jsonl and changes.jsonl.
         value: ${{ jobs.cycle.outputs.artifact }}
-      baseline-key:
-        description: The prefix of the cache keys under which the calling workflow saves its baseline.
-        value: ${{ jobs.cycle.outputs.baseline-key }}
-      baseline-found:
-        description: Whether an entry under baseline-key was restored. If true, the caller's own restore must not miss.
-        value: ${{ jobs.cycle.outputs.baseline-found }}
-      worker-repository:
-        description: The repository of this workflow, so that a later job can install the same code.
-        value: ${{ jobs.cycle.outputs.worker-repository }}
-      worker-commit:
-        description: The commit of this workflow.
-        value: ${{ jobs.cycle.outputs.worker-commit }}
 
 jobs:
   cycle:
@@ -70,10 +57,6 @@ jobs:
       unknown: ${{ steps.compare.outputs.unknown }}
       since: ${{ steps.compare.outputs.since }}
       artifact: refs-snapshot-${{ inputs.organization || github.repository_owner }}
-      baseline-key: ${{ steps.keys.outputs.prefix }}
-      baseline-found: ${{ steps.compare.outputs.found || 'false' }}
-      worker-repository: ${{ job.workflow_repository }}
-      worker-commit: ${{ job.workflow_sha }}
     steps:
       # Given empty values, checkout would silently take the caller's repository.
       - name: Require the worker's own commit
@@ -83,16 +66,30 @@ jobs:
           WORKER_SHA: ${{ job.workflow_sha }}
         run: |
           if [ -z "$WORKER_REPOSITORY" ] || [ -z "$WORKER_SHA" ]; then
-            echo "::error::job.workflow_repository or job.workflow_sha is empty, as on Enterprise Server, so the worker cannot check out its own commit. Start from examples/enterprise-server.yml instead."
+            echo "::error::job.workflow_repository or job.workflow_sha is empty, as on Enterprise Server, so the worker cannot check out its own commit. Use the action instead, as examples/analysis.yml does."
             exit 1
           fi
+
+      - name: Mint a read-only token
+        id: token
+        uses: actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3 # v3.1.1
+        with:
+          client-id: ${{ inputs.app-id }}
+          private-key: ${{ secrets.IRIS_WORKER_APP_KEY }}
+          # The token is owner-wide on purpose: a cycle reads every repository.
+          owner: ${{ inputs.organization || github.repository_owner }} # zizmor: ignore[github-app]
+          permission-contents: read
 
       - name: Check out the worker
         id: checkout
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        env:
+          GIT_DEFAULT_HASH: sha1 # With the default of git 3.0, it could not fetch from GitHub.
         with:
           repository: ${{ job.workflow_repository }}
           ref: ${{ job.workflow_sha }}
+          # Only the App can read a private copy in another repository of the organization.
+          token: ${{ startsWith(job.workflow_repository, format('{0}/', inputs.organization || github.repository_owner)) && job.workflow_repository != github.repository && steps.token.outputs.token || github.token }}
           persist-credentials: false
 
       - name: Set up Python
@@ -100,7 +97,7 @@ jobs:
         with:
           python-version: "3.11"
 
-      # These packages run beside the App key, so each is locked by hash, the build's included.
+      # These packages run beside the token, so each is locked by hash, the build's included.
       # Dependabot and `make lock` keep the list current.
       - name: Install
         run: |
@@ -112,35 +109,6 @@ jobs:
           echo "commit $(git rev-parse HEAD)"
           iris-batch --version
 
-      # After the install, so that no build script runs while a token exists.
-      - name: Mint a read-only token
-        id: token
-        uses: actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3 # v3.1.1
-        with:
-          client-id: ${{ inputs.app-id }}
-          private-key: ${{ secrets.IRIS_WORKER_APP_KEY }}
-          # The token is owner-wide on purpose: a cycle reads every repository.
-          owner: ${{ inputs.organization || github.repository_owner }} # zizmor: ignore[github-app]
-          permission-contents: read
-
-      # Each calling workflow file has a baseline of its own. A change to these prefixes would lose
-      # the baselines that callers have stored.
-      - name: Name the baseline's cache keys
-        id: keys
-        env:
-          ORGANIZATION: ${{ inputs.organization || github.repository_owner }}
-        run: |
-          # GITHUB_WORKFLOW_REF is the caller's OWNER/REPO/.github/workflows/FILE@REF.
-          file=${GITHUB_WORKFLOW_REF#*/.github/workflows/}
-          file=${file%%/*}
-          caller=$(jq -rn --arg file "${file%@*}" '$file | @uri') # A key must not hold a comma.
-          {
-            echo "prefix=iris-v2/analysis/$ORGANIZATION/$caller/"
-            # Earlier releases saved a baseline themselves: for each caller, and before that for all.
-            echo "older-prefix=iris-v2/run/$ORGANIZATION/$caller/"
-            echo "oldest-prefix=iris-v1/$ORGANIZATION/"
-          } >> "$GITHUB_OUTPUT"
-
       # A cancel signals only the step's own process: so exec, and no pipe.
       - name: Run the cycle
         id: cycle
@@ -148,9 +116,10 @@ jobs:
           GH_TOKEN: ${{ steps.token.outputs.token }}
           IRIS_ORGANIZATION: ${{ inputs.organization || github.repository_owner }}
           IRIS_WORKER_CONFIG: ${{ vars.IRIS_WORKER_CONFIG }}
+          FILTER: ${{ !github.event.repository.private && '--no-private' || '' }}
         run: |
           printf '%s\n' "$IRIS_WORKER_CONFIG" > IRIS_WORKER_CONFIG
-          exec scripts/iris-cycle.sh --config IRIS_WORKER_CONFIG --verdict verdict.txt --error-kind error-kind.txt > snapshot.jsonl
+          exec sh scripts/iris-cycle.sh --config IRIS_WORKER_CONFIG ${FILTER:+"$FILTER"} --verdict verdict.txt --error-kind error-kind.txt > snapshot.jsonl
 
       - name: Print the snapshot
         id: snapshot
@@ -160,50 +129,17 @@ jobs:
           echo "exists=true" >> "$GITHUB_OUTPUT"
           cat snapshot.jsonl
 
-      # From here on, no step can keep the snapshot from its artifact: each has a limit, and the
-      # upload follows whatever happens.
-      - name: Restore the baseline
-        id: restore
-        if: always() && steps.snapshot.outputs.exists == 'true'
-        timeout-minutes: 1
-        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          path: baseline.jsonl
-          key: ${{ steps.keys.outputs.prefix }}${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: |
-            ${{ steps.keys.outputs.prefix }}
-            ${{ steps.keys.outputs.older-prefix }}
-            ${{ steps.keys.outputs.oldest-prefix }}
-
-      - name: Compare
+      # Its limit keeps it from costing the snapshot its artifact.
+      - name: Compare, and say how the run went
         id: compare
-        if: always() && steps.snapshot.outputs.exists == 'true'
-        timeout-minutes: 2
+        if: always() && steps.cycle.outcome != 'skipped'
+        timeout-minutes: 3
         env:
-          PREFIX: ${{ steps.keys.outputs.prefix }}
-          RESTORED: ${{ steps.restore.outputs.cache-matched-key }}
-        run: |
-          shopt -s nocasematch # The cache ignores letter case, so Acme's entry is restored for acme.
-          if [[ $RESTORED == "$PREFIX"* ]]; then printf 'found=true\nkey=%s\n' "$RESTORED" >> "$GITHUB_OUTPUT"; fi
-          iris-batch recover --baseline baseline.jsonl
-          iris-batch diff --baseline baseline.jsonl snapshot.jsonl > changes.part
-          mv changes.part changes.jsonl
-          iris-batch diff --baseline baseline.jsonl snapshot.jsonl --format summary --quiet > summary.json 2> warnings.txt
-          jq -r '"to-clone=\(.to_clone)", "clone-kb=\(.clone_kb)", "unknown=\(.unknown)", "since=\(.since // "")"' summary.json >> "$GITHUB_OUTPUT"
-          # With --quiet, each line of stderr is a warning, such as the one about a mass removal.
-          sed -e 's/%/%25/g' -e 's/^iris-batch: warning: /::warning title=iris-batch::/' warnings.txt
-
-      # This is skipped once a step has failed, so that no caller can save the baseline of a bad run.
-      # With restored-key.txt, a caller can check that the changes start from its newest baseline.
-      - name: Prepare the next baseline
-        timeout-minutes: 2
-        env:
-          KEY: ${{ steps.compare.outputs.key }}
-        run: |
-          [ ! -e baseline.jsonl ] || cp baseline.jsonl next-baseline.part
-          iris-batch diff --baseline next-baseline.part snapshot.jsonl --update --quiet > /dev/null
-          echo "$KEY" > restored-key.txt
-          mv next-baseline.part next-baseline.jsonl
+          IRIS_ACTION_TEMP: ${{ github.workspace }}
+          IRIS_ACTION_JOB_TOKEN: ${{ github.token }}
+          IRIS_ORGANIZATION: ${{ inputs.organization || github.repository_owner }}
+          IRIS_WORKER_FOLDER: ${{ vars.IRIS_WORKER_FOLDER }}
+        run: exec python -P -m iris_batch.actions worker
 
       - name: Upload the snapshot and the changes
         if: always() && steps.snapshot.outputs.exists == 'true'
@@ -213,62 +149,20 @@ jobs:
           path: |
             snapshot.jsonl
             changes.jsonl
-            next-baseline.jsonl
-            restored-key.txt
           if-no-files-found: error
           overwrite: true
 
-      - name: Summarize
-        if: always() && steps.snapshot.outputs.exists == 'true'
+      - name: Say why the cycle could not start
+        if: failure() && steps.guard.outcome == 'success' && steps.cycle.outcome == 'skipped'
         env:
-          COMPARED: ${{ steps.compare.outcome }}
-          FOUND: ${{ steps.compare.outputs.found }}
-          DOCS: ${{ github.server_url }}/${{ job.workflow_repository }}/blob/${{ job.workflow_sha }}/docs
-        run: |
-          how="[docs/workflow.md]($DOCS/workflow.md#save-the-baseline) says how to save one."
-          if [ "$COMPARED" != success ]; then
-            note="The comparison failed, so this summary cannot say what changed."
-          elif [ -e baseline.jsonl.damaged ]; then
-            note='The stored baseline is damaged and was refused, so this is a first run. The log of "Compare" says more.'
-            echo "::warning title=iris-batch::$note"
-          elif [ "$FOUND" = true ]; then
-            note="This is what changed **since the caller last saved a baseline**."
-          elif [ -e baseline.jsonl ]; then
-            note="This is what changed **since an earlier release saved a baseline**. It is listed again until the caller saves its own. $how"
-          else
-            note="Everything is listed **because the caller has saved no baseline**, or none could be restored. $how"
-          fi
-          if [ "$COMPARED" = success ]; then set -- --baseline baseline.jsonl; fi
-          iris-batch report snapshot.jsonl "$@" > report.md
-          { head -n 1 report.md; printf '\n%s\n' "$note"; tail -n +2 report.md; } >> "$GITHUB_STEP_SUMMARY"
-          jq -rR 'fromjson? | select(.type == "failures" and .failed > 0)
-            | "::warning title=iris-batch::\(.failed) of the repositories could not be read. The job summary says why."' snapshot.jsonl
-
-      - name: Say why the run is red
-        if: failure() && steps.guard.outcome == 'success'
-        env:
-          CHECKOUT: ${{ steps.checkout.outcome }}
           MINT: ${{ steps.token.outcome }}
-          CYCLE: ${{ steps.cycle.outcome }}
+          CHECKOUT: ${{ steps.checkout.outcome }}
         run: |
-          app="Check that the App is installed on the organization, with the permissions Contents: read and Metadata: read."
-          if [ "$CHECKOUT" = failure ]; then
-            text="The worker could not be checked out. Its repository must be public, or be the caller's own."
-          elif [ "$MINT" = failure ]; then
-            text="No token could be minted. $app Check app-id and IRIS_WORKER_APP_KEY too."
-          elif [ "$CYCLE" = skipped ]; then
-            text="The worker could not be installed. Read the log of the failed step, and run again."
-          elif [ "$CYCLE" != failure ]; then
-            text="The snapshot was taken, but a later step failed. Read its log, and run again: no change is lost."
-          elif [ ! -s verdict.txt ]; then
-            text="The cycle was killed. Check the runner's memory, or lower parallelism in the variable IRIS_WORKER_CONFIG."
+          if [ "$MINT" = failure ]; then
+            text="No token could be minted. Check that the App is installed on the organization, with the permissions Contents: read and Metadata: read. Check app-id and IRIS_WORKER_APP_KEY too. If the organization has an IP allow list, use the action on a runner of your own."
+          elif [ "$CHECKOUT" = failure ]; then
+            text="The worker could not be checked out. Its repository must be public, be the caller's own, or be one of the organization's that the App can read."
           else
-            text=$(cat verdict.txt) # One line, with no secret and no command in it.
-            case $(cat error-kind.txt) in
-              usage) remedy="Correct the caller's variable IRIS_WORKER_CONFIG." ;;
-              access) remedy=$app ;;
-              *) remedy="Run again, or set a flag's key in the caller's variable IRIS_WORKER_CONFIG." ;;
-            esac
-            text="${text%.}. $remedy"
+            text="The worker could not be installed. Read the log of the failed step, and run again."
           fi
-          echo "::error title=iris-batch::${text//%/%25}"
+          echo "::error title=iris-batch::$text"

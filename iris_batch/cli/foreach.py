@@ -5,6 +5,7 @@ import math
 import os
 import shlex
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TextIO
 
@@ -35,7 +36,16 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
     if arguments.repository_to_try is not None:
         options = replace(options, jobs=1, budget=math.inf, logs=None)
         return try_one(arguments, options, clock, interruption)
+    return run_pending(arguments, options, clock, interruption, RunMessages)
 
+
+def run_pending(
+    arguments: Namespace,
+    options: Options,
+    clock: Clock,
+    interruption: Interruption,
+    begin_messages: Callable[[Options, Clock], RunMessages],
+) -> int:
     with contextlib.ExitStack() as held:
         # The locks come before the snapshot, which may be a pipe that takes an hour.
         lock = held.enter_context(locks.locked_baseline(arguments.baseline))
@@ -44,7 +54,7 @@ def run(arguments: Namespace, interruption: Interruption) -> int:
         if options.results:
             _warn_if_only_results_are_new(arguments.results, arguments.baseline)
             held.enter_context(locks.locked_folder(arguments.results, "--results"))
-        messages = RunMessages(options, clock)
+        messages = begin_messages(options, clock)
         try:
             _run_all(arguments, options, lock, clock, messages, interruption)
         except (Exception, CutShort) as error:

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from iris_batch.errors import CutShort, exit_status, explain, traceback_of
@@ -53,7 +53,7 @@ def _run(argv: Sequence[str], arguments: Namespace, interruption: Interruption) 
         return int(command.run(arguments))
 
 
-def run_and_exit() -> NoReturn:
+def run_and_exit(program: Callable[[Sequence[str], Interruption], int] = main) -> NoReturn:
     if sys.stdout is None:  # It was closed before the start.
         sys.exit(141)
     if sys.stderr is None:  # Otherwise a pipe of the pool would get its number, and the messages.
@@ -63,7 +63,7 @@ def run_and_exit() -> NoReturn:
     sys.unraisablehook = lambda _: None
     interruption = Interruption()
     interruption.listen()
-    status = main(sys.argv[1:], interruption)
+    status = program(sys.argv[1:], interruption)
     console.finish(interruption.has_happened)
     # A thread may still be inside a request, and OpenSSL's exit handler would crash it.
     os._exit(interruption.status or status)

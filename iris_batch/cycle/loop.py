@@ -26,7 +26,7 @@ from iris_batch.errors import (
 )
 from iris_batch.github.errors import TokenRejected
 from iris_batch.github.query import Page
-from iris_batch.model import Digested, Failed, Failure, Notice, Progress, Reader, Say
+from iris_batch.model import Digested, Failed, Failure, Notice, Progress, Reader, Repository, Say
 from iris_batch.network.access import Access
 from iris_batch.network.root_certificate import RootSearch
 from iris_batch.settings.load import Settings
@@ -106,7 +106,7 @@ class Cycle:
         self._organization = organization
         self._expected: int | None = None
         self._listed = 0
-        self._excluded_ids: list[str] = []
+        self._excluded: list[Repository] = []
         self._digests: Counter[Reader] = Counter()
         self._failures: list[Failed] = []
         self._is_listing = True
@@ -237,7 +237,7 @@ class Cycle:
             if self._settings.filters.keeps(repository):
                 self._scheduler.add(repository)
             else:
-                self._excluded_ids.append(repository.github_id)
+                self._excluded.append(repository)
 
     def _take_job(self, ended: JobEnded) -> None:
         if not self._workers.release(ended.job):
@@ -272,7 +272,7 @@ class Cycle:
 
     def _progress(self) -> Progress:
         return Progress(
-            done=self._digests.total() + len(self._excluded_ids) + len(self._failures),
+            done=self._digests.total() + len(self._excluded) + len(self._failures),
             total=max(self._expected or 0, self._listed),
             failed=len(self._failures),
             is_paused=self._scheduler.pause.state is State.PAUSED,
@@ -294,7 +294,8 @@ class Cycle:
             traceback=traceback_of(stopped_by) or traceback_of(self._listing_error),
             expected=self._expected,
             listed=self._listed,
-            excluded_ids=self._excluded_ids,
+            excluded_ids=[each.github_id for each in self._excluded],
+            excluded_private_ids=[each.github_id for each in self._excluded if each.private],
             digests_by_reader=self._digests,
             failures=self._failures + scheduler.unfinished(),
             reader_fallback=clean(fallback) if fallback else None,

@@ -11,7 +11,7 @@ import requests
 
 from iris_batch import urls
 from iris_batch.git.errors import ReadError, reply_error, unusable_reply
-from iris_batch.git.login import header_settings, read_settings
+from iris_batch.git.login import header_settings, helper_settings, read_settings
 from iris_batch.git.run import GitResult, run_git
 from iris_batch.model import Failure
 from iris_batch.network.access import Access
@@ -43,6 +43,7 @@ class Remote:
     limit: Limit | None = None  # None for a read, as for `run_git`.
     is_traced: bool = False  # Then stderr shows each packet, and so whether git has answered.
     folder: str | None = None  # For copies of certificates.
+    may_push: bool = False  # Then only the credential helper has the token.
 
     def run(self, command: Sequence[str], *operands: str) -> GitResult:
         """Runs `git COMMAND -- URL OPERANDS`, or raises ReadError.
@@ -96,7 +97,10 @@ class Remote:
             variables["GIT_HTTP_LOW_SPEED_LIMIT"] = str(_NEXT_TO_NOTHING)
             variables["GIT_HTTP_LOW_SPEED_TIME"] = str(self.longest_silence)
         token = self.access.token_for(url)
-        if token and self.limit:  # Only a clone has a limit.
+        if token and self.may_push:
+            variables["IRIS_GIT_TOKEN"] = token
+            settings = helper_settings(url, "IRIS_GIT_TOKEN")
+        elif token and self.limit:  # Of the others, only a clone has a limit.
             settings = header_settings(url, token)
         elif token:
             variables["IRIS_GIT_TOKEN"] = token

@@ -5,7 +5,8 @@ If stderr is closed, full or not read, only the messages are lost.
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from iris_batch.errors import OutputError
 from iris_batch.model import Notice
@@ -16,6 +17,25 @@ from iris_batch.text import clean
 _USUAL_LIMIT = 900
 
 _is_quiet = False
+
+
+@dataclass(frozen=True)
+class Messages:
+    warnings: list[str]
+    errors: list[str]
+
+
+_collectors: list[Messages] = []
+
+
+@contextlib.contextmanager
+def collecting() -> Iterator[Messages]:
+    """Also keeps the warnings and the errors that are printed during the block."""
+    _collectors.append(Messages([], []))
+    try:
+        yield _collectors[-1]
+    finally:
+        _collectors.pop()
 
 
 def set_quiet(is_quiet: bool) -> None:
@@ -39,10 +59,14 @@ def say(text: str) -> None:
 
 
 def warn(text: str, limit: int = _USUAL_LIMIT) -> None:
+    for collector in _collectors:
+        collector.warnings.append(one_line(text, limit))
     _print(f"warning: {text}", limit=limit)
 
 
 def error(text: str) -> None:
+    for collector in _collectors:
+        collector.errors.append(one_line(text))
     _print(text)
 
 

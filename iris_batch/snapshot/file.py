@@ -48,6 +48,7 @@ _LAST: Shape = {
     "filters": (dict,),
     "readers": (dict, NULL),
     "excluded_ids": (list, NULL),
+    "excluded_private_ids": (list, NULL),
 }
 _FAILURE: Shape = {"repository": (str, NULL), "github_id": (str, NULL), "reason": (str,)}
 # A filter that is added later must be optional, since stored snapshots lack it.
@@ -96,6 +97,10 @@ class Snapshot:
             return self.started_at + timedelta(seconds=self.last.get("seconds", 0))
         except (TypeError, ValueError, OverflowError):
             return self.started_at
+
+    @property
+    def excluded_private_ids(self) -> set[str]:
+        return set(map(str, (self.last or {}).get("excluded_private_ids") or ()))
 
     @property
     def include(self) -> tuple[str, ...]:

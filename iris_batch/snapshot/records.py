@@ -33,6 +33,7 @@ class CycleResult:
     expected: int | None = None
     listed: int = 0
     excluded_ids: Sequence[str] = ()
+    excluded_private_ids: Sequence[str] = ()
     digests_by_reader: Counter[Reader] = field(default_factory=Counter)
     failures: Sequence[Failed] = ()
     reader_fallback: str | None = None  # Why the cycle fell back from the http reader to git.
@@ -75,6 +76,7 @@ def failures_record(result: CycleResult) -> Record:
         "failures": [_failure_entry(failed) for failed in result.failures],
         "filters": asdict(result.filters),
         "excluded_ids": result.excluded_ids,
+        "excluded_private_ids": result.excluded_private_ids,
         "reader": result.reader,
         "readers": {
             "git": result.digests_by_reader["git"],

@@ -14,12 +14,16 @@ from iris_batch.times import parse_time, readable_time
 _NAME_LIMIT = 100  # GitHub's own.
 _FAILURE_ROWS = 25  # For each reason.
 _RECENT_ROWS = 10
+_LONG_COLUMNS = ("Detail", "Last failure", "Why")
 
 
 def render(snapshot: Snapshot) -> str:
     """Returns a report on the snapshot alone."""
-    blocks = [f"# {_title(snapshot)}", *_body(snapshot), *_most_recently_pushed(snapshot)]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(blocks_of(snapshot)) + "\n"
+
+
+def blocks_of(snapshot: Snapshot) -> list[str]:
+    return [f"# {_title(snapshot)}", *_body(snapshot), *_most_recently_pushed(snapshot)]
 
 
 def as_section(snapshot: Snapshot) -> list[str]:
@@ -122,8 +126,6 @@ def _cell(value: object, limit: int = _NAME_LIMIT) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    limits = [
-        DETAIL_LIMIT if title in ("Detail", "Last failure") else _NAME_LIMIT for title in header
-    ]
+    limits = [DETAIL_LIMIT if title in _LONG_COLUMNS else _NAME_LIMIT for title in header]
     lines = [header, ["---"] * len(header), *(map(_cell, row, limits) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from iris_batch.changes.comparison import KINDS, TO_CLONE, Comparison
 from iris_batch.changes.estimate import estimated_seconds
 from iris_batch.changes.order import in_todo_order
+from iris_batch.snapshot.records import Record
 from iris_batch.text import json_line
 from iris_batch.times import record_time
 from iris_batch.views.todo import url_word, words_of_change
@@ -37,8 +38,12 @@ def jsonl(comparison: Comparison) -> Iterator[str]:
 
 
 def summary(comparison: Comparison) -> list[str]:
+    return [json_line(summary_record(comparison))]
+
+
+def summary_record(comparison: Comparison) -> Record:
     counts, sizes = comparison.counts(), comparison.sizes_to_clone()
-    record = {
+    return {
         "type": "summary",
         **{str(kind): counts[kind] for kind in KINDS},
         "to_clone": len(sizes),
@@ -48,7 +53,6 @@ def summary(comparison: Comparison) -> list[str]:
         "failing": len(comparison.failing()),
         "estimated_seconds": estimated_seconds(comparison.changes, comparison.old),
     }
-    return [json_line(record)]
 
 
 def remote_urls(comparison: Comparison) -> list[str]:

@@ -13,6 +13,11 @@ _BAR_WIDTH = 16
 
 
 def render(comparison: Comparison) -> str:
+    return "\n\n".join(blocks_of(comparison)) + "\n"
+
+
+def blocks_of(comparison: Comparison) -> list[str]:
+    """Returns the report's paragraphs and tables, beginning with its title."""
     title = "; ".join(filter(None, [_title(comparison), wording.failing_analyses(comparison)]))
     blocks = [f"# {title}"]
     if comparison.changes:
@@ -30,7 +35,7 @@ def render(comparison: Comparison) -> str:
     blocks += _renamed_and_removed(comparison)
     blocks += _unknown(comparison)
     blocks += snapshot_report.as_section(comparison.new)
-    return "\n\n".join(blocks) + "\n"
+    return blocks
 
 
 def _title(comparison: Comparison) -> str:

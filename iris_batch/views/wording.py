@@ -18,11 +18,14 @@ def name_with_previous(change: Change) -> str:
 
 
 def waiting_time(change: Change, comparison: Comparison) -> str:
-    """Says how long ago the repository was last known to be up to date."""
-    since = parse_time(change.known.read_at)
-    if since is None:
-        return "-" if change.before.digest else "new"
+    """Says how long ago the repository was last known to be up to date, or else first listed."""
     now = comparison.new.started_at or datetime.now(UTC)
+    if change.before.digest:
+        since = parse_time(change.known.read_at)
+        return short_duration((now - since).total_seconds()) if since else "-"
+    since = parse_time(change.known.findings.listed_at)
+    if since is None or since >= now:
+        return "new"
     return short_duration((now - since).total_seconds())
 
 

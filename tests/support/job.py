@@ -1,12 +1,12 @@
-"""Plays a workflow's job: its conditions, expressions and scripts, in their order.
+"""Plays action.yml, the worker and the examples: their conditions, expressions and scripts.
 
-It lets `make test` cover the workflows without act, and knows only the expressions that they use.
-So put new logic in Python, and not in a workflow. Actions are stood in for, and the steps that
-install are taken as done. `make nights` plays whole workflows under act.
+It lets `make test` cover them without act, and knows only the expressions that they use. Other
+actions are stood in for, and the steps that install are taken as done. `make nights` uses act.
 """
 
 import json
 import re
+import shlex
 import shutil
 import sys
 import tempfile
@@ -15,7 +15,10 @@ from pathlib import Path
 
 import yaml
 
+from tests.support import harness
 from tests.support.harness import ROOT
+from tests.support.standin.app import APP_ID, key
+from tests.support.standin.caller import JOB_TOKEN, CallerRepository
 from tests.support.standin.github import TOKEN
 
 PATH = ROOT / ".github" / "workflows" / "iris-ingestion-worker.yml"
@@ -25,12 +28,10 @@ def load(path):
     return yaml.load(path.read_text(), yaml.BaseLoader)  # All text, so that `on` stays `on`.
 
 
+ACTION = load(ROOT / "action.yml")
 WORKFLOW = load(PATH)
 (JOB,) = WORKFLOW["jobs"].values()
 STEPS = JOB["steps"]
-ANALYSIS_JOB = load(ROOT / "examples" / "analysis.yml")["jobs"]["analyze"]
-CALLER_JOB = load(ROOT / "examples" / "caller.yml")["jobs"]["work"]
-SERVER_JOB = load(ROOT / "examples" / "enterprise-server.yml")["jobs"]["cycle"]
 
 
 def step(word, steps=STEPS):
@@ -38,29 +39,46 @@ def step(word, steps=STEPS):
     return found
 
 
-def steps_from(word, job):
-    return job["steps"][job["steps"].index(step(word, job["steps"])) :]
+def event_of(*, is_private=True):
+    return {"repository": {"private": is_private, "default_branch": "main"}}
+
+
+class RunnerDied(Exception):
+    """A test's `during` raises it, so that no further step runs."""
 
 
 @dataclass
 class JobRun:
     workspace: Path
     context: dict
-    variables: dict = field(default_factory=dict)  # They override those of every step.
+    variables: dict  # Every step gets them.
     is_green: bool = True
     log: str = ""
-    obeyed_log: str = ""  # Without what follows `stop-commands` in a step.
+    outputs: dict = field(default_factory=dict)
     artifact: dict = field(default_factory=dict)
+    given_to: dict = field(default_factory=dict)  # The inputs of each other action, by its name.
 
     def evaluate(self, expression):
-        python = re.sub(r"[a-z]+\.[\w.-]+", lambda m: repr(self.context.get(m[0], "")), expression)
-        python = python.replace("&&", " and ").replace("||", " or ")
+        def in_python(found):
+            if found[0].startswith("'"):
+                return found[0]
+            operators = {"&&": " and ", "||": " or ", "!": " not "}
+            return operators.get(found[0]) or repr(self.context.get(found[0], ""))
+
+        python = re.sub(r"'[^']*'|&&|\|\||!(?!=)|[a-z]+\.[\w.-]+", in_python, expression)
         functions = {
             "always": lambda: True,
             "success": lambda: self.is_green,
             "failure": lambda: not self.is_green,
+            "format": str.format,
+            "startsWith": lambda text, start: text.lower().startswith(start.lower()),
         }
-        return eval(python, functions)
+        return eval(python.strip(), functions)
+
+    def should_run(self, each):
+        condition = each.get("if", "success()")
+        has_status = re.search(r"(always|success|failure)\(", condition)
+        return self.evaluate(condition) and (has_status or self.is_green)
 
     def expand(self, values):
         def as_text(match):
@@ -70,149 +88,180 @@ class JobRun:
         return {key: re.sub(r"\$\{\{ (.*?) }}", as_text, value) for key, value in values.items()}
 
     @property
-    def outputs(self):
-        for name, value in self.expand(JOB["outputs"]).items():
-            self.context[f"jobs.cycle.outputs.{name}"] = value
-        declared = WORKFLOW["on"]["workflow_call"]["outputs"]
-        return self.expand({name: output["value"] for name, output in declared.items()})
-
-    @property
     def summary(self):
-        return (self.workspace / ".summary").read_text()
+        return Path(self.variables["GITHUB_STEP_SUMMARY"]).read_text()
 
     def records(self, name):
         return list(map(json.loads, self.artifact[name].splitlines()))
 
     @property
     def changes(self):
-        return {record["repository"]: record["change"] for record in self.records("changes.jsonl")}
+        text = self.artifact.get("changes.jsonl") or ""
+        if "changes" in self.outputs:
+            text = Path(self.outputs["changes"]).read_text()
+        return {each["repository"]: each["change"] for each in map(json.loads, text.splitlines())}
 
     def annotations(self, kind):
-        return re.findall(rf"^::{kind}.*?::(.*)", self.obeyed_log, re.M)
+        return re.findall(rf"^::{kind}.*?::(.*)", self.log, re.M)
+
+    @property
+    def errors(self):
+        return self.annotations("error")
 
 
 class Runner:
-    """Plays the jobs of one repository, which share a cache.
+    """Plays the runs of the calling repository.
 
-    Each job takes two options. `during(step, run)` may disturb a script. `broken` is a part of the
-    name or of the action of a step that fails.
+    A run takes the options of `new_job`, and two more. `during(step, run)` may disturb a script.
+    `broken` is a part of the name of another action, which then fails.
     """
 
-    def __init__(self, acme, folder, scripts=ROOT / "scripts"):
-        self.acme, self.folder, self.scripts = acme, folder, scripts
-        self.cache = {}  # The oldest entry comes first.
+    def __init__(self, acme, folder):
+        self.acme, self.folder = acme, folder
+        self.caller = acme.caller = CallerRepository(folder / "caller")
         self.runs = 0
 
-    def play(self, config="", *, caller="nightly.yml", organization="", **options):
-        """Plays the worker."""
-        job = self._first_job(config)
-        job.context["inputs.organization"] = organization
-        ref = f"acme/caller/.github/workflows/{caller}@refs/heads/a@b/{self.runs}"
-        job.variables["GITHUB_WORKFLOW_REF"] = ref
-        return self._steps(job, steps_from("create-github-app-token", JOB), **options)
-
-    def play_on_enterprise_server(self, event, **options):
-        """Plays examples/enterprise-server.yml."""
-        job = self._first_job("parallelism: 1")
-        job.variables["IRIS_ORGANIZATION"] = self.acme.organization
-        job.context["github.event_name"] = event
-        job.context |= {f"env.{name}": text for name, text in job.expand(SERVER_JOB["env"]).items()}
-        (job.workspace / ".venv").symlink_to(sys.prefix)
-        return self._steps(job, steps_from("create-github-app-token", SERVER_JOB), **options)
-
-    def work(self, worker, **options):
-        """Plays the second job of examples/caller.yml, after that run of the worker."""
-        return self._steps(self._second_job(worker), CALLER_JOB["steps"], **options)
-
-    def analyze(self, worker, *, redo="", during=None, broken=None, **variables):
-        """Plays the second job of examples/analysis.yml, after that run of the worker."""
-        job = self._second_job(worker)
-        job.context["inputs.redo"] = redo
-        job.variables = variables
-        return self._steps(job, steps_from("download-artifact", ANALYSIS_JOB), during, broken)
-
-    def _first_job(self, config):
+    def new_job(self, *, event="workflow_dispatch", is_private=True, context=None, env=None):
         self.runs += 1
-        context = {
-            "github.repository_owner": self.acme.organization,
-            "github.run_id": str(self.runs),
-            "github.run_attempt": "1",
-            "github.server_url": self.acme.url,
-            "job.workflow_repository": "acme/iris-batch",
-            "job.workflow_sha": "abc",
-            "vars.IRIS_WORKER_CONFIG": config,
-            "steps.guard.outcome": "success",
-            "steps.token.outputs.token": TOKEN,
+        workspace, temp = (Path(tempfile.mkdtemp(dir=self.folder)) for _ in range(2))
+        (temp / "event.json").write_text(json.dumps(event_of(is_private=is_private)))
+        owner = self.acme.organization
+        variables = {
+            "GH_TOKEN": None,
+            "IRIS_ORGANIZATION": None,
+            "GITHUB_ACTION_PATH": ROOT,
+            "GITHUB_EVENT_NAME": event,
+            "GITHUB_EVENT_PATH": temp / "event.json",
+            "GITHUB_JOB": "analyze",
+            "GITHUB_REF": "refs/heads/main",
+            "GITHUB_REPOSITORY": f"{owner}/caller",
+            "GITHUB_REPOSITORY_OWNER": owner,
+            "GITHUB_RUN_ATTEMPT": 1,
+            "GITHUB_RUN_ID": self.runs,
+            "GITHUB_WORKFLOW_REF": f"{owner}/caller/.github/workflows/nightly.yml@refs/heads/main",
+            "GITHUB_WORKSPACE": workspace,
+            "RUNNER_TEMP": temp,
+            **{f"GITHUB_{name}": temp / name for name in ("ENV", "PATH", "STATE", "OUTPUT")},
+            "GITHUB_STEP_SUMMARY": temp / "summary",
         }
-        job = JobRun(Path(tempfile.mkdtemp(dir=self.folder)), context)
-        (job.workspace / "scripts").symlink_to(self.scripts)
+        context = {
+            "github.event_name": event,
+            "github.event.repository.private": is_private,
+            "github.repository": f"{owner}/caller",
+            "github.repository_owner": owner,
+            "github.token": JOB_TOKEN,
+            "github.workspace": str(workspace),
+            "job.workflow_repository": f"{owner}/iris-batch",
+            "job.workflow_sha": "abc",
+            "vars.IRIS_WORKER_APP_ID": APP_ID,
+            "vars.IRIS_WORKER_CONFIG": "parallelism: 2",
+            **(context or {}),
+        }
+        return JobRun(workspace, context, variables | (env or {}))
+
+    def action(self, inputs, job=None, *, during=None, **options):
+        """Plays action.yml as one step of the job, or of a new one."""
+        job = job or self.new_job(**options)
+        assert inputs.keys() <= ACTION["inputs"].keys()
+        temp = Path(tempfile.mkdtemp(dir=job.variables["RUNNER_TEMP"]))
+        write_python(temp / "venv" / "bin", takes_signals=during is not None)
+        defaults = {name: each.get("default", "") for name, each in ACTION["inputs"].items()}
+        outer_context = job.context
+        job.context = {"github.token": JOB_TOKEN, "steps.install.outputs.temp": str(temp)}
+        job.context |= {f"inputs.{name}": text for name, text in (defaults | inputs).items()}
+        self._steps(job, ACTION["runs"]["steps"][1:], during)
+        job.outputs = job.expand({name: each["value"] for name, each in ACTION["outputs"].items()})
+        job.context = outer_context
         return job
 
-    def _second_job(self, worker):
-        context = {f"needs.snapshot.outputs.{name}": text for name, text in worker.outputs.items()}
-        context["runner.temp"] = tempfile.mkdtemp(dir=self.folder)
-        workspace = Path(tempfile.mkdtemp(dir=self.folder))
-        return JobRun(workspace, worker.context | context, artifact=worker.artifact)
+    def worker(self, config="parallelism: 2", *, during=None, broken=None, **options):
+        job = self.new_job(**options)
+        job.context |= {"vars.IRIS_WORKER_CONFIG": config, "steps.token.outputs.token": TOKEN}
+        (job.workspace / "scripts").symlink_to(ROOT / "scripts")
+        python = write_python(job.variables["RUNNER_TEMP"] / "bin", takes_signals=bool(during))
+        job.variables["PATH"] = f"{python.parent}:{harness.environment(None)['PATH']}"
+        installing = (step("pip install ."), step("rev-parse HEAD"))
+        self._steps(job, [each for each in STEPS if each not in installing], during, broken)
+        for name, value in job.expand(JOB["outputs"]).items():
+            job.context[f"jobs.cycle.outputs.{name}"] = value
+        declared = WORKFLOW["on"]["workflow_call"]["outputs"]
+        job.outputs = job.expand({name: output["value"] for name, output in declared.items()})
+        return job
+
+    def example(self, file, *, after=None, restored=None, during=None, **options):
+        """Plays the last job of that example.
+
+        `after` is the run of the worker that it needs, and `restored` a baseline from the cache.
+        """
+        job = self.new_job(**options)
+        job.context["secrets.IRIS_WORKER_APP_KEY"] = key()
+        if restored:
+            shutil.copy(restored, job.workspace / "baseline.jsonl")
+        if after:
+            job.context |= {f"needs.snapshot.outputs.{k}": v for k, v in after.outputs.items()}
+            job.artifact, job.given_to = after.artifact, after.given_to
+        *_, last_job = load(ROOT / "examples" / file)["jobs"].values()
+        try:
+            self._steps(job, last_job["steps"], during)
+        except RunnerDied:
+            job.is_green = False
+        return job
 
     def _steps(self, job, steps, during=None, broken=None):
         for each in steps:
-            if not job.evaluate(each.get("if", "success()")):
+            if not job.should_run(each):
                 outcome = "skipped"
-            elif broken and broken in each["name"] + each.get("uses", ""):
-                outcome = "failure"
             elif "run" in each:
                 outcome = self._script(job, each, during)
+            elif broken and broken in each["uses"]:
+                outcome = "failure"
             else:
-                outcome = self._action(job, each)
+                outcome = self._use(job, each["uses"], job.expand(each["with"]), during)
             job.context[f"steps.{each.get('id')}.outcome"] = outcome
             if outcome == "failure":
                 job.is_green = False
-        return job
 
     def _script(self, job, each, during):
-        output = job.workspace / ".output"
+        output = job.variables["GITHUB_OUTPUT"]
         output.write_text("")
-        env = {"GH_TOKEN": None, "IRIS_ORGANIZATION": None, **job.expand(each.get("env", {}))}
-        env |= {"GITHUB_OUTPUT": output, "GITHUB_STEP_SUMMARY": job.workspace / ".summary"}
-        program = ["bash", "-ec", each["run"]]
-        run = self.acme.start(program=program, env=env | job.variables, cwd=job.workspace)
+        env = job.variables | job.expand(each.get("env", {}))
+        run = self.acme.start(program=["bash", "-ec", each["run"]], env=env, cwd=job.workspace)
         if during:
             during(each, run)
         result = run.finish()
         job.log += result.stdout + result.stderr
-        job.obeyed_log += (result.stdout + result.stderr).partition("::stop-commands::")[0]
+        assert JOB_TOKEN[:24] not in job.log and "PRIVATE KEY" not in job.log
         for name, value in (line.split("=", 1) for line in output.read_text().splitlines()):
             job.context[f"steps.{each['id']}.outputs.{name}"] = value
         return "failure" if result.status else "success"
 
-    def _action(self, job, each):
-        uses, given = each["uses"], job.expand(each["with"])
-        paths = [job.workspace / name for name in given.get("path", "").split()]
-        if "upload-artifact" in uses:
-            files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
-            assert files or given["if-no-files-found"] == "ignore"
-            job.artifact = {file.name: file.read_text() for file in files}
-            job.context["artifact"] = given["name"]
-        elif "download-artifact" in uses:
-            assert given["name"] == job.context["artifact"]
-            for name, text in job.artifact.items():
-                (job.workspace / name).write_text(text)
-        elif "cache/save" in uses:
-            taken = [key.lower() for key, path in self.cache if path == given["path"]]
-            assert given["key"].lower() not in taken and "," not in given["key"]
-            self.cache[given["key"], given["path"]] = paths[0]
-        elif "cache/restore" in uses:
-            key = self._restore(given, paths[0])
-            job.context[f"steps.{each.get('id')}.outputs.cache-matched-key"] = key
-            if not key and given.get("fail-on-cache-miss") == "true":
-                return "failure"
+    def _use(self, job, uses, given, during):
+        name = uses.partition("@")[0].rpartition("/")[2]
+        job.given_to[name] = given
+        if name == "iris-batch":
+            self.action(given, job, during=during)
+        elif name == "upload-artifact":
+            paths = [job.workspace / path for path in given["path"].split()]
+            job.artifact = {path.name: path.read_text() for path in paths if path.exists()}
+            assert job.artifact
+        elif name == "download-artifact":
+            assert given["name"] == job.given_to["upload-artifact"]["name"]
+            for file, text in job.artifact.items():
+                (job.workspace / file).write_text(text)
         return "success"
 
-    def _restore(self, given, target):
-        """Returns the key as it was saved. Letter case counts in the path, but not in the key."""
-        for prefix in (given["key"], *given["restore-keys"].split()):
-            for (key, path), saved in reversed(self.cache.items()):
-                if key.lower().startswith(prefix.lower()) and path == given["path"]:
-                    shutil.copy(saved, target)
-                    return key
-        return ""
+
+def write_python(folder, *, takes_signals):
+    """Writes a `python` that can only be started as the steps do it, and has short waits."""
+    module = "tests.support.quick_action"
+    if harness.preloaded and not takes_signals:
+        command = harness.preloaded.command(module)
+    else:
+        command = [sys.executable, "-m", module]
+    folder.mkdir(parents=True)
+    (folder / "python").write_text(
+        '#!/bin/sh\n[ "$1 $2 $3" = "-P -m iris_batch.actions" ] || exit 127\n'
+        f'exec {shlex.join(command)} "$4"\n'
+    )
+    (folder / "python").chmod(0o755)
+    return folder / "python"

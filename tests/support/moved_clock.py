@@ -22,7 +22,7 @@ class MovedClock(_REAL):
 def install(set_attribute=setattr):
     """Puts MovedClock in the place of `datetime` in every module of the package."""
     for found in pkgutil.walk_packages(iris_batch.__path__, "iris_batch."):
-        if found.name != "iris_batch.__main__":
+        if not found.name.endswith(".__main__"):
             module = importlib.import_module(found.name)
             if getattr(module, "datetime", None) is _REAL:
                 set_attribute(module, "datetime", MovedClock)

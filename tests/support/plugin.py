@@ -8,5 +8,6 @@ pytest.register_assert_rewrite(
     "tests.support.chaos",
     "tests.support.cron_nights",
     "tests.support.foreach_chaos",
+    "tests.support.fourteen_nights",
     "tests.support.nightly",
 )

@@ -33,7 +33,7 @@ def with_patch(function, *arguments):
     return {"QUICK_PATCH": json.dumps([function.__name__, *arguments])}
 
 
-def main():
+def main(program=run):
     chosen_waits = json.loads(os.environ.get("QUICK_WAITS", "{}"))
     waits.WAITS = replace(waits.WAITS, **(SHORT_WAITS | chosen_waits))
     # These modules are imported only on request, since they slow the start of a run.
@@ -46,7 +46,7 @@ def main():
 
         name, *arguments = json.loads(patch)
         getattr(patches, name)(*arguments)
-    run()
+    program()
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from tests.support.harness import ROOT
 PACKAGE = ROOT / "iris_batch"
 # A folder may import from those below it, and from the files at the top of the package.
 LEVELS = {
+    "actions": 13,
     "cli": 12,
     "foreach.report": 11,
     "foreach": 10,
@@ -70,7 +71,8 @@ def test_a_folder_imports_only_from_below():
 
 
 def test_the_parts_form_no_circle():
-    assert list(graphlib.TopologicalSorter(imports()).static_order())[-1] == "__main__"
+    order = list(graphlib.TopologicalSorter(imports()).static_order())
+    assert set(order[-2:]) == {"__main__", "actions"}
 
 
 def test_foreach_reaches_neither_into_the_cycle_nor_into_its_readers():

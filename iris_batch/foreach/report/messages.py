@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from iris_batch.baseline.record import Baseline
-from iris_batch.changes.comparison import LOST_ACCESS, Comparison
+from iris_batch.changes.comparison import LOST_ACCESS, Comparison, held_back_error
 from iris_batch.clock import Clock
 from iris_batch.foreach.command_logs import CommandLogs
 from iris_batch.foreach.job_queue import JobQueue
@@ -26,7 +26,7 @@ class RunMessages:
         """Begins the run's records, or raises UsageError."""
         self._options = options
         self._clock = clock
-        self._problems: list[str] = []  # Beyond the failures of single repositories.
+        self.problems: list[str] = []  # Beyond the failures of single repositories.
         self._failed: list[str] = []  # Without those that are snoozed.
         self._failed_while_snoozed = 0
         self._removed: list[str] = []
@@ -38,7 +38,7 @@ class RunMessages:
 
     @property
     def has_anything_failed(self) -> bool:
-        return bool(self._failed or self._problems)
+        return bool(self._failed or self.problems)
 
     def say_what_is_pending(self, comparison: Comparison, jobs: Sequence[Job]) -> None:
         changes = changes_of(jobs)
@@ -52,11 +52,11 @@ class RunMessages:
         console.say(", ".join(parts))
 
         if problem := _problem_of(comparison):
-            self._problems.append(problem)
+            self.problems.append(problem)
         elif comparison.problem:
             console.warn(f"the snapshot may lack some repositories, because {comparison.problem}")
         if held_back := len(comparison.held_back()):
-            self._problems.append(f"{count_of(held_back, 'removal is', 'removals are')} held back")
+            self.problems.append(held_back_error(held_back))
         if jobs and os.isatty(2) and not console.is_quiet():
             self._bar = RunBar(jobs, comparison.old, self._options)
 
@@ -73,8 +73,18 @@ class RunMessages:
             console.say(f"{line}. It is snoozed")
         elif self._options.logs is None:
             console.error(line)
-        elif len(self._failed) <= _MOST_LINES or not console.is_quiet():
-            _say_failure_with_log(line, outcome, CommandLogs(self._options.logs))
+        elif self._has_room_for_a_failure():
+            has_log = outcome.has_run_command  # Otherwise any log is from an earlier run.
+            path = CommandLogs(self._options.logs).path(outcome.job)
+            console.error(f"{line}. Its log is {path}" if has_log else line)
+        if outcome.failure and outcome.has_run_command and self._options.logs:
+            self.quote_log(CommandLogs(self._options.logs), outcome.job, is_snoozed=is_snoozed)
+
+    def quote_log(self, logs: CommandLogs, job: Job, *, is_snoozed: bool) -> None:
+        # A scanner's findings must not travel in cron's mail.
+        if os.isatty(2) and self._has_room_for_a_failure() and not is_snoozed:
+            for quoted in logs.last_lines(job):
+                console.error(f"| {quoted}")
 
     def tick(self, queue: JobQueue) -> None:
         if self._removed and any(job.kind != "removed" for job in queue.running.values()):
@@ -89,7 +99,7 @@ class RunMessages:
             self._warn_of_removals()
         is_budget_spent = self._clock.now() >= self._options.budget
         self._explain_jobs_not_started(queue, baseline, is_budget_spent and not was_cut_short)
-        for problem in self._problems:
+        for problem in self.problems:
             console.error(problem)
         if self._failed or was_cut_short:
             console.error(self._closing_line(is_budget_spent))
@@ -100,8 +110,11 @@ class RunMessages:
         if self._run_log:
             counts = {"done": self._done, "failed": len(self._failed) + self._failed_while_snoozed}
             counts |= {"left": self._left, "unknown": self._unknown}
-            errors = filter(None, [error, *self._problems])
+            errors = filter(None, [error, *self.problems])
             self._run_log.run_ended(status, counts, "; ".join(errors))
+
+    def _has_room_for_a_failure(self) -> bool:
+        return len(self._failed) <= _MOST_LINES or not console.is_quiet()
 
     def _count(self, outcome: Outcome, is_snoozed: bool) -> None:
         job, is_done = outcome.job, outcome.ending is Ending.DONE
@@ -135,7 +148,7 @@ class RunMessages:
     ) -> None:
         not_reached = changes_of(queue.not_started())
         if queue.has_given_up_cloning:
-            self._problems.append(
+            self.problems.append(
                 f"{MOST_CLONE_FAILURES} repositories in a row could not be cloned, so no more were "
                 "started. Check the token, the server and the disk."
             )
@@ -191,16 +204,6 @@ def _result(outcome: Outcome) -> str:
     if outcome.has_run_command or (outcome.cloned and outcome.cloned.branches):
         return f"done in {time}"
     return f"done in {time}, with nothing to clone and no command run"
-
-
-def _say_failure_with_log(line: str, outcome: Outcome, logs: CommandLogs) -> None:
-    if not outcome.has_run_command:  # Any log is from an earlier run.
-        console.error(line)
-        return
-    console.error(f"{line}. Its log is {logs.path(outcome.job)}")
-    if os.isatty(2):  # A scanner's findings must not travel in cron's mail.
-        for quoted in logs.last_lines(outcome.job):
-            console.error(f"| {quoted}")
 
 
 def _problem_of(comparison: Comparison) -> str | None:

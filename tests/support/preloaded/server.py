@@ -20,7 +20,7 @@ IMPORTED_LATE = ["multiprocessing.pool", "multiprocessing.sharedctypes", "jwt"]
 def import_everything():
     names = [module.name for module in pkgutil.walk_packages(iris_batch.__path__, "iris_batch.")]
     for name in (*names, *IMPORTED_LATE):
-        if name != "iris_batch.__main__":
+        if not name.endswith(".__main__"):
             importlib.import_module(name)
     gc.freeze()
 

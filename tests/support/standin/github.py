@@ -49,7 +49,8 @@ def http_backend(path, method, target, protocol, body):
         "PATH_TRANSLATED": f"{path}/{route}",
         "QUERY_STRING": query,
         "REQUEST_METHOD": method,
-        "CONTENT_TYPE": "application/x-git-upload-pack-request",
+        "CONTENT_TYPE": f"application/x-{route}-request",
+        "REMOTE_USER": "stand-in",  # Without a user, it takes no push.
         "GIT_PROTOCOL": protocol,
     }
     done = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True)
@@ -70,6 +71,7 @@ class GitHub(Server):
         self.fault = lambda request: None
         self.page_delay = 0
         self.tokens = {TOKEN}  # Those that are valid.
+        self.caller = None  # The repository whose workflow runs. It is not listed.
         self._created = 0
         self._replies = {}
         self._backend = threading.Lock()
@@ -106,6 +108,8 @@ class GitHub(Server):
         return self.fault(request) or self.normal_reply(request)
 
     def normal_reply(self, request):
+        if self.caller and request.repository == self.caller.name:
+            return self.caller.reply(request)
         if not self.has_token(request):
             return BAD_CREDENTIALS if request.is_graphql else BAD_TOKEN
         if request.is_graphql:

@@ -56,6 +56,13 @@ def json_reply(payload, status=200, headers=None):
     return Reply(status, json.dumps(payload).encode(), "application/json", headers or {})
 
 
+def read_chunks(stream):
+    while length := int(stream.readline().strip() or b"0", 16):
+        yield stream.read(length)
+        stream.readline()
+    stream.readline()
+
+
 def read_request(stream, connection):
     words = stream.readline().decode("latin-1").split()
     if not words:
@@ -64,10 +71,13 @@ def read_request(stream, connection):
     while line := stream.readline().decode("latin-1").strip():
         name, _, value = line.partition(":")
         headers[name.lower()] = value.strip()
-    length = int(headers.get("content-length", 0))
-    body = stream.read(length)
-    if len(body) != length:
-        return None
+    if headers.get("transfer-encoding") == "chunked":  # git sends a large push so.
+        body = b"".join(read_chunks(stream))
+    else:
+        length = int(headers.get("content-length", 0))
+        body = stream.read(length)
+        if len(body) != length:
+            return None
     if headers.get("content-encoding") == "gzip":  # git packs a long request.
         body = gzip.decompress(body)
     return Request(*words[:2], headers, body, connection)

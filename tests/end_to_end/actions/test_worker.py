@@ -7,21 +7,16 @@ from configparser import ConfigParser
 import pytest
 
 from iris_batch import __version__
-from tests.support.acme import on_reads
+from tests.support.acme import on_pages, on_reads
 from tests.support.harness import ROOT
-from tests.support.job import JOB, PATH, STEPS, WORKFLOW, Runner, load, step
+from tests.support.job import JOB, PATH, STEPS, WORKFLOW, step
 from tests.support.standin import repos
-from tests.support.standin.github import DISABLED
+from tests.support.standin.caller import JOB_TOKEN
+from tests.support.standin.github import DISABLED, TOKEN
 from tests.support.standin.wire import STALL, Reply, json_reply
 
-CALLER = ROOT / "examples" / "caller.yml"
 OWNER = "${{ inputs.organization || github.repository_owner }}"
-GUARD, CYCLE, MINT = step("$WORKER_SHA"), step("exec "), step("create-github-app-token")
-
-
-@pytest.fixture
-def runner(acme, tmp_path, jq):
-    return Runner(acme, tmp_path)
+GUARD, CYCLE, MINT = step("$WORKER_SHA"), step("iris-cycle.sh"), step("create-github-app-token")
 
 
 def counts(night):
@@ -52,9 +47,11 @@ def test_it_is_one_read_only_job_of_an_hour_with_no_matrix():
     assert not any("continue-on-error" in step for step in STEPS)
 
 
-def test_it_installs_its_own_commit_before_it_mints_a_token():
+def test_it_mints_its_token_and_then_installs_its_own_commit():
     checkout, python, install = step("checkout@"), step("setup-python"), step("pip install .")
+    assert checkout["env"] == {"GIT_DEFAULT_HASH": "sha1"}
     assert checkout["with"] == {
+        "token": checkout["with"]["token"],
         "repository": "${{ job.workflow_repository }}",
         "ref": "${{ job.workflow_sha }}",
         "persist-credentials": "false",
@@ -64,7 +61,7 @@ def test_it_installs_its_own_commit_before_it_mints_a_token():
         "pip install --require-hashes --only-binary :all: -r requirements/worker.txt",
         "pip install . --no-deps --no-build-isolation --no-index",
     ]
-    order = [GUARD, checkout, python, install, MINT, CYCLE]
+    order = [GUARD, MINT, checkout, python, install, CYCLE]
     assert sorted(order, key=STEPS.index) == order
 
 
@@ -72,10 +69,13 @@ def test_the_lock_is_made_from_what_the_package_needs():
     setup = ConfigParser()
     setup.read(ROOT / "setup.cfg")
     wanted = set(setup["options"]["install_requires"].split()) | {"setuptools>=70.1"}
+    wanted.add(setup["options.extras_require"]["app"].strip())
     listed, lock = ((ROOT / "requirements" / f"worker.{end}").read_text() for end in ("in", "txt"))
     assert set(re.findall(r"^\w.*", listed, re.M)) == wanted
     locked = re.findall(r"^([\w-]+)==\S+ \\\n +--hash=sha256:", lock, re.M)
-    assert {need.partition(">")[0] for need in wanted} <= set(locked) and "://" not in lock
+    assert {re.split(r"[>\[]", need)[0].lower() for need in wanted} <= set(
+        locked
+    ) and "://" not in lock
 
 
 def test_the_token_is_read_only_and_for_the_cycles_organization():
@@ -88,30 +88,12 @@ def test_the_token_is_read_only_and_for_the_cycles_organization():
     assert CYCLE["env"]["IRIS_ORGANIZATION"] == OWNER
 
 
-def test_each_credential_goes_to_one_step_and_the_ingest_token_to_none():
+def test_the_key_goes_to_one_step_the_token_to_two_and_the_ingest_token_to_none():
     assert re.findall(r"\bsecrets\.\w+|\boutputs\.token", PATH.read_text()) == [
         "secrets.IRIS_WORKER_APP_KEY",
         "outputs.token",
+        "outputs.token",
     ]
-
-
-@pytest.mark.parametrize(
-    "path", [*PATH.parent.iterdir(), *CALLER.parent.glob("*.yml")], ids=lambda path: path.name
-)
-def test_every_use_is_pinned_and_no_expression_stands_in_a_script(path):
-    for job in load(path)["jobs"].values():
-        for part in job.get("steps", [job]):
-            assert "run" in part or re.fullmatch(r"[\w./-]+@[0-9a-f]{40}", part["uses"])
-            assert "${{" not in part.get("run", "")
-
-
-@pytest.mark.parametrize("name", ["caller.yml", "analysis.yml"])
-def test_an_example_caller_names_each_secret_and_each_required_input(name):
-    caller = load(CALLER.with_name(name))
-    job = caller["jobs"]["snapshot"]
-    assert caller["on"].keys() == {"workflow_dispatch", "schedule"}
-    assert job["secrets"].keys() == WORKFLOW["on"]["workflow_call"]["secrets"].keys()
-    assert job["with"].keys() == {"app-id", "iris-server-url"}
 
 
 @pytest.mark.parametrize(
@@ -128,26 +110,26 @@ def test_it_logs_the_version(acme):
     assert f"iris-batch {__version__}" in result.stdout
 
 
-def test_a_push_that_a_red_run_saw_is_reported_by_the_next_green_one(acme, runner, tmp_path):
+def test_a_push_that_a_red_run_saw_is_reported_by_the_next_green_one(acme, runner, tmp_path, jq):
     acme.organization = "tokenlabs"  # The remedy must not come from words in the message.
     acme.fill(2).add("api", repos.create(tmp_path / "api"), disk_kb=2048)
-    first = runner.play("parallelism: 2")
+    first = runner.worker("parallelism: 2")
     *lines, last = first.records("snapshot.jsonl")
     assert {record["repository"]: record["digest"] for record in lines} == acme.right()
     assert counts(first) == {"to-clone": "3", "clone-kb": "4096", "unknown": "0", "since": ""}
     assert "**First run:**" in first.summary and "**Complete.**" in first.summary
     assert first.is_green and first.artifact["snapshot.jsonl"] in first.log
-    assert first.annotations("") == [] and runner.work(first).is_green
+    assert first.annotations("") == [] and runner.example("caller.yml", after=first).is_green
 
     acme.push("api")
     acme.fault = on_reads(Reply(500, b',"failed":9, ::warning::' + DISABLED.body), "r0")
-    red = runner.play("parallelism: 2\nattempts: 1\nmax_failures: 0")
+    red = runner.worker("parallelism: 2\nattempts: 1\nmax_failures: 0")
     assert (red.is_green, red.changes) == (False, {"api": "changed", "r0": "unknown"})
     assert red.artifact.keys() == {"snapshot.jsonl", "changes.jsonl"}
     (error,) = red.annotations("error")
     assert "max-failures 0" in error and "tokenlabs" in error and "App" not in error
 
-    green = runner.play("parallelism: 2\nattempts: 1")
+    green = runner.worker("parallelism: 2\nattempts: 1")
     assert (green.is_green, green.changes) == (True, red.changes)
     assert counts(green) == {
         "to-clone": "1",
@@ -160,45 +142,58 @@ def test_a_push_that_a_red_run_saw_is_reported_by_the_next_green_one(acme, runne
     assert [text[:2] for text in green.annotations("")] == ["1 "]
 
 
-def test_a_baseline_that_is_refused_makes_a_first_run_whose_baseline_replaces_it(
-    acme, runner, tmp_path
-):
-    acme.fill(2)
-    (tmp_path / "damaged").write_text("{")
-    runner.cache["iris-v2/analysis/acme/nightly.yml/0-1", "baseline.jsonl"] = tmp_path / "damaged"
-    night = runner.play("parallelism: 2")
-    assert (night.is_green, night.outputs["to-clone"]) == (True, "2")
-    (warning,) = night.annotations("warning")
-    assert "was refused, so this is a first run" in warning and warning in night.summary
-    assert runner.work(night).is_green and runner.play("parallelism: 2").changes == {}
+def test_a_comparison_that_is_killed_does_not_cost_the_artifact(acme, runner):
+    def kill(each, run):
+        if each.get("id") == "compare":
+            run.process.kill()
 
-
-def test_a_comparison_that_fails_costs_neither_the_artifact_nor_the_report(acme, runner):
-    acme.fill(1)
-    night = runner.play(during=lambda each, run: each.get("id") == "compare" and run.kill_all())
+    acme.fill(1).fault = on_reads(STALL, "caller")
+    night = runner.worker(during=kill)
     assert (night.is_green, list(night.artifact)) == (False, ["snapshot.jsonl"])
-    assert "**Complete.**" in night.summary and "no change is lost" in night.annotations("error")[0]
+
+
+def test_it_reads_only_the_baseline_of_the_chosen_folder_and_saves_nothing(acme, runner, action):
+    acme.fill(1)
+    action({"name": "second", "run": 'head -c 300000 /dev/urandom > "$RESULT_DIR/r"'})
+    runner.caller.may_write = False
+    default = runner.worker()
+    assert default.changes == {"r0": "added"} and "other folders are: second" in default.summary
+    second = runner.worker(context={"vars.IRIS_WORKER_FOLDER": "second"})
+    assert (second.is_green, second.changes, second.annotations("")) == (True, {}, [])
+    assert sum(path.stat().st_size for path in second.workspace.glob("git/**/*")) < 200_000
+    wrong = runner.worker(context={"vars.IRIS_WORKER_FOLDER": "a b"})
+    assert "IRIS_WORKER_FOLDER" in wrong.errors[0]
+
+
+@pytest.mark.parametrize(
+    ("repository", "token"),
+    [("Acme/copy", TOKEN), ("acme/caller", JOB_TOKEN), ("acme-tools/copy", JOB_TOKEN)],
+    ids=["of the organization", "the caller", "of another owner"],
+)
+def test_it_checks_a_private_copy_out_with_the_apps_token(runner, repository, token):
+    night = runner.worker(context={"job.workflow_repository": repository}, broken="setup-python")
+    assert night.given_to["checkout"]["token"] == token
 
 
 def test_a_bad_setting_is_named_and_no_empty_artifact_is_uploaded(runner):
-    night = runner.play("reader: htp%0A::error::x")
+    night = runner.worker("reader: htp%0A::error::x")
     (error,) = night.annotations("")
     assert "reader must be git or http, not 'htp%250A" in error and "IRIS_WORKER_CONFIG" in error
     assert (night.is_green, night.artifact) == (False, {})
 
 
 def test_an_incomplete_cycle_is_red_with_a_remedy_for_actions_and_is_still_kept(acme, runner):
-    acme.fault = lambda request: json_reply({"errors": [{"type": "FORBIDDEN", "message": "no"}]})
-    night = runner.play("parallelism: 2")
+    acme.fault = on_pages(json_reply({"errors": [{"type": "FORBIDDEN", "message": "no"}]}))
+    night = runner.worker("parallelism: 2")
     (error,) = night.annotations("error")
     assert "Contents: read" in error and "GH_TOKEN" not in error
     assert night.records("snapshot.jsonl")[-1]["complete"] is False
-    assert "**Not whole:**" in night.summary and "next-baseline.jsonl" not in night.artifact
+    assert "**Not whole:**" in night.summary
 
 
 def test_a_token_that_cannot_be_minted_gets_its_remedy(runner):
-    (error,) = runner.play(broken="create-github-app-token").annotations("error")
-    assert "App is installed" in error
+    (error,) = runner.worker(broken="create-github-app-token").annotations("error")
+    assert "App is installed" in error and "IP allow list" in error
 
 
 def test_a_cancel_of_the_step_reaches_the_runner(acme, runner):
@@ -207,6 +202,6 @@ def test_a_cancel_of_the_step_reaches_the_runner(acme, runner):
             acme.wait_for_reads("r0")
             run.process.send_signal(signal.SIGINT)
 
-    acme.fill(1).fault = on_reads(STALL)
-    night = runner.play(during=cancel)
+    acme.fill(1).fault = on_reads(STALL, "r0")
+    night = runner.worker(during=cancel)
     assert night.records("snapshot.jsonl")[-1]["failures"][0]["reason"] == "unfinished"

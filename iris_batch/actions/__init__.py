@@ -1,0 +1,1 @@
+"""The steps of action.yml and of the worker. Their YAML only starts these."""

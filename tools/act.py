@@ -1,5 +1,6 @@
-"""Runs an example caller under act, with a shell script in place of each action."""
+"""Runs an example under act. The action is real, and a shell script stands in for each other one."""
 
+import contextlib
 import json
 import os
 import re
@@ -8,232 +9,169 @@ import subprocess
 import sys
 import uuid
 from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
 
+import psutil
 import yaml
 
-from tests.support.harness import ROOT
-from tests.support.job import ANALYSIS_JOB, CALLER_JOB, PATH, STEPS, load
+from tests.support.harness import ROOT, wait_for
+from tests.support.job import PATH, STEPS, event_of, load
 from tests.support.standin import repos
+from tests.support.standin.app import APP_ID, key
+from tests.support.standin.caller import JOB_TOKEN
 from tests.support.standin.github import TOKEN
 
+PIN = f"OWNER/iris-batch@{'0' * 40}"
+
 # Each script gets the action's inputs as variables, and keeps its state in $STAGE.
-ACTIONS = {
-    "checkout": """
-        if [ -n "$IN_REPOSITORY" ]; then cp -r "$STAGE/worker/." "${IN_PATH:-.}"; fi
+STAND_INS = {
+    "checkout": f"""
+        [ "$IN_TOKEN" = {TOKEN} ] # The copy is private, so only the App can read it.
+        cp -r "$STAGE/iris-batch/." .
+        cp -r "$STAGE/workspace/.git" .
+        chmod -x scripts/iris-cycle.sh # As if it had been committed from Windows.
     """,
     "setup-python": f"""
         {sys.executable} -m venv --clear "$STAGE/python"
         echo "$STAGE/python/bin" >> "$GITHUB_PATH"
     """,
-    "create-github-app-token": f"""
-        [ "$IN_PRIVATE_KEY" = key ]
-        echo token={TOKEN} >> "$GITHUB_OUTPUT"
-    """,
-    "cache/save": """
-        # An entry is never replaced, and the letter case of a key does not count.
-        mkdir -p "$STAGE/cache"
-        if [ -n "$(find "$STAGE/cache" -ipath "$STAGE/cache/$IN_KEY")" ]; then exit 0; fi
-        mkdir -p "$STAGE/cache/$IN_KEY"
-        cp "$IN_PATH" "$STAGE/cache/$IN_KEY"
-    """,
-    "cache/restore": """
-        # Only the second job has an artifact in $STAGE when it restores.
-        if [ -d "$STAGE/artifacts" ]; then job=second; else job=first; fi
-        if [ "$RESTORE_FAILS" = "$job" ]; then exit 0; fi
-        mkdir -p "$STAGE/cache"
-        for prefix in $IN_RESTORE_KEYS; do
-          newest=$(find "$STAGE/cache" -ipath "$STAGE/cache/$prefix*" -name "$IN_PATH" \\
-            -exec ls -t {} + | sed -n 1p)
-          if [ -n "$newest" ]; then
-            cp "$newest" .
-            echo "cache-matched-key=$(dirname "${newest#"$STAGE/cache/"}")" >> "$GITHUB_OUTPUT"
-            break
-          fi
-        done
-    """,
+    "create-github-app-token": f'echo token={TOKEN} >> "$GITHUB_OUTPUT"',
     "upload-artifact": """
-        case $IN_NAME in results-*) [ -z "$UPLOAD_FAILS" ] ;; esac
         mkdir -p "$STAGE/artifacts/$IN_NAME"
         for path in $IN_PATH; do
-          if [ -e "$path" ]; then cp -r "$path" "$STAGE/artifacts/$IN_NAME"; fi
+          if [ -e "$path" ]; then cp "$path" "$STAGE/artifacts/$IN_NAME"; fi
         done
     """,
     "download-artifact": 'cp "$STAGE/artifacts/$IN_NAME"/* .',
 }
 
-# The command of analysis.yml begins with these. A cancel is a SIGINT to the step's process, its
-# parent. It waits a moment, so that the other repositories are done by then.
-MISHAPS = (
-    'echo "::error title=iris-batch::from a repository"; '
-    '[ "$REPOSITORY" != "$FAILING" ]; '
-    '[ "$REPOSITORY" != "$CANCELLED" ] || { sleep 3; kill -INT "$PPID"; sleep 60; }; '
-)
+# Python imports this at its start.
+MOVED_CLOCK = """
+import datetime, os
+class MovedClock(datetime.datetime):
+    @classmethod
+    def now(cls, tz=None):
+        return super().now(tz) + datetime.timedelta(seconds=float(os.environ["MOVED_SECONDS"]))
+if "MOVED_SECONDS" in os.environ:
+    datetime.datetime = MovedClock
+"""
 
-# The work of caller.yml begins with this.
-WORK_MISHAP = 'test -z "$WORK_FAILS"; '
 
-# Both callers pass this to the worker. If it is empty, the worker takes the caller's owner.
-ORGANIZATION_INPUT = "organization: ${{ vars.ORGANIZATION }}"
+@dataclass(frozen=True)
+class Outcome:
+    is_green: bool
+    log: str
+    changes: dict  # From the worker's artifact.
+
+    @property
+    def errors(self):
+        return re.findall(r"::error(?: title=iris-batch)?::(.*)", self._commands())
+
+    def _commands(self):
+        """act shows the commands that it has obeyed without the bar of ordinary output."""
+        return "\n".join(line for line in self.log.splitlines() if "]   | " not in line)
 
 
 class Act:
     def __init__(self, stage, github_url):
         self._stage = stage
         self._github_url = github_url
-        self._runs = self._attempts = 0
+        self._runs = 0
+        self.workflows = stage / "workspace" / ".github" / "workflows"
         self._write_repositories()
-        self._action_flags = self._write_actions()
+        self._flags = [f"--local-repository={PIN}={stage / 'iris-batch'}", *self._write_stand_ins()]
+        (stage / "clock").mkdir()
+        (stage / "clock" / "sitecustomize.py").write_text(MOVED_CLOCK)
 
-    def log(self):
-        return (self._stage / "log").read_text()
-
-    def replace_cache(self, key, baseline):
-        """Leaves the cache with this one entry."""
-        shutil.rmtree(self._stage / "cache")
-        (self._stage / "cache" / key).mkdir(parents=True)
-        shutil.copy(baseline, self._stage / "cache" / key / "baseline.jsonl")
-
-    def run(self, file, **options):
-        """Runs the caller in that file, and returns what came of it."""
+    def run(self, file, env=None, form=None, *, config="", is_private=True, dies_at=None):
+        """Runs the example by hand if there is a `form`. The runner dies once `dies_at` exists."""
         self._runs += 1
-        self._attempts = 0
-        return self.run_all_jobs_again(file, **options)
-
-    def run_all_jobs_again(
-        self,
-        file,
-        *,
-        event="workflow_dispatch",
-        config="",
-        checkbox=None,
-        organization="",
-        **mishaps,
-    ):
-        """Starts another attempt of the last run.
-
-        The mishaps are FAILING and CANCELLED, which name a repository, RESTORE_FAILS, which names
-        the first or the second job, and UPLOAD_FAILS and WORK_FAILS.
-        """
-        self._attempts += 1
         shutil.rmtree(self._stage / "artifacts", ignore_errors=True)
-        keys_before = self._cache_keys()
+        event = event_of(is_private=is_private) | {"inputs": form or {}}
+        (self._stage / "event.json").write_text(json.dumps(event))
         env = {
             "STAGE": self._stage,
-            **mishaps,
             "GITHUB_RUN_ID": self._runs,
-            "GITHUB_RUN_ATTEMPT": self._attempts,
-            "GITHUB_REPOSITORY_OWNER": "acme",
             "GITHUB_WORKFLOW_REF": f"acme/caller/.github/workflows/{file}@refs/heads/main",
             "GITHUB_SERVER_URL": self._github_url,
             "GITHUB_GRAPHQL_URL": f"{self._github_url}/api/graphql",
             "PIP_NO_INDEX": 1,
             "PIP_FIND_LINKS": self._stage / "wheels",
+            "PYTHONPATH": self._stage / "clock",
+            **(env or {}),
         }
-        variables = {
-            "IRIS_WORKER_APP_ID": 1,
-            "IRIS_SERVER_URL": "unused",
-            "IRIS_WORKER_CONFIG": config,
-            "ORGANIZATION": organization,
-        }
-        command = ["act", event, "-W", f".github/workflows/{file}", *self._action_flags]
+        variables = {"IRIS_WORKER_APP_ID": APP_ID, "IRIS_SERVER_URL": "unused"}
+        variables["IRIS_WORKER_CONFIG"] = config
+        secrets = {"IRIS_WORKER_APP_KEY": key(), "IRIS_INGEST_TOKEN": uuid.uuid4().hex}
+        secrets["GITHUB_TOKEN"] = JOB_TOKEN
+
+        command = ["act", "schedule" if form is None else "workflow_dispatch", *self._flags]
+        command += ["-W", f".github/workflows/{file}", "-e", self._stage / "event.json"]
         command += ["-P", "ubuntu-latest=-self-hosted", "--action-offline-mode"]
         command += ["--no-cache-server", "--no-skip-checkout"]
         command += [f"--env={name}={value}" for name, value in env.items()]
         command += [f"--var={name}={value}" for name, value in variables.items()]
-        command += [
-            "--secret=IRIS_WORKER_APP_KEY=key",
-            f"--secret=IRIS_INGEST_TOKEN={uuid.uuid4().hex}",
-        ]
-        if checkbox:
-            command.append(f"--input={checkbox}=true")
+        command += [f"--secret={name}={value}" for name, value in secrets.items()]
+        status = self._call(command, dies_at)
+
+        changes = self._stage.glob("artifacts/*/changes.jsonl")
+        records = [json.loads(line) for file in changes for line in file.read_text().splitlines()]
+        changes = {record["repository"]: record["change"] for record in records}
+        return Outcome(status == 0, (self._stage / "log").read_text(), changes)
+
+    def _call(self, command, dies_at):
+        env = {"HOME": self._stage, "PATH": os.environ["PATH"]}
         with open(self._stage / "log", "w") as log:
-            home = {"HOME": self._stage, "PATH": os.environ["PATH"]}
-            status = subprocess.call(
-                command, cwd=self._stage / "caller", env=home, stdout=log, stderr=log
+            act = psutil.Popen(
+                command,
+                cwd=self._stage / "workspace",
+                env=env,
+                stdout=log,
+                stderr=subprocess.STDOUT,
             )
-        return self._outcome(status, keys_before)
+        if dies_at:
+            wait_for(dies_at.exists, seconds=300)
+            for process in [act, *act.children(recursive=True)]:
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+        return act.wait()
 
-    def _cache_keys(self):
-        cache = self._stage / "cache"
-        return {str(file.parent.relative_to(cache)) for file in cache.glob("**/baseline.jsonl")}
-
-    def _outcome(self, status, keys_before):
-        log = self.log()
-        # act shows a command that it has obeyed with a sign, and one that it has not with a gear.
-        obeyed = "\n".join(line for line in log.splitlines() if "\N{GEAR}" not in line)
-        changes = [
-            json.loads(line)
-            for file in self._stage.glob("artifacts/*/changes.jsonl")
-            for line in file.read_text().splitlines()
-        ]
-        titles = re.findall(r"# (\d+ repositor\w+ to clone|Nothing known|Nothing to clone)", log)
-        return {
-            "green": status == 0,
-            "changes": {change["repository"]: change["change"] for change in changes},
-            "summary": titles + re.findall(r"\*\*((?:since|because) [\w ]+)\*\*", log),
-            "annotations": re.findall(r"::(warning|error) title=iris-batch::", obeyed),
-            "second_job": re.findall(
-                r"\| (\d+ to clone, \d+ KiB, \d+ unknown), since (the|20)", log
-            ),
-            "analyzed": sorted(re.findall(r"\| (\w+) has \d+ commits", log)),
-            "uploaded": sorted(
-                file.read_text().split()[0]
-                for file in self._stage.glob("artifacts/results-*/results/*")
-            ),
-            "failing": re.findall(r"# .*; (\d+ failing analys\w+)", log),
-            "saved": self._cache_keys() != keys_before,
-            "saved_for": [key.split("/")[2] for key in self._cache_keys() - keys_before],
-        }
-
-    def _write_actions(self):
+    def _write_stand_ins(self):
         """Returns the flags with which act finds them."""
         inputs = defaultdict(set)
-        for step in [*STEPS, *ANALYSIS_JOB["steps"], *CALLER_JOB["steps"]]:
-            if "uses" in step:
+        for step in [*STEPS, *load(ROOT / "examples" / "caller.yml")["jobs"]["work"]["steps"]]:
+            if step.get("uses", "").startswith("actions/"):
                 inputs[step["uses"]].update(step["with"])
-        flags = []
-        for uses, keys in inputs.items():
-            name, commit = uses.removeprefix("actions/").split("@")
-            env = {
-                f"IN_{key.upper().replace('-', '_')}": f"${{{{ inputs.{key} }}}}" for key in keys
-            }
-            script = {"id": "it", "shell": "bash", "env": env, "run": ACTIONS[name]}
-            action = {
-                "name": name,
-                "inputs": {key: {} for key in keys},
-                "outputs": {
-                    output: {"value": f"${{{{ steps.it.outputs.{output} }}}}"}
-                    for output in ("token", "cache-matched-key")
-                },
-                "runs": {"using": "composite", "steps": [script]},
-            }
-            folder = self._stage / "actions"
-            (folder / name).mkdir(parents=True)
-            (folder / name / "action.yml").write_text(yaml.dump(action))
-            repository = name.partition("/")[0]
-            flags.append(f"--local-repository=actions/{repository}@{commit}={folder / repository}")
-        return flags
+        return [self.write_stand_in(uses, keys) for uses, keys in inputs.items()]
+
+    def write_stand_in(self, uses, keys):
+        name = uses.removeprefix("actions/").partition("@")[0]
+        env = {f"IN_{key.upper().replace('-', '_')}": f"${{{{ inputs.{key} }}}}" for key in keys}
+        script = {"id": "it", "shell": "bash", "env": env, "run": STAND_INS[name]}
+        action = {
+            "name": name,
+            "inputs": {key: {} for key in keys},
+            "outputs": {"token": {"value": "${{ steps.it.outputs.token }}"}},
+            "runs": {"using": "composite", "steps": [script]},
+        }
+        folder = self._stage / "actions" / name
+        folder.mkdir(parents=True)
+        (folder / "action.yml").write_text(yaml.dump(action))
+        return f"--local-repository={uses}={folder}"
 
     def _write_repositories(self):
-        worker, caller = self._stage / "worker", self._stage / "caller"
         ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
-        shutil.copytree(ROOT, worker, ignore=ignored)
-        workflows = caller / ".github" / "workflows"
-        workflows.mkdir(parents=True)
+        shutil.copytree(ROOT, self._stage / "iris-batch", ignore=ignored)
+        self.workflows.mkdir(parents=True)
         # act has no job.workflow_*, and no server to fetch the called workflow from.
-        (workflows / PATH.name).write_text(re.sub(r"job\.workflow_\w+", "'act'", PATH.read_text()))
-        for file in ("caller.yml", "analysis.yml"):
-            example = ROOT / "examples" / file
-            pinned = load(example)["jobs"]["snapshot"]["uses"]
-            text = example.read_text().replace(pinned, f"./.github/workflows/{PATH.name}")
-            text = text.replace("      app-id:", f"      {ORGANIZATION_INPUT}\n      app-id:")
-            text = text.replace("commits=$(", f"{MISHAPS}commits=$(")
-            text = text.replace('echo "$TO_CLONE', f'{WORK_MISHAP}echo "$TO_CLONE')
-            # Unlike a runner, act gives each step a terminal, where foreach would draw its bar.
-            text = text.replace("exec iris-batch foreach", "exec iris-batch foreach --quiet")
-            (workflows / file).write_text(text)
+        worker = re.sub(r"job\.workflow_(repository|sha)\b", "'acme/iris-batch'", PATH.read_text())
+        (self.workflows / PATH.name).write_text(worker)
+        for example in Path(ROOT, "examples").glob("*.yml"):
+            text = re.sub(r"OWNER/iris-batch(/\.github/\S+)@0+", r".\1", example.read_text())
+            (self.workflows / example.name).write_text(text)
+        workspace = self._stage / "workspace"
         author = ["-c", "user.name=caller", "-c", "user.email=caller@example.invalid"]
-        repos.git(caller, "init")
-        repos.git(caller, *author, "commit", "--allow-empty", "-m", "empty")
-        repos.git(caller, "remote", "add", "origin", "https://github.com/acme/caller")
-        shutil.copytree(caller / ".git", worker / ".git")
+        repos.git(workspace, "init", "--initial-branch=main")
+        repos.git(workspace, *author, "commit", "--allow-empty", "-m", "empty")
+        repos.git(workspace, "remote", "add", "origin", "https://github.com/acme/caller")

@@ -1,4 +1,4 @@
-"""Runs an example under act. The action is real, and a shell script stands in for each other one."""
+"""Runs an example under act. The action is real, and scripts stand in for the others."""
 
 import contextlib
 import json

@@ -21,7 +21,7 @@ from iris_batch.actions.state import BASELINE, Places, State
 from iris_batch.baseline import transitions
 from iris_batch.baseline.file import DamagedBaseline, read_baseline
 from iris_batch.baseline.update import updating, updating_between_runs
-from iris_batch.changes.comparison import Comparison, held_back_error
+from iris_batch.changes.comparison import Change, Comparison, held_back_error
 from iris_batch.changes.recording import compare_as_for_recording, recording_snapshot
 from iris_batch.cli.foreach_options import options_from
 from iris_batch.cli.main import main
@@ -57,9 +57,7 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
                 last_message, caller, ref.name, is_name_given=inputs.is_name_given
             )
 
-    for request in requests:
-        if error := run_request(request, interruption):
-            state.errors.append(error)
+    forgotten = _run_requests(requests, state, interruption)
     if inputs.given_snapshot is None:
         _take_snapshot(inputs, caller, places, state, interruption)
 
@@ -68,7 +66,7 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
         if not caller.is_private:
             state.notes.append(changes.note_on_public_caller(new))
             _forget_private_repositories(new, is_first_run=loaded is None)
-        comparison = _compare_and_record(inputs, new, state)
+        comparison = _compare_and_record(inputs, new, forgotten, state)
         changes.publish_changes(comparison, places.changes, state)
         state.ref, state.max_age = ref.name, inputs.max_age
         state.snapshot = inputs.given_snapshot or str(places.snapshot)
@@ -160,6 +158,17 @@ def _check_earlier_baseline(path: str) -> None:
         raise UsageError(f"{path} is no baseline. Remove it from the workspace.")
 
 
+def _run_requests(requests: list[str], state: State, interruption: Interruption) -> set[str]:
+    """Returns the ids of the repositories that they have forgotten."""
+    if not requests:
+        return set()
+    known_before = set(read_baseline(BASELINE).repositories)
+    for request in requests:
+        if error := run_request(request, interruption):
+            state.errors.append(error)
+    return known_before - read_baseline(BASELINE).repositories.keys()
+
+
 def _take_snapshot(
     inputs: Inputs, caller: Caller, places: Places, state: State, interruption: Interruption
 ) -> None:
@@ -210,25 +219,29 @@ def _forget_private_repositories(new: Snapshot, *, is_first_run: bool) -> None:
             update.write(update.before.without(private))
 
 
-def _compare_and_record(inputs: Inputs, new: Snapshot, state: State) -> Comparison:
+def _compare_and_record(
+    inputs: Inputs, new: Snapshot, forgotten: set[str], state: State
+) -> Comparison:
     if inputs.mode == "look":
         return compare_as_for_recording(read_baseline(BASELINE), new, inputs.max_removals)
+
+    def is_done(change: Change) -> bool:
+        # The caller's steps came before the requests, so they have not handled what is forgotten.
+        is_handled = change.kind != "unknown" and change.github_id not in forgotten
+        return inputs.mode == "acknowledge" and is_handled
+
+    lock = updating_between_runs(BASELINE)
     with recording_snapshot(
-        updating_between_runs(BASELINE),
-        new,
-        max_removals=inputs.max_removals,
-        acknowledges_all=inputs.mode == "acknowledge",
+        lock, new, max_removals=inputs.max_removals, is_done=is_done
     ) as recording:
         comparison = recording.comparison
+    state.done = [[each.name, each.kind, ""] for each in comparison.changes if is_done(each)]
     if inputs.mode == "acknowledge":
-        _note_what_is_acknowledged(comparison, state)
+        _note_held_back_removals(comparison, state)
     return comparison
 
 
-def _note_what_is_acknowledged(comparison: Comparison, state: State) -> None:
-    state.done = [
-        [each.name, each.kind, ""] for each in comparison.changes if each.kind != "unknown"
-    ]
+def _note_held_back_removals(comparison: Comparison, state: State) -> None:
     if not (held_back := comparison.held_back()):
         return
     state.errors.append(f"{held_back_error(len(held_back))} in the input options.")

@@ -55,7 +55,8 @@ def _prepare_environment() -> None:
 
 
 def _refuse_what_cannot_be_saved(folder: str, entries: Sequence[os.DirEntry[str]]) -> None:
-    if problem := storable.first_problem(folder, entries):
+    problem = storable.first_problem(folder, entries)
+    if problem := problem or storable.first_invalid_file(folder, entries):
         raise JobFailed(NOT_STORED, problem)
 
 
@@ -77,7 +78,8 @@ class _Messages(RunMessages):
         self._state.failed.append([job.name, f"{why} (snoozed)" if is_snoozed else why])
         if not is_snoozed:
             log = " The step's log has the end of its output." if outcome.has_run_command else ""
-            self._state.repository_errors[job.github_id] = f"{job.name} failed: {why}.{log}"
+            error = _saying_where_flags_go(f"{job.name} failed: {why}")
+            self._state.repository_errors[job.github_id] = error + log
 
     def quote_log(self, logs: CommandLogs, job: Job, *, is_snoozed: bool) -> None:
         for line in logs.last_lines(job):
@@ -85,6 +87,9 @@ class _Messages(RunMessages):
 
     def log_end(self, status: int, error: str | None) -> None:
         super().log_end(status, error)
-        for problem in self.problems:
-            where = " A flag goes into the input options." if " --" in problem else ""
-            self._state.errors.append(f"{problem.rstrip('.')}.{where}")
+        self._state.errors += map(_saying_where_flags_go, self.problems)
+
+
+def _saying_where_flags_go(error: str) -> str:
+    where = " A flag goes into the input options." if " --" in error else ""
+    return f"{error.rstrip('.')}.{where}"

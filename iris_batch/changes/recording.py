@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from iris_batch.baseline.record import Baseline
 from iris_batch.baseline.update import BaselineUpdate
 from iris_batch.changes.comparison import (
+    Change,
     Comparison,
     compare_with_baseline,
     hold_back_removals,
@@ -23,7 +24,6 @@ from iris_batch.text import LENGTH_WITH_NAMES, count_of, list_of
 class Recording:
     comparison: Comparison  # With a mass removal held back.
     after: Baseline
-    warnings: list[str]
 
 
 @contextlib.contextmanager
@@ -33,24 +33,22 @@ def recording_snapshot(
     *,
     max_removals: int | None,
     find_named: Callable[[Baseline], Set[str]] = lambda _: set(),
-    acknowledges_all: bool = False,
+    is_done: Callable[[Change], bool] = lambda _: False,
     keeps_later_marks: bool = True,
 ) -> Iterator[Recording]:
     """Compares, holds back a mass removal, records, and warns. An error in the block undoes it.
 
-    `find_named` returns the ids of the repositories whose changes the user has named as done.
-    Unless `acknowledges_all` is set, the other changes are recorded as pending.
+    A change is recorded as pending, unless `is_done` is true for it or the user has named it.
+    `find_named` returns the ids of those named, whose removal is never held back.
     """
     with lock as update:
-        acknowledged = find_named(update.before)
-        comparison = compare_as_for_recording(update.before, new, max_removals, acknowledged)
-        if acknowledges_all:
-            acknowledged = {change.github_id for change in comparison.changes}
+        named = find_named(update.before)
+        comparison = compare_as_for_recording(update.before, new, max_removals, named)
+        acknowledged = named | {each.github_id for each in comparison.changes if is_done(each)}
         after = baseline_after(comparison, acknowledged, keeps_later_marks=keeps_later_marks)
         update.write(after)  # Before the block, so that a full disk is found before it acts.
-        warnings = comparison.warnings + _warnings_of_exclusion(comparison.old, after)
-        yield Recording(comparison, after, warnings)
-    for warning in warnings:
+        yield Recording(comparison, after)
+    for warning in comparison.warnings + _warnings_of_exclusion(comparison.old, after):
         console.warn(warning, LENGTH_WITH_NAMES)
 
 

@@ -80,7 +80,7 @@ def _print_and_update(path: str, new: Snapshot, arguments: Namespace) -> Compari
         updating_between_runs(path, on_wait=lambda: say_waiting(path)),
         new,
         max_removals=arguments.max_removals,
-        acknowledges_all=True,
+        is_done=lambda _: True,
         keeps_later_marks=False,  # Each marked repository is in the list that is printed now.
     ) as recording:
         _say_if_first_run(recording.comparison.old)

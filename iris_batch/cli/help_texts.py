@@ -8,7 +8,8 @@ differences, and `foreach` runs your command for each of them.
 examples:
   iris-batch snapshot acme > today.jsonl
   iris-batch diff --baseline baseline.jsonl today.jsonl --format table
-  iris-batch foreach --baseline baseline.jsonl today.jsonl --clone -- ./analyze
+  iris-batch foreach --baseline baseline.jsonl today.jsonl --clone \\
+    --results results -- ./analyze
   iris-batch status --baseline baseline.jsonl
 """
 
@@ -45,7 +46,8 @@ files cannot tell. The counts and the size to clone go to stderr.
 
 A baseline records each repository as you last handled it. A change stays
 listed until `foreach`, `ack` or --update records it as handled. If the baseline
-does not exist yet, every repository is added.
+does not exist yet, every repository is added. --update is refused while a
+foreach runs, and exits with 1 if it holds back a mass removal.
 
 formats:
   jsonl    one JSON record for each change (the default)
@@ -65,19 +67,23 @@ COMMAND runs once for each pending repository, without a shell. Its status 0
 acknowledges the change. After any other, the repository stays pending.
 
 COMMAND gets CHANGE, REPOSITORY, REPOSITORY_ID, REPOSITORY_URL,
-PREVIOUS_REPOSITORY, and START_DIR, the directory where foreach started. It runs
-in the working copy with --clone, else in the mirror with --mirrors, else in
-START_DIR. With --mirrors alone it may be left out. A working copy is deleted,
-so write results under $START_DIR.
+PREVIOUS_REPOSITORY, REASON_FILE, and START_DIR, the directory where foreach
+started. It runs in the working copy with --clone, else in the mirror with
+--mirrors, else in START_DIR. With --mirrors alone it may be left out.
+
+With --results, it gets an empty folder in RESULT_DIR, which is stored once the
+job is done. In its arguments, {RESULT_DIR} is replaced by that folder's path.
+A job fails if it writes into its working copy, which is deleted, and has no
+result. --discard-files allows that.
 
 A DURATION is a number with s, m, h or d. A bare number is seconds.
 
 examples:
-  iris-batch snapshot acme --quiet |
-    iris-batch foreach --baseline baseline.jsonl - --clone --jobs 4 -- ./analyze
+  iris-batch snapshot acme | iris-batch foreach --baseline baseline.jsonl - \\
+    --clone --results results -- scanner --out '{RESULT_DIR}/report.json'
   iris-batch foreach --baseline baseline.jsonl today.jsonl --mirrors mirrors
   iris-batch foreach --baseline baseline.jsonl today.jsonl --clone \\
-    --try api -- ./analyze
+    --results results --try api -- ./analyze
 
 exit status:
   0  nothing failed, although the budget may have left some pending
@@ -121,7 +127,7 @@ exit status:
 ACK = f"""\
 {_REPOSITORY}
 NEW must be the snapshot that the list of changes came from. A later one may
-hold a push that you have not handled.
+hold a push that you have not handled. While a foreach runs, ack is refused.
 
 examples:
   iris-batch ack --baseline baseline.jsonl today.jsonl api web
@@ -132,9 +138,9 @@ examples:
 SNOOZE = f"""\
 A snoozed repository stays pending, and `foreach` still tries it. But it is not
 overdue for `status`, and its failed job does not make `foreach` exit with 1.
-The snooze ends after --for, or once the repository is up to date. Only a
-repository that has a row in `status` can be snoozed. A DURATION is a number
-with s, m, h or d.
+The snooze ends after --for, or once the repository is up to date. It takes a
+repository that has a row in `status`, that the last --include left out, or
+whose mirror cannot be restored. A DURATION is a number with s, m, h or d.
 
 {_REPOSITORY}
 examples:
@@ -152,11 +158,13 @@ little shorter than the age that you mean, such as 20h for a nightly job.
 examples:
   iris-batch redo --baseline baseline.jsonl api web
   iris-batch redo --baseline baseline.jsonl --all
-  iris-batch redo --baseline baseline.jsonl --older-than 6.5d
+  iris-batch redo --baseline baseline.jsonl --older-than 6d --pushed-within 92d
 
 {_SKIPPING_STATUSES}"""
 
 FORGET = f"""\
+While a foreach runs, forget is refused.
+
 {_REPOSITORY}
 examples:
   iris-batch forget --baseline baseline.jsonl api

@@ -61,11 +61,11 @@ def test_a_list_of_changes_from_before_the_last_save_is_refused(acme, runner, ac
 
 
 def test_a_request_outlasts_the_acknowledgement_of_an_earlier_snapshot(acme, runner, jq):
-    acme.fill(1)
+    acme.fill(2)
     runner.example("caller.yml", after=runner.worker())
-    form = {"context": {"inputs.requests": "redo r0"}, "env": {"MOVED_SECONDS": 60}}
+    form = {"context": {"inputs.requests": "redo r0; forget r1"}, "env": {"MOVED_SECONDS": 60}}
     assert runner.example("caller.yml", after=runner.worker(), **form).is_green
-    assert runner.worker().changes == {"r0": "changed"}
+    assert runner.worker().changes == {"r0": "changed", "r1": "added"}
 
 
 def test_what_the_callers_steps_took_for_removed_is_listed_again_if_it_comes_back(acme, runner, jq):

@@ -54,13 +54,15 @@ def test_a_result_that_cannot_be_saved_fails_its_own_job_and_no_other(acme, acti
           r2) mkdir 'GIT~1 .' ;;
           r3) ln -s r .gitmodules ;;
           r4) mkfifo pipe ;;
+          r5) git config --file .gitmodules -- submodule.a.url -x ;;
+          r6) rm r; git config --file .gitmodules submodule.a.url ../a.git ;;
         esac
     """
-    acme.fill(6)
+    acme.fill(7)
     errors = sorted(action({"run": script}).errors)
-    assert [error[:28] for error in errors] == [f"r{n} failed: result not stored" for n in range(5)]
+    assert [error[:28] for error in errors] == [f"r{n} failed: result not stored" for n in range(6)]
     assert "inner/.git has a name" in errors[0] and "100 MiB" in errors[1]
-    assert list(caller.results()) == [f"r5@{acme.repos['r5'].id}"]
+    assert list(caller.results()) == [f"r6@{acme.repos['r6'].id}"]
 
 
 @pytest.mark.parametrize(

@@ -5,4 +5,4 @@ The interface is the command line and its records. Every module here is internal
 
 __all__ = ["__version__"]
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"

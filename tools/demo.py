@@ -18,12 +18,15 @@ PIPE = f"""{CYCLE} --quiet | grep -c '"type":"repository"'"""
 SUMMARY = "iris-batch report today.jsonl --baseline baseline.jsonl"
 SNAPSHOT = "iris-batch snapshot acme --quiet > today.jsonl"
 PENDING = "iris-batch diff --baseline baseline.jsonl today.jsonl --format table"
-ANALYZE = "iris-batch foreach --baseline baseline.jsonl today.jsonl --clone -- ./analyze"
+ANALYZE = (
+    "iris-batch foreach --baseline baseline.jsonl today.jsonl "
+    "--clone --results results -- ./analyze"
+)
 STATUS = "iris-batch status --baseline baseline.jsonl"
 
 ANALYSIS = """#!/bin/sh
-if [ "$REPOSITORY" = web ]; then echo "analyze: web ran out of memory" >&2; exit 1; fi
-echo "analyze: $REPOSITORY is at commit $(git rev-parse --short HEAD)"
+if [ "$REPOSITORY" = web ]; then echo "out of memory" > "$REASON_FILE"; exit 1; fi
+git rev-parse --short HEAD > "${RESULT_DIR:?}/commit.txt"
 """
 
 
@@ -59,6 +62,7 @@ def main():
         folder = Path(name)
         (folder / "analyze").write_text(ANALYSIS)
         (folder / "analyze").chmod(0o755)
+        (folder / "results").mkdir()
         (folder / "scripts").symlink_to(ROOT / "scripts")
         shell = Shell(github, folder)
 
@@ -90,6 +94,7 @@ def main():
         shell.run(PENDING)
         print("\n# The nightly job analyzes just those. One analysis is made to fail.")
         shell.run(ANALYZE, expected_status=1)
+        shell.run("grep -r . results")
         print("\n# The next morning, only the failed one is still behind.")
         shell.run(STATUS, expected_status=1)
 

@@ -15,9 +15,11 @@ from iris_batch import __version__
 from iris_batch.cli.arguments import build_parser
 from iris_batch.reasons import REASONS
 from iris_batch.settings.values import KINDS
+from tests.support.acme import program_in
 from tests.support.cron_nights import check_mails
 from tests.support.docs import blocks_under
 from tests.support.harness import ROOT, RUNS_VALIDATOR, SCHEMA, VALIDATOR, Run, environment
+from tests.support.job import ACTION, WORKFLOW
 from tests.support.screen import read_screen_until, visible_lines
 from tests.support.snapshots import (
     failure,
@@ -32,6 +34,7 @@ from tests.support.standin.wire import Reply
 README = (ROOT / "README.md").read_text()
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
 API = repository_record("api", disk_kb=3072)
+FAIL_IF_BLOCKED = 'if [ -e "$START_DIR/$REPOSITORY.blocked" ]; then echo It is blocked; exit 1; fi'
 WEB = repository_record("web", disk_kb=None, pushed_at=None, commit=2)
 
 
@@ -185,7 +188,7 @@ def test_the_cron_recipe_keeps_each_nights_changes_and_the_cycles_status(acme, t
 
 
 def step_of_nightly_job(number):
-    return blocks_under("The nightly job", "README.md")[number - 1]
+    return blocks_under("The nightly job", "README.md")[number]
 
 
 @pytest.fixture
@@ -197,23 +200,35 @@ def shell(acme, tmp_path):
         return acme.start(program=program, cwd=tmp_path, env=env).finish()
 
     (tmp_path / "token.env").write_text(f"export GH_TOKEN={TOKEN}\n")
-    (tmp_path / "analyze").write_text(step_of_nightly_job(1))
+    (tmp_path / "analyze").write_text(step_of_nightly_job(1) + FAIL_IF_BLOCKED)
     (tmp_path / "analyze").chmod(0o755)
     return run
 
 
-def block_result(acme, folder, name):
+def block_result(folder, name):
     """Makes the README's command fail for that repository."""
-    in_the_way = folder / "results" / acme.repos[name].id
-    in_the_way.mkdir(parents=True)
-    return in_the_way
+    (folder / f"{name}.blocked").touch()
+    return folder / f"{name}.blocked"
+
+
+def test_the_readmes_one_line_is_a_whole_job(acme, tmp_path, shell):
+    env = program_in(tmp_path, "scanner", '[ "$1" = --out ] && echo "$REPOSITORY" > "$2"')
+    acme.fill(2)
+    assert shell(step_of_nightly_job(0), **env).status == 0
+    results = {
+        path.parent.name: path.read_text() for path in tmp_path.glob("results/*/report.json")
+    }
+    assert results == {f"{name}@{repo.id}": f"{name}\n" for name, repo in acme.repos.items()}
 
 
 def test_the_readmes_try_runs_one_repository_and_records_nothing(acme, tmp_path, shell):
     acme.fill(2).rename("r1", "api")
-    assert shell(step_of_nightly_job(2)).status == 0
-    assert [path.name for path in (tmp_path / "results").iterdir()] == [acme.repos["api"].id]
-    assert not (tmp_path / "baseline.jsonl").exists()
+    result = shell(step_of_nightly_job(2), TMPDIR=tmp_path)
+    (kept,) = tmp_path.glob("**/commits.txt")
+    assert (
+        result.status == 0 and str(kept.parent) in result.stderr and "api has" in kept.read_text()
+    )
+    assert not (tmp_path / "baseline.jsonl").exists() and not (tmp_path / "results").exists()
 
 
 def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path, shell):
@@ -221,11 +236,13 @@ def test_the_readmes_nightly_job_repeats_only_what_failed(acme, tmp_path, shell)
         result = shell(step_of_nightly_job(3))
         return result.status, sorted(re.findall(r"\] (r\d) \(added\)", result.stderr))
 
-    in_the_way = block_result(acme.fill(2), tmp_path, "r0")
+    in_the_way = block_result(tmp_path, "r0")
+    acme.fill(2)
     assert (night(), night()) == ((1, ["r0", "r1"]), (1, ["r0"]))
-    in_the_way.rmdir()
+    in_the_way.unlink()
     assert (night(), night()) == ((0, ["r0"]), (0, []))
-    assert re.fullmatch(r"r0 has [1-9]\d* commits\n", in_the_way.read_text())
+    result = tmp_path / "results" / f"r0@{acme.repos['r0'].id}" / "commits.txt"
+    assert re.fullmatch(r"r0 has [1-9]\d* commits\n", result.read_text())
 
 
 def test_cron_mails_only_on_a_bad_night_and_the_manual_finds_the_cause(acme, tmp_path, shell, jq):
@@ -241,16 +258,16 @@ def test_cron_mails_only_on_a_bad_night_and_the_manual_finds_the_cause(acme, tmp
     assert (calm.status, calm.stdout, calm.stderr) == (0, "", "")
 
     acme.add("web", acme.repos["r0"].path)
-    block_result(acme, tmp_path, "web")
+    block_result(tmp_path, "web")
     mail = shell(cron_line, GH_TOKEN=None).stderr
     assert len(mail.splitlines()) == 2 and "logs/web.log" in mail
-    assert "Is a directory" in (tmp_path / "logs" / "web.log").read_text()
+    assert "It is blocked" in (tmp_path / "logs" / "web.log").read_text()
     alarm = shell(f"{alert} --max-age 0.001")
     assert alarm.status == 1 and re.search(r"^web .* failed 1 time", alarm.stdout, re.M)
     failures = shell(script_under("Find out why a repository failed", "docs/runs.md")).stdout
-    assert re.fullmatch(r"\S+Z\tweb\tstatus [12]\n", failures)  # Shells differ in the status.
+    assert re.fullmatch(r"\S+Z\tweb\tstatus 1\n", failures)
     tried = shell(script_under("Debug it", "docs/runs.md"), GH_TOKEN=None, TMPDIR=tmp_path)
-    assert "Is a directory" in tried.stderr and "its folder is kept" in tried.stderr
+    assert "It is blocked" in tried.stdout and "its folder is kept" in tried.stderr
 
 
 def test_the_crontab_mails_each_problem_within_54_hours_and_nothing_else(acme, tmp_path):
@@ -304,24 +321,12 @@ def test_the_test_mail_has_text_and_the_heartbeat_gets_each_exit_status(acme, tm
     assert [request.target for request in acme.requests] == [f"/YOUR-CHECK/{n}" for n in (2, 1, 0)]
 
 
-def test_only_the_results_of_removed_repositories_are_left_over(acme, tmp_path, shell, jq):
-    line = script_under("Find results that are left over", "docs/runs.md")
-    removed = acme.fill(3).repos["r0"]
-    shell(step_of_nightly_job(3))
-    assert shell(line).stdout == ""
-    del acme.repos["r0"]
-    shell(step_of_nightly_job(3).replace("--quiet", "--exclude r1"))
-    assert shell(line).stdout == f"{removed.id}\n"
-    (tmp_path / "baseline.jsonl").unlink()
-    assert shell(line).stdout == ""
-
-
 def test_the_manuals_snooze_silences_the_nightly_job(acme, tmp_path, shell):
     (crontab,) = blocks_under("The nightly job", "README.md", "crontab")
     cron_line, _ = re.findall(r" \* \* \* (.*)", crontab)
     assert crontab.startswith("MAILTO=")
     acme.fill(1).rename("r0", "web")
-    block_result(acme, tmp_path, "web")
+    block_result(tmp_path, "web")
     assert shell(cron_line).status == 1
     assert shell(script_under("Silence a known problem", "docs/runs.md")).status == 0
     night = shell(cron_line)
@@ -336,7 +341,7 @@ def test_the_newest_release_in_the_changelog_is_this_one():
 def test_the_command_for_all_changes_keeps_one_result_for_each_repository(acme, nightly):
     def results():
         assert nightly.night("--clone", "--all-changes", script=script).status == 0
-        return sorted(path.read_text() for path in (nightly.folder / "results").iterdir())
+        return sorted(path.read_text() for path in (nightly.folder / "counts").iterdir())
 
     script = script_under("Removals and renames", "docs/foreach.md")
     nightly.add("api")
@@ -360,12 +365,8 @@ def test_the_recipe_for_another_job_system_leaves_the_rest_pending(acme, tmp_pat
     assert run(script) == ["r0"]
 
 
-def test_the_shell_line_gives_each_repository_an_output_of_its_own(acme, tmp_path, shell):
-    (tmp_path / "analyze").write_text(
-        '#!/bin/sh\nmkdir -p "${2%/*}" && echo "$REPOSITORY" > "$2"\n'
-    )
-    command = script_under("Relative paths", "docs/foreach.md")
-    acme.fill(2)
-    assert shell(step_of_nightly_job(3).replace("./analyze\n", command)).status == 0
-    results = {path.name: path.read_text() for path in (tmp_path / "results").iterdir()}
-    assert results == {repo.id: f"{name}\n" for name, repo in acme.repos.items()}
+def test_the_manual_has_every_input_and_output_of_the_action_and_the_worker():
+    page = (ROOT / "docs" / "workflow.md").read_text()
+    call = WORKFLOW["on"]["workflow_call"]
+    names = [*ACTION["inputs"], *ACTION["outputs"], *call["inputs"], *call["outputs"]]
+    assert [name for name in names if f"`{name}`" not in page] == []

@@ -66,7 +66,7 @@ def _set_up(acme, folder):
     for name in ("busy", "broken", "blocked", "archived", "renamed"):
         acme.add(name, repos.create(folder / "server" / name))
     (folder / "token.env").write_text(f"export GH_TOKEN={TOKEN}\n")
-    analysis = blocks_under("The nightly job", "README.md")[0] + _ANALYSIS_OF_BROKEN_FAILS
+    analysis = blocks_under("The nightly job", "README.md")[1] + _ANALYSIS_OF_BROKEN_FAILS
     (folder / "analyze").write_text(analysis)
     (folder / "analyze").chmod(0o755)
     module = "tests.support.moved_clock"

@@ -3,9 +3,11 @@
 import re
 
 import pytest
+import yaml
 
 from tests.support import fourteen_nights
 from tests.support.acme import program_in
+from tests.support.docs import blocks_under
 from tests.support.harness import ROOT, wait_for
 from tests.support.job import ACTION, PATH, WORKFLOW, RunnerDied, load
 from tests.support.standin import repos
@@ -87,6 +89,9 @@ def test_the_upgrade_from_the_cache_repeats_no_finished_analysis(acme, runner, t
         acme.add(name, repos.create(tmp_path / name))
     acme.fault = App(acme)
     acme.push("web")
+    (block,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "CHANGELOG.md").read_text(), re.S)
+    (restore,) = yaml.safe_load(block)
+    assert restore["with"]["path"] == "baseline.jsonl" and restore["with"]["fail-on-cache-miss"]
     night = runner.example("analysis.yml", event="schedule", restored=cached)
     assert night.is_green and night.changes == {"web": "changed", "docs": "added", "old": "removed"}
     assert runner.example("analysis.yml", event="schedule", restored=cached).changes == {}
@@ -94,6 +99,25 @@ def test_the_upgrade_from_the_cache_repeats_no_finished_analysis(acme, runner, t
     form = {"inputs.analyze": True, "inputs.requests": "redo --all"}
     assert runner.example("analysis.yml", context=form).is_green
     assert len(runner.caller.results()) == 3
+
+
+def test_the_manual_uses_the_folder_reads_it_elsewhere_and_starts_again(acme, action, tmp_path):
+    def shell(script, cwd, **env):
+        result = acme.start(program=["bash", "-ec", script], cwd=cwd, env=env).finish()
+        assert result.status == 0, result.stderr
+        return result.stdout
+
+    acme.fill(1)
+    folder, result = action().outputs["folder"], f"results/r0@{acme.repos['r0'].id}/r"
+    (later,) = yaml.safe_load(blocks_under("Inputs and outputs", "docs/workflow.md", "yaml")[0])
+    assert shell(later["run"], tmp_path, FOLDER=folder) == f"{folder}/{result}\n"
+
+    read, start_again = blocks_under("The job's folder", "docs/workflow.md")
+    repos.git(tmp_path, "clone", acme.caller.path, "clone")
+    shell(read, tmp_path / "clone")
+    assert (tmp_path / "metrics" / result).exists()
+    shell(start_again, tmp_path / "clone")
+    assert action().changes == {"r0": "added"}
 
 
 def test_the_example_for_iris_installs_it_and_runs_the_script_of_the_pinned_commit(

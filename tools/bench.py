@@ -7,11 +7,41 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tools import bench_cycle, bench_earlier, bench_foreach, bench_offline, bench_usual_night
+from tools import (
+    bench_cycle,
+    bench_earlier,
+    bench_foreach,
+    bench_offline,
+    bench_results,
+    bench_usual_night,
+)
+
+OTHER_PARTS = ["errors", "nightly", "usual", "scale", "logs", "results", "offline"]
+
+
+def measure_part(name, runs, folder):
+    if name == "offline":
+        bench_offline.one_ack(folder)
+        bench_offline.largest_organization(runs, folder)
+    elif name == "nightly":
+        bench_foreach.beside_all_repos(runs, folder)
+    elif name == "usual":
+        bench_usual_night.beside_gnu_parallel(runs, folder)
+    elif name == "scale":
+        bench_foreach.without_clones(runs, folder)
+    elif name == "logs":
+        bench_foreach.beside_gnu_parallel(runs, folder)
+    elif name == "results":
+        bench_results.beside_gnu_parallel(runs, folder)
+        bench_results.search_for_left_files(runs, folder)
+    elif name == "errors":
+        bench_cycle.random_errors(runs, folder)
+    else:
+        bench_cycle.compare_programs(name, runs, folder)
 
 
 def main():
-    names = [*bench_cycle.SCENARIOS, "errors", "nightly", "usual", "scale", "offline"]
+    names = [*bench_cycle.SCENARIOS, *OTHER_PARTS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names)
     parser.add_argument("--runs", type=int, default=3, help="how often to run each program")
@@ -28,20 +58,8 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             if arguments.beside:
                 bench_earlier.compare(arguments.beside, name, arguments.runs, Path(folder))
-            elif name == "offline":
-                bench_offline.one_ack(Path(folder))
-                bench_offline.largest_organization(arguments.runs, Path(folder))
-            elif name == "nightly":
-                bench_foreach.beside_all_repos(arguments.runs, Path(folder))
-            elif name == "usual":
-                bench_usual_night.beside_gnu_parallel(arguments.runs, Path(folder))
-            elif name == "scale":
-                bench_foreach.without_clones(arguments.runs, Path(folder))
-                bench_foreach.beside_gnu_parallel(arguments.runs, Path(folder))
-            elif name == "errors":
-                bench_cycle.random_errors(arguments.runs, Path(folder))
             else:
-                bench_cycle.compare_programs(name, arguments.runs, Path(folder))
+                measure_part(name, arguments.runs, Path(folder))
 
 
 if __name__ == "__main__":

@@ -74,9 +74,7 @@ def scale(versions, runs, folder):
 
 
 def offline(versions, runs, folder):
-    commands = bench_offline.offline_commands(folder)
-    del commands["status jsonl"]  # 0.6.0 does not have it.
-    on_largest_organization(versions, commands, runs, folder)
+    on_largest_organization(versions, bench_offline.offline_commands(folder), runs, folder)
 
 
 def on_largest_organization(versions, commands, runs, folder):

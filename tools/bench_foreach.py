@@ -145,6 +145,7 @@ def without_clones(runs, folder):
 
 
 def beside_gnu_parallel(runs, folder, size=608):
+    print(f"\nlogs: {size} empty jobs, four at a time")
     if not shutil.which("parallel"):
         print("  GNU parallel is not installed, so foreach is not compared with it.")
         return
@@ -158,7 +159,7 @@ def beside_gnu_parallel(runs, folder, size=608):
     if len(joblog.read_text().splitlines()) != size + 1:
         raise SystemExit("GNU parallel did not run every job")
     print(
-        f"  {size:6}  four at a time: parallel --joblog {theirs.seconds:.2f} s  "
+        f"  parallel --joblog {theirs.seconds:.2f} s  "
         f"foreach --logs {ours.seconds:.2f} s  {theirs.seconds / ours.seconds:.2f}x"
     )
 

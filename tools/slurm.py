@@ -37,13 +37,13 @@ NodeName=node[1-3] NodeHostname={host} NodeAddr=127.0.0.1 Port=[17001-17003] CPU
 PartitionName=all Nodes=ALL Default=YES
 """
 ANALYSIS = """#!/bin/sh
+echo "$SLURMD_NODENAME" > "${RESULT_DIR:?}/node"
 case $REPOSITORY in
-  fails) echo "out of memory" >&2; exit 3 ;;
+  fails) echo "out of memory" > "$REASON_FILE"; exit 3 ;;
   hangs) exec sleep 600 ;;
 esac
-commits=$(git rev-list --all --count) || exit
+git rev-list --all --count > "${RESULT_DIR:?}/commits" || exit
 sleep 2
-echo "$SLURMD_NODENAME" > "$START_DIR/results/$REPOSITORY"
 """
 HEALTHY = [f"r{number}" for number in range(22)]
 
@@ -88,7 +88,6 @@ def expect(what, seen, expected):
 
 
 def play(folder):
-    (folder / "results").mkdir()
     (folder / "analyze").write_text(ANALYSIS)
     (folder / "analyze").chmod(0o755)
     with GitHub() as github:
@@ -100,12 +99,17 @@ def play(folder):
             wait_for(lambda: not output_of(["squeue", "--noheader"], env))
             print("No job is left in Slurm's queue.")
 
-    results = {file.name: file.read_text().strip() for file in (folder / "results").iterdir()}
-    expect("Results", len(results), len(HEALTHY))
-    expect("The nodes that worked", sorted(set(results.values())), NODES)
+    results = list((folder / "results").iterdir())
+
+    def texts_of(name):
+        return sorted({(result / name).read_text().strip() for result in results})
+
+    expect("Results", sorted(each.name.partition("@")[0] for each in results), sorted(HEALTHY))
+    expect("The commits that they count", texts_of("commits"), ["1"])
+    expect("The nodes that worked", texts_of("node"), NODES)
     records = map(json.loads, (folder / "logs" / "runs.jsonl").read_text().splitlines())
     failures = {each["repository"]: each["failure"] for each in records if each.get("failure")}
-    expect("Failures", failures, {"fails": "status 3", "hangs": "timed out"})
+    expect("Failures", failures, {"fails": "status 3: out of memory", "hangs": "timed out"})
     print("The night went as it should.")
 
 

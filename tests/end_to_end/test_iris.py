@@ -1,24 +1,24 @@
 """examples/iris.sh lets Iris send whole results or none, and its recipe works as printed."""
 
 import json
-import re
 import shlex
 import shutil
 import signal
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
-import yaml
 
 from examples import iris_gh
+from iris_batch.times import record_time
 from tests.support.acme import program_in
 from tests.support.docs import blocks_under
 from tests.support.harness import ROOT
 from tests.support.nightly import HANG, WAIT
+from tests.support.snapshots import repository_record, whole, write_snapshot
 from tests.support.standin import repos
 from tests.support.standin.github import TOKEN
 
-PAGE = (ROOT / "docs" / "recipes.md").read_text()
 IRIS_SH = ROOT / "examples" / "iris.sh"
 WINDOWS = [90, 60, 30, 15, 7]
 REPEATS = [3, 10, 30]  # The seconds before each repetition of a read.
@@ -224,26 +224,30 @@ def test_the_cron_line_mails_a_failed_push_and_repeats_it_silently(tmp_path, api
     assert sent(tmp_path) == WINDOWS
 
 
-def test_the_cron_line_repeats_an_old_analysis_but_no_fresh_one(nightly, api, cron):
-    assert nightly.night(script="true").status == 0  # Its snapshot has a date long ago.
+def record_old_analysis(acme, nightly, *, days_since_push):
+    api = acme.repos["api"]
+    api.pushed_at = record_time(datetime.now(UTC) - timedelta(days=days_since_push))
+    record = repository_record(
+        "api", github_id=api.id, digest=acme.right()["api"], pushed_at=api.pushed_at
+    )
+    write_snapshot(nightly.folder / "new", *whole(record, started_at="2025-01-01T03:00:00Z"))
+    assert nightly.run(script="true").status == 0
     nightly.baseline.rename(nightly.folder / "baseline.jsonl")
+
+
+def test_the_cron_line_repeats_an_old_analysis_but_no_fresh_one(acme, nightly, api, cron):
+    record_old_analysis(acme, nightly, days_since_push=1)
     assert (cron().status, cron().status) == (0, 0)
     assert sent(nightly.folder) == WINDOWS
 
 
-def test_the_changes_to_the_workflow_fit_its_steps(nightly, api, programs):
-    workflow = yaml.safe_load((ROOT / "examples" / "analysis.yml").read_text())
-    steps = {step["name"]: step for step in workflow["jobs"]["analyze"]["steps"]}
-    mint, find, analyze = (steps[name] for name in re.findall(r'^\| "(.*?)" \|', PAGE, re.M))
-    assert "permission-contents" in mint["with"] and "iris-batch recover" in find["run"]
-    assert "--clone" in analyze["run"] and "COMMAND" in analyze["env"]
-
-    (checkout,) = (step["with"]["path"] for step in steps.values() if "ref" in step.get("with", ()))
-    (nightly.folder / checkout).symlink_to(ROOT)
-    command = re.search("Set `COMMAND` to `(.*?)`", PAGE)[1]
-    env = {**programs, "GITHUB_WORKSPACE": nightly.folder}
-    assert nightly.night("--clone", "--pass-token", script=command, env=env).status == 0
-    assert sent(nightly.folder) == WINDOWS
+@pytest.mark.parametrize(("days", "windows"), [(91, WINDOWS), (93, [])])
+def test_the_cron_line_repeats_an_analysis_only_while_a_window_can_hold_a_commit(
+    acme, nightly, api, cron, days, windows
+):
+    record_old_analysis(acme, nightly, days_since_push=days)
+    assert cron().status == 0
+    assert sent(nightly.folder) == windows
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def scan(request, nightly, history):
     """Runs the scan of new commits, and returns what it has added to the result."""
 
     def run():
-        result = nightly.folder / "results" / history.id
+        result = nightly.folder / "patches" / history.id
         before = result.read_text() if result.exists() else ""
         assert nightly.night(request.param, script=block_under("Only the new commits")).status == 0
         return result.read_text().removeprefix(before)
@@ -87,4 +87,4 @@ def test_a_clone_cannot_hide_a_line_behind_one_of_the_users_text_filters(nightly
     (nightly.folder / ".gitconfig").write_text('[diff "hide"]\ntextconv = true\n')
     script = block_under("Only the new commits")
     assert nightly.night("--clone", script=script, env={"HOME": nightly.folder}).status == 0
-    assert "\n+password\n" in (nightly.folder / "results" / history.id).read_text()
+    assert "\n+password\n" in (nightly.folder / "patches" / history.id).read_text()

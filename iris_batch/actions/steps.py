@@ -25,7 +25,8 @@ def main(argv: Sequence[str], interruption: Interruption) -> int:
             console.error(explain(error))
             state.errors.append(console.one_line(explain(error)))
             status = 1
-    state.warnings += messages.warnings
+    # A reader knows the folder's files by their paths in the ref, and not by those on the runner.
+    state.warnings += [text.replace(f"{places.folder}/", "") for text in messages.warnings]
     state.ended_steps.append(name)
     if name not in ("end", "worker"):
         state.write(places.state)

@@ -1,17 +1,18 @@
 """The worker's step after its cycle: it compares the snapshot with the caller's saved baseline."""
 
 import os
+from datetime import UTC, datetime
 
 from iris_batch.actions import changes, runner
 from iris_batch.actions.inputs import take_job_token
 from iris_batch.actions.ref import DEFAULT_NAME, FolderRef, name_of_ref
 from iris_batch.actions.state import Places, State
-from iris_batch.changes.comparison import compare_with_baseline
+from iris_batch.changes.comparison import Comparison, compare_with_baseline
 from iris_batch.output import console
 from iris_batch.process.interruption import Interruption
 from iris_batch.snapshot import report
 from iris_batch.snapshot.file import read_snapshot
-from iris_batch.text import markdown
+from iris_batch.text import LENGTH_WITH_NAMES, markdown
 
 _SECONDS_FOR_EACH_STEP = 60  # Finding the ref and loading it must both fit into the step's limit.
 
@@ -28,10 +29,6 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
         state.pending_report = report.blocks_of(new)  # In case the comparison fails.
         if not caller.is_private:
             state.notes.append(changes.note_on_public_caller(new))
-        if new.last and new.last["failed"]:
-            console.warn(
-                f"{new.last['failed']} of the repositories could not be read. The summary says why."
-            )
 
         name = os.environ.get("IRIS_WORKER_FOLDER", "").strip() or DEFAULT_NAME
         source = "the caller's variable IRIS_WORKER_FOLDER"
@@ -47,5 +44,14 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
         baseline = changes.read_saved_baseline(places, ref.name)
         if not caller.is_private:
             baseline = baseline.without(new.excluded_private_ids)
-        changes.publish_changes(compare_with_baseline(baseline, new), places.changes, state)
-        state.notes.append(markdown(note, 2000))
+        comparison = compare_with_baseline(baseline, new)
+        changes.publish_changes(comparison, places.changes, state)
+        state.notes.append(markdown(note, LENGTH_WITH_NAMES))
+        _warn_of_failed_reads(comparison)
+
+
+def _warn_of_failed_reads(comparison: Comparison) -> None:
+    now = datetime.now(UTC)
+    unreadable = [change for change in comparison.changes if change.failure_reason]
+    if count := sum(not change.known.requests.end_of_snooze(now) for change in unreadable):
+        console.warn(f"{count} of the repositories could not be read. The summary says why.")

@@ -6,12 +6,13 @@ import pytest
 import yaml
 
 from tests.support import fourteen_nights
-from tests.support.acme import program_in
+from tests.support.acme import on_reads, program_in
 from tests.support.docs import blocks_under
 from tests.support.harness import ROOT, wait_for
 from tests.support.job import ACTION, PATH, WORKFLOW, RunnerDied, load
 from tests.support.standin import repos
 from tests.support.standin.app import App
+from tests.support.standin.wire import Reply
 
 EXAMPLES = sorted(ROOT.glob("examples/*.yml"))
 
@@ -81,6 +82,28 @@ def test_what_the_callers_steps_took_for_removed_is_listed_again_if_it_comes_bac
     assert "--max-removals 4 in the input options" in error
     acme.repos = everything
     assert list(runner.worker().changes.values()) == ["changed"] * 4
+
+
+def test_an_unreadable_repository_makes_the_caller_red_until_it_is_snoozed(acme, runner, jq):
+    def night(day, **context):
+        env = {"MOVED_SECONDS": day * 86400}
+        worker = runner.worker(env=env)
+        return worker, runner.example("caller.yml", after=worker, env=env, context=context)
+
+    acme.fill(2)
+    night(0)
+    acme.fault = on_reads(Reply(403), "r0")
+    worker, work = night(3)
+    assert len(worker.annotations("warning")) == 1 and "r0 is 3 days behind" in work.errors[1]
+    assert night(3, **{"inputs.requests": "snooze r0 --for 9d"})[1].is_green
+    assert [job.annotations("") for job in night(4)] == [[], []]
+
+
+def test_an_acknowledgement_that_cannot_be_saved_is_not_reported_as_done(acme, runner, jq):
+    acme.fill(1)
+    runner.caller.may_write = False
+    work = runner.example("caller.yml", after=runner.worker())
+    assert "contents: write" in work.errors[0] and "## Done" not in work.summary
 
 
 def test_the_upgrade_from_the_cache_repeats_no_finished_analysis(acme, runner, tmp_path):

@@ -13,8 +13,12 @@ from iris_batch.settings.load import load_settings
 from iris_batch.snapshot.file import read_snapshot
 from tests.support import patches
 from tests.support.harness import BASELINE_VALIDATOR, ROOT, VALIDATOR, iris
+from tests.support.job import Runner
 from tests.support.quick import with_patch
 from tests.support.snapshots import write_snapshot
+from tests.support.standin import repos
+from tests.support.standin.caller import REF
+from tests.support.standin.github import TOKEN
 
 SNAPSHOT = ROOT / "tests" / "stored" / "v1.jsonl"
 V1_WORK_KEYS = [
@@ -260,3 +264,35 @@ def test_a_released_config_file_opens_whole(name, patience):
 
 def test_the_public_python_surface_is_the_version_alone():
     assert iris_batch.__all__ == ["__version__"]
+
+
+def test_the_baseline_the_snapshot_and_the_results_of_0_8_0_open_whole(offline, tmp_path):
+    new = SNAPSHOT.with_name("0.8.0.jsonl")
+    baseline = shutil.copy(stored_baseline("0.8.0"), tmp_path)
+    results = shutil.copytree(SNAPSHOT.with_name("0.8.0.results"), tmp_path / "results")
+    for line in new.read_text().splitlines():
+        VALIDATOR.validate(json.loads(line))
+    (web,) = offline("diff", "--baseline", baseline, new).records
+    assert (web["repository"], web["last_failure"]) == ("web", "status 1: its server is down")
+
+    command = ["sh", "-c", 'echo again > "$RESULT_DIR/r"']
+    run = iris("foreach", "--baseline", baseline, new, "--results", results, "--", *command)
+    assert run.status == 0 and "warning" not in run.stderr
+    assert {str(path.relative_to(results)): path.read_text() for path in results.rglob("r")} == {
+        "api@R_0000000001/r": "api\n",
+        "web@R_0000000002/r": "again\n",
+        ".set-aside/old@R_0000000003.1/r": "old\n",
+    }
+
+
+def test_the_actions_ref_of_0_8_0_opens_whole_and_keeps_its_owner(acme, tmp_path):
+    for name in ("api", "web"):
+        acme.add(name, repos.create(tmp_path / name))
+    runner = Runner(acme, tmp_path)
+    runner.caller.git("fetch", SNAPSHOT.with_name("0.8.0.ref.bundle"), f"{REF}:{REF}")
+    inputs = {"token": TOKEN, "run": 'echo again > "$RESULT_DIR/r"', "config": "parallelism: 2"}
+    refused = runner.action(inputs, env={"GITHUB_JOB": "other"})
+    assert "last saved by the job analyze of nightly.yml" in refused.errors[0]
+    night = runner.action(inputs, env={"GITHUB_RUN_ID": 99})
+    assert night.is_green and night.changes == {"web": "changed"}
+    assert runner.caller.results() == {"api@R_0000000001": "api", "web@R_0000000002": "again"}

@@ -1,11 +1,12 @@
 """The part of GitHub's GraphQL API that lists repositories, executed by graphql-core."""
 
 import bisect
+import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphql import GraphQLError, build_schema, graphql_sync
+from graphql import GraphQLError, build_schema, execute_sync, graphql_sync, parse, validate
 
 SCHEMA = build_schema("""
     scalar DateTime
@@ -112,9 +113,20 @@ def connection(repos, arguments):
     }
 
 
+@functools.cache
+def valid_document(query):
+    """Returns None for a wrong query. Checking one takes longer than executing it."""
+    try:
+        document = parse(query)
+    except GraphQLError:
+        return None
+    return None if validate(SCHEMA, document) else document
+
+
 def execute(organization, repos, payload):
     owner = {"login": organization, "repositories": lambda _, **given: connection(repos, given)}
     root = {"repositoryOwner": lambda _, login: owner if login.lower() == organization else None}
-    return graphql_sync(
-        SCHEMA, payload["query"], root, variable_values=payload.get("variables")
-    ).formatted
+    query, variables = payload["query"], payload.get("variables")
+    if document := valid_document(query):
+        return execute_sync(SCHEMA, document, root, variable_values=variables).formatted
+    return graphql_sync(SCHEMA, query, root, variable_values=variables).formatted

@@ -88,13 +88,13 @@ class GitHub(Server):
     def push(self, name, message="a new commit", **details):
         with self._backend:
             repos.push(self.repos[name].path, message, **details)
-            self._replies.clear()
+            self.replies_for(self.repos[name].path).clear()
         self.repos[name].pushed_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
     def git(self, name, *arguments):
         """Runs git in the repository, to change it in another way than by a push."""
         with self._backend:
-            self._replies.clear()
+            self.replies_for(self.repos[name].path).clear()
             return repos.git(self.repos[name].path, *arguments)
 
     def remote(self, name):
@@ -123,6 +123,10 @@ class GitHub(Server):
         route = request.target.split("/", 3)[3]
         key = (path, request.method, route, request.headers.get("git-protocol", ""), request.body)
         with self._backend:
-            reply = self._replies.get(key) or http_backend(*key)
-            self._replies[key] = reply
-            return reply
+            replies = self.replies_for(path)
+            replies[key] = replies.get(key) or http_backend(*key)
+            return replies[key]
+
+    def replies_for(self, path):
+        """Returns git's earlier replies, each of which costs two processes. A push clears them."""
+        return self._replies.setdefault(path, {})

@@ -116,11 +116,24 @@ class Server(socketserver.ThreadingTCPServer):
         self.plain_answers = 0  # So many of the next connections get plain text in place of TLS.
         self.silent_handshakes = 0  # So many of the next connections get no answer at all.
         self.url = f"{'https' if tls else 'http'}://{host}:{self.server_address[1]}"
-        threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
+        self._is_ending = False
+        self._accepting = threading.Thread(target=self._accept_until_the_end, daemon=True)
+        self._accepting.start()
+
+    def _accept_until_the_end(self):
+        """`serve_forever` would have to wake up all the time, or else be slow to end."""
+        while not self._is_ending:
+            self.handle_request()
 
     def __exit__(self, *_):
-        self.shutdown()
+        self._is_ending = True
+        with contextlib.suppress(OSError):
+            socket.create_connection(self.server_address).close()  # This wakes the thread.
+        self._accepting.join()
         self.server_close()
+
+    def verify_request(self, *_):
+        return not self._is_ending
 
     def finish_request(self, sock, address):
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)

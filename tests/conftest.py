@@ -11,7 +11,14 @@ from iris_batch.network.proxy import proxy_for
 from iris_batch.process.interruption import Interruption
 from tests.support.acme import Acme, create_git_repos
 from tests.support.harness import Result
+from tests.support.shortcuts import take_shortcuts
 from tests.support.standin.github import certificate
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shortcuts():
+    take_shortcuts()
+    gc.freeze()  # No later search for garbage needs to look at the modules and the tests.
 
 
 @pytest.fixture(scope="session")

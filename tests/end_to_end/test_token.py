@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from tests.support.acme import Acme, on_reads
+from tests.support.harness import NOT_PRELOADED
 from tests.support.quick import with_waits
 from tests.support.standin.github import BAD_CREDENTIALS, BAD_TOKEN, NOT_FOUND, TOKEN
 from tests.support.standin.wire import STALL, Reply, Server, json_reply
@@ -79,7 +80,7 @@ def test_a_pasted_token_is_trimmed(acme):
 
 def test_the_token_is_in_no_argument_and_no_url(acme):
     acme.fill(1).fault = on_reads(STALL)
-    run = acme.start()
+    run = acme.start("snapshot", "--parallelism=1", program=NOT_PRELOADED)
     acme.wait_for_reads("r0")
     commands = [" ".join(process.cmdline()) for process in run.processes()]
     assert any("ls-remote --heads" in command for command in commands)

@@ -6,15 +6,16 @@ import shutil
 import time
 from collections import Counter
 
-from tests.support.harness import QUICK, Run, environment, quick_program, wait_for
+from tests.support.harness import QUICK, Run, environment, wait_for
 from tests.support.standin import repos
 from tests.support.standin.github import GitHub
 from tests.support.standin.wire import json_reply
 
 EMPTY_DIGEST = "v1:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-# The tests share git's replies, since each costs two processes. A push clears them.
-_GIT_REPLIES = {}
+# The tests share git's replies for the repositories that none of them changes.
+_SHARED_REPLIES = {}
+_DIGESTS_BY_REFS = {}
 
 
 def create_git_repos(folder, size=7):
@@ -24,11 +25,19 @@ def create_git_repos(folder, size=7):
     return {path: repos.formula(path) for path in paths}
 
 
+def digest_of(path):
+    """Runs the formula, unless it has been run on a bare repository with the very same refs."""
+    files = [path / "HEAD", *path.glob("packed-refs"), *path.glob("refs/**/*")]
+    refs = frozenset((f.relative_to(path), f.read_bytes()) for f in files if not f.is_dir())
+    if refs not in _DIGESTS_BY_REFS:
+        _DIGESTS_BY_REFS[refs] = repos.formula(path)
+    return _DIGESTS_BY_REFS[refs]
+
+
 class Acme(GitHub):
     def __init__(self, git_repos, tls=None):
         super().__init__(tls=tls)
         self._git_repos = git_repos
-        self._replies = _GIT_REPLIES
         self._runs = []
 
     def __exit__(self, *error):
@@ -36,6 +45,9 @@ class Acme(GitHub):
             if not run.is_finished:
                 run.kill_all()
         super().__exit__(*error)
+
+    def replies_for(self, path):
+        return _SHARED_REPLIES if path in self._git_repos else super().replies_for(path)
 
     def fill(self, count):
         for number, path in zip(range(count), itertools.cycle(self._git_repos)):
@@ -45,27 +57,26 @@ class Acme(GitHub):
     def right(self, but=()):
         """Returns the formula's digest for each name."""
         return {
-            name: self._git_repos.get(repo.path) or repos.formula(repo.path)
+            name: self._git_repos.get(repo.path) or digest_of(repo.path)
             for name, repo in self.repos.items()
             if name not in but
         }
 
     def start(self, *arguments, env=None, program=None, **options):
         """Starts `snapshot` with short waits, or else the `program`."""
-        program = program or self._snapshot_command(QUICK)
+        program = program or self._snapshot_command()
         env = environment(self.url, **{"IRIS_ORGANIZATION": "acme", **(env or {})})
         self._runs.append(Run([*program, *arguments], env, **options))
         return self._runs[-1]
 
     def snapshot(self, *arguments, env=None, program=None, **options):
         """Runs a cycle to its end, and checks what every snapshot promises."""
-        program = program or self._snapshot_command(quick_program(env, options))
         return self.start(*arguments, env=env, program=program, **options).finish().check_snapshot()
 
-    def _snapshot_command(self, program):
+    def _snapshot_command(self):
         # More workers would only slow the tests down. A later flag overrides this one.
         workers = min(max(len(self.repos), 1), 4)
-        return [*program, "snapshot", f"--parallelism={workers}"]
+        return [*QUICK, "snapshot", f"--parallelism={workers}"]
 
     def pages(self):
         return [request.variables for request in self.requests if request.is_graphql]

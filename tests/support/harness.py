@@ -18,11 +18,13 @@ import jsonschema
 import psutil
 import pytest
 
+from tests.support.preloaded.process import FORK_OPTIONS, ForkedProcess
 from tests.support.standin.github import TOKEN
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = [str(ROOT / "scripts" / "iris-cycle.sh")]
 QUICK = [sys.executable, "-m", "tests.support.quick"]
+NOT_PRELOADED = ["env", *QUICK]  # For a test of the real start of the program or its watchdog.
 REAL = [sys.executable, "-m", "iris_batch"]
 PATIENCE = 60  # Only a hang takes this long.
 # On a busy machine a normal read can miss a short timeout too, so it gets many attempts.
@@ -43,14 +45,17 @@ RUNS_VALIDATOR = jsonschema.Draft202012Validator(
 preloaded = None  # tests/end_to_end/conftest.py sets it. See tests/support/preloaded.
 
 
-def quick_program(env, options):
-    """Returns QUICK, or its preloaded equivalent if the run needs no interpreter of its own."""
-    env = env or {}
-    changes_python = any(name.startswith(("PYTHON", "LC_")) for name in env)
+def start_process(command, env, options):
+    """Forks a run of QUICK from the preloaded program, unless it needs its own interpreter."""
+    changes_python = env.get("PYTHONPATH") != str(ROOT) or any(
+        name.startswith(("PYTHON", "LC_")) for name in env.keys() - {"PYTHONPATH"}
+    )
     spawns_workers = env.get("QUICK_START_METHOD", "fork") != "fork"
-    if preloaded is None or changes_python or spawns_workers or "preexec_fn" in options:
-        return QUICK
-    return preloaded.command("tests.support.quick")
+    can_fork = preloaded and command[: len(QUICK)] == QUICK and options.keys() <= FORK_OPTIONS
+    if not can_fork or changes_python or spawns_workers:
+        return subprocess.Popen(command, env=env, **options)
+    arguments = command[len(QUICK) :]
+    return ForkedProcess(preloaded.socket_path, QUICK[-1], arguments, env, **options)
 
 
 def environment(url, **variables):
@@ -157,16 +162,15 @@ class Run:
         self._earlier_pids = set(psutil.pids())
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"stdin": subprocess.DEVNULL, "cwd": "/", **pipes, **options}
-        self.process = subprocess.Popen(list(map(str, command)), env=env, **options)
+        self.process = start_process(list(map(str, command)), env, options)
 
     def processes(self):
         """Finds the run's processes by their environment, so that orphans count too."""
-        markers = {self._marker, preloaded.marker} if preloaded else {self._marker}
         found = []
         for pid in set(psutil.pids()) - self._earlier_pids:
             with contextlib.suppress(psutil.Error):
                 process = psutil.Process(pid)
-                if process.environ().get("IRIS_TEST_RUN") in markers:
+                if process.environ().get("IRIS_TEST_RUN") == self._marker:
                     found.append(process)
         return found
 
@@ -202,6 +206,6 @@ class Run:
 
 
 def iris(*arguments, url="http://127.0.0.1:9", env=None, stdin=None, **options):
-    command = [*quick_program(env, options), *arguments]
+    command = [*QUICK, *arguments]
     run = Run(command, environment(url, **(env or {})), stdin=subprocess.PIPE, **options)
     return run.finish(stdin)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from iris_batch.times import record_time
 from tests.support import commands
-from tests.support.harness import QUICK, VALIDATOR, iris, quick_program, wait_for
+from tests.support.harness import QUICK, VALIDATOR, iris, wait_for
 from tests.support.snapshots import filters, repository_record, whole, write_snapshot
 from tests.support.standin import api, repos
 
@@ -75,8 +75,7 @@ class Nightly:
 
     def run(self, *flags, env=None, script=None, **options):
         """Runs `foreach` to its end, and checks that it leaves no process and no file behind."""
-        program = quick_program(env, options)
-        return self.finish(self.start(*flags, script=script, env=env, program=program, **options))
+        return self.finish(self.start(*flags, script=script, env=env, **options))
 
     def finish(self, run):
         result = run.finish()

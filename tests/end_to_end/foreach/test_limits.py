@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import patches
 from tests.support.foreach_chaos import run_random_nights
-from tests.support.harness import linux_only, wait_for
+from tests.support.harness import NOT_PRELOADED, linux_only, wait_for
 from tests.support.nightly import HANG, NAME, WAIT, only_for
 from tests.support.quick import with_patch, with_waits
 
@@ -130,7 +130,8 @@ def test_one_that_had_the_whole_run_goes_to_the_back_after_a_signal(acme, nightl
 
 def test_sigkill_leaves_no_process_and_no_folder_and_counts_the_running_as_failed(acme, nightly):
     acme.fill(3)
-    run = nightly.snapshot().start("--clone", "--mirrors=mirrors", "--jobs=2", script=HANG)
+    flags = ["--clone", "--mirrors=mirrors", "--jobs=2"]
+    run = nightly.snapshot().start(*flags, script=HANG, program=NOT_PRELOADED)
     nightly.wait_until_started("r0", "r1")
     assert nightly.failures() == dict.fromkeys(acme.repos, (0, None))
     run.process.kill()
@@ -148,7 +149,7 @@ def test_sigkill_leaves_no_process_and_no_folder_and_counts_the_running_as_faile
 def test_a_process_that_starts_at_the_instant_of_a_kill_is_ended_too(acme, nightly):
     env = with_patch(patches.die_once_a_program_has_started)
     acme.fill(1)
-    run = nightly.snapshot().start(script="sleep 600", env=env)
+    run = nightly.snapshot().start(script="sleep 600", env=env, program=NOT_PRELOADED)
     assert run.finish().status == -9 and run.processes() == []
 
 

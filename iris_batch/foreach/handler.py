@@ -192,12 +192,17 @@ class _Steps:
         has_file = any(entry.is_file(follow_symlinks=False) for entry in contents)
         if job_folder and ctime is not None and not has_file:
             self._fail_if_files_are_left(job_folder, ctime)
-        is_empty = all(entry.is_dir(follow_symlinks=False) for entry in contents)
-        if self.result_folder and has_content and not is_empty:
-            if self._options.check_result:
-                self._options.check_result(self.result_folder, contents)
-            new_result.write_to_disk(self.result_folder, contents, self._limit.separate())
-            self.has_result = True
+        if self.result_folder and has_content:
+            self._prepare_result(self.result_folder, contents)
+
+    def _prepare_result(self, folder: str, contents: list[os.DirEntry[str]]) -> None:
+        new_result.fail_if_disk_is_full(folder)
+        if all(entry.is_dir(follow_symlinks=False) for entry in contents):
+            return
+        if self._options.check_result:
+            self._options.check_result(folder, contents)
+        new_result.write_to_disk(folder, contents, self._limit.separate())
+        self.has_result = True
 
     def _fail_if_files_are_left(self, job_folder: str, ctime: int) -> None:
         assert self.directory

@@ -50,9 +50,9 @@ def files_changed_since(ctime: int, folder: str, bare_clone: str | None) -> list
             is_file = not entry.is_dir(follow_symlinks=False)
             if is_file and entry.stat(follow_symlinks=False).st_ctime_ns > ctime:
                 changed.append(entry.path)
-        except OSError:  # Its path is too long, or it has just been deleted.
-            continue
-    return changed
+        except OSError:  # Its path is too long, or its folder may not be entered.
+            count_if_changed(os.path.dirname(entry.path))
+    return list(dict.fromkeys(changed))
 
 
 def failure_for(paths: list[str], directory: str, *, has_result_folder: bool) -> JobFailed:

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import shutil
+import stat
 import subprocess
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -20,6 +21,13 @@ def make_private_folder(path: str) -> None:
     """Unlike `os.makedirs`, it gives mode 700 to the missing parents too."""
     for folder in [*reversed(Path(path).parents), Path(path)]:
         folder.mkdir(0o700, exist_ok=True)
+
+
+def make_movable(path: str) -> None:
+    """A folder can get another parent only if its owner may write it. It follows no link."""
+    mode = os.lstat(path).st_mode
+    if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
+        os.chmod(path, mode | stat.S_IRWXU)
 
 
 def remove_folder(path: str) -> None:

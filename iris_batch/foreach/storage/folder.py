@@ -4,11 +4,12 @@ Whatever is new is prepared in a staging folder inside, so that it can be moved 
 step. Whatever may be the last copy is set aside, and never deleted.
 """
 
+import contextlib
 import glob
 import itertools
 import os
 
-from iris_batch.process.folders import UNIQUE_ENDING, remove_folder, unique_name
+from iris_batch.process.folders import UNIQUE_ENDING, make_movable, remove_folder, unique_name
 
 LOCK = ".iris-batch.lock"
 STAGING_PREFIX = ".iris-batch-tmp-"
@@ -31,5 +32,8 @@ class StorageFolder:
         paths = (os.path.join(set_aside, f"{as_name}.{number}") for number in itertools.count(1))
         free_path = next(path for path in paths if not os.path.lexists(path))
         os.makedirs(set_aside, 0o700, exist_ok=True)
-        os.rename(os.path.join(self.folder, name), free_path)
+        path = os.path.join(self.folder, name)
+        with contextlib.suppress(OSError):
+            make_movable(path)
+        os.rename(path, free_path)
         return free_path

@@ -1,15 +1,17 @@
 """The folder that one command gets in RESULT_DIR, until it is stored. Any thread may use these."""
 
 import os
-import stat
+import tempfile
 from collections.abc import Sequence
 
 from iris_batch.errors import JobFailed, failing_job_as
-from iris_batch.process.folders import entries_under, flush_to_disk, unique_name
+from iris_batch.process.folders import entries_under, flush_to_disk, make_movable, unique_name
 from iris_batch.process.limits import Limit
 from iris_batch.text import clean
 
 NOT_STORED = "result not stored"
+
+_PROBE_BYTES = 2**14
 
 
 def create(parent: str) -> str:
@@ -28,10 +30,18 @@ def contents(folder: str) -> list[os.DirEntry[str]]:
             "Make it write into that folder.",
         )
     try:
-        os.chmod(folder, os.stat(folder).st_mode | stat.S_IRWXU)  # Or it could not be moved.
+        make_movable(folder)
         return list(entries_under(folder))
     except OSError as error:
         raise _not_stored(error, folder) from None
+
+
+def fail_if_disk_is_full(folder: str) -> None:
+    """Many programs exit with 0 although they could not write their output, or only a part."""
+    parent = os.path.dirname(folder)
+    with failing_job_as(NOT_STORED, parent), tempfile.TemporaryFile(dir=parent) as file:
+        file.write(bytes(_PROBE_BYTES))
+        file.flush()
 
 
 def write_to_disk(folder: str, entries: Sequence[os.DirEntry[str]], limit: Limit) -> None:

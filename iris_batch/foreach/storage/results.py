@@ -12,10 +12,10 @@ from iris_batch.baseline.record import Baseline
 from iris_batch.baseline.replacement import explaining_errors
 from iris_batch.changes.comparison import Comparison
 from iris_batch.errors import failing_job_as
-from iris_batch.foreach.storage.folder import SET_ASIDE, StorageFolder
+from iris_batch.foreach.storage.folder import SET_ASIDE, STAGING_PREFIX, StorageFolder
 from iris_batch.foreach.storage.new_result import NOT_STORED
 from iris_batch.output import console
-from iris_batch.process.folders import flush_to_disk, unique_name
+from iris_batch.process.folders import flush_to_disk, remove_folder, unique_name
 from iris_batch.views.todo import name_word
 
 _EARLIER_PREFIX = ".iris-batch-earlier-"
@@ -43,10 +43,7 @@ class Results(StorageFolder):
         self.flush_to_disk()
 
     def replace(self, name: str, github_id: str, new_folder: str) -> None:
-        """Moves a folder that is already on disk into place. Raises JobFailed.
-
-        Any earlier result is then at `new_folder`, for the caller to delete.
-        """
+        """Moves a folder that is already on disk into place. Raises JobFailed."""
         entry, earlier = _entry_name(name, github_id), self._names.get(github_id)
         with failing_job_as(NOT_STORED, self._path(entry)):
             if earlier is None or not os.path.lexists(self._path(earlier)):
@@ -59,7 +56,7 @@ class Results(StorageFolder):
         """Raises JobFailed."""
         name = self._names.get(github_id)
         if name and os.path.lexists(self._path(name)):
-            with failing_job_as("result not set aside", self._path(SET_ASIDE)):
+            with failing_job_as("result not set aside", f"{self._path(name)} or {SET_ASIDE}"):
                 self._move_aside(name, name)
 
     def flush_to_disk(self) -> None:
@@ -95,7 +92,9 @@ class Results(StorageFolder):
             raise
         # It is deleted under another name, so that no half-deleted result is ever put back.
         with contextlib.suppress(OSError):
-            os.rename(self._path(waiting), new_folder)
+            to_delete = self._path(unique_name(STAGING_PREFIX))
+            os.rename(self._path(waiting), to_delete)
+            remove_folder(to_delete)
 
     def _rename(self, path: str, name: str) -> None:
         self._has_unflushed_changes = True

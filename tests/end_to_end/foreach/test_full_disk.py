@@ -142,3 +142,16 @@ def test_a_full_tmpdir_is_an_error_too(acme, nightly, with_small_disk):
     acme.fill(1)
     result = with_small_disk("tmp", "--clone", script=NAME, first="yes > tmp/fill 2> /dev/null;")
     assert (result.status, acme.requests) == (2, []) and "TMPDIR" in result.stderr
+
+
+def test_a_command_that_overlooks_a_full_disk_does_not_replace_a_result(
+    acme, nightly, with_small_disk
+):
+    acme.fill(2)
+    script = f"""
+        echo small > "$RESULT_DIR/r"
+        {only_for("r0", 'head -c 2000000 /dev/zero > "$RESULT_DIR/r" || true')}
+    """
+    result = with_small_disk("results", "--results=results", "--jobs=2", script=script)
+    assert "No space left" in result.stderr
+    assert nightly.failures() == {"r0": (1, "result not stored")}

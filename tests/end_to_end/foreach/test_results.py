@@ -225,3 +225,12 @@ def test_a_try_keeps_its_folder_and_leaves_the_results_alone(two_results, flags)
     assert (result.status, (kept / "r").read_text()) == (0, "x\n")
     assert two_results.leftovers() == [kept.parent]
     assert two_results.results() == {"r0": "old", "r1": "old"}
+
+
+def test_a_result_that_was_made_read_only_is_replaced_or_set_aside(two_results):
+    for path in two_results.folder.glob("results/*"):
+        path.chmod(0o500)
+    assert two_results.run(RESULTS, script=only_for("r0", write("new"))).status == 0
+    assert two_results.results() == {"r0": "new"}
+    (set_aside,) = two_results.folder.glob("results/.set-aside/*")
+    assert set_aside.stat().st_mode & 0o700 == 0o700

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tools import (
+    bench_action,
     bench_cycle,
     bench_earlier,
     bench_foreach,
@@ -16,7 +17,7 @@ from tools import (
     bench_usual_night,
 )
 
-OTHER_PARTS = ["errors", "nightly", "usual", "scale", "logs", "results", "offline"]
+OTHER_PARTS = ["errors", "nightly", "usual", "scale", "logs", "results", "offline", "action"]
 
 
 def measure_part(name, runs, folder):
@@ -34,6 +35,8 @@ def measure_part(name, runs, folder):
     elif name == "results":
         bench_results.beside_gnu_parallel(runs, folder)
         bench_results.search_for_left_files(runs, folder)
+    elif name == "action":
+        bench_action.load_and_saves(runs, folder)
     elif name == "errors":
         bench_cycle.random_errors(runs, folder)
     else:

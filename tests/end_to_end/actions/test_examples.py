@@ -1,10 +1,13 @@
 """The example workflows, and the upgrade from the cache."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
 
+from iris_batch.text import json_line
+from iris_batch.times import record_time
 from tests.support import fourteen_nights
 from tests.support.acme import on_reads, program_in
 from tests.support.docs import blocks_under
@@ -85,18 +88,22 @@ def test_what_the_callers_steps_took_for_removed_is_listed_again_if_it_comes_bac
 
 
 def test_an_unreadable_repository_makes_the_caller_red_until_it_is_snoozed(acme, runner, jq):
-    def night(day, **context):
-        env = {"MOVED_SECONDS": day * 86400}
-        worker = runner.worker(env=env)
-        return worker, runner.example("caller.yml", after=worker, env=env, context=context)
+    def night(**context):
+        worker = runner.worker()
+        return worker, runner.example("caller.yml", after=worker, context=context)
 
     acme.fill(2)
-    night(0)
+    first = runner.worker()
+    *lines, last = first.records("snapshot.jsonl")
+    last["started_at"] = record_time(datetime.now(UTC) - timedelta(days=3))
+    first.artifact["snapshot.jsonl"] = "".join(map(json_line, [*lines, last]))
+    runner.example("caller.yml", after=first)
+
     acme.fault = on_reads(Reply(403), "r0")
-    worker, work = night(3)
+    worker, work = night()
     assert len(worker.annotations("warning")) == 1 and "r0 is 3 days behind" in work.errors[1]
-    assert night(3, **{"inputs.requests": "snooze r0 --for 9d"})[1].is_green
-    assert [job.annotations("") for job in night(4)] == [[], []]
+    assert night(**{"inputs.requests": "snooze r0 --for 9d"})[1].is_green
+    assert [job.annotations("") for job in night()] == [[], []]
 
 
 def test_an_acknowledgement_that_cannot_be_saved_is_not_reported_as_done(acme, runner, jq):

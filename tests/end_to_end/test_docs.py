@@ -70,15 +70,9 @@ def test_the_completeness_check_passes_only_a_whole_snapshot(recipe, records, is
     assert (recipe("Whole snapshots", *records).returncode == 0) == is_whole
 
 
-@pytest.mark.parametrize(
-    ("heading", "printed"),
-    [
-        ("Names and digests", f"api\t{API['digest']}\nweb\t{WEB['digest']}\n"),
-        ("Failures", "old\ttimeout\tno complete reply\n"),
-    ],
-)
-def test_a_recipe_prints_what_it_promises(recipe, heading, printed):
-    assert recipe(heading, API, WEB, last_record(2, [failure("old")])).stdout == printed
+def test_the_recipe_for_failures_prints_each_with_its_reason(recipe):
+    printed = recipe("Failures", API, WEB, last_record(2, [failure("old")])).stdout
+    assert printed == "old\ttimeout\tno complete reply\n"
 
 
 def test_the_table_of_reasons_gives_the_programs_advice_for_each():

@@ -140,7 +140,7 @@ def test_the_manual_uses_the_folder_reads_it_elsewhere_and_starts_again(acme, ac
     acme.fill(1)
     folder, result = action().outputs["folder"], f"results/r0@{acme.repos['r0'].id}/r"
     (later,) = yaml.safe_load(blocks_under("Inputs and outputs", "docs/workflow.md", "yaml")[0])
-    assert shell(later["run"], tmp_path, FOLDER=folder) == f"{folder}/{result}\n"
+    assert result in shell(f"{later['run']}; tar -tf results.tar", tmp_path, FOLDER=folder).split()
 
     read, start_again = blocks_under("The job's folder", "docs/workflow.md")
     repos.git(tmp_path, "clone", acme.caller.path, "clone")

@@ -29,6 +29,7 @@ def test_the_script_prints_every_digest_and_then_the_failures_record(acme, tmp_p
         "failures": [],
         "filters": {"archived": True, "forks": True, "private": True, "include": [], "exclude": []},
         "excluded_ids": [],
+        "excluded_private_ids": [],
         "reader": "git",
         "readers": {"git": 9, "http": 0},
         "reader_fallback": None,

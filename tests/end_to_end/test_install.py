@@ -36,7 +36,7 @@ def git_url(source):
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_an_installed_copy_runs_with_the_defaults_that_it_ships(acme, source, tmp_path, package):
     site = tmp_path / "site"
-    subprocess.run([*PIP, "--target", site, package(source)], check=True)
+    subprocess.run([*PIP, "--no-compile", "--target", site, package(source)], check=True)
     assert {path.name for path in site.iterdir() if not path.suffix} == {"bin", "iris_batch"}
     defaults = site / "iris_batch" / "config" / "defaults.yaml"
     defaults.write_text(defaults.read_text().replace("\nparallelism: 16", "\nparallelism: 3"))

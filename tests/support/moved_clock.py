@@ -1,12 +1,10 @@
 """Moves the clock of iris-batch. As a program, it is `quick` with the variable MOVED_SECONDS."""
 
 import datetime
-import importlib
 import os
-import pkgutil
 
-import iris_batch
 from tests.support import quick
+from tests.support.package import import_every_module
 
 _REAL = datetime.datetime
 
@@ -21,11 +19,9 @@ class MovedClock(_REAL):
 
 def install(set_attribute=setattr):
     """Puts MovedClock in the place of `datetime` in every module of the package."""
-    for found in pkgutil.walk_packages(iris_batch.__path__, "iris_batch."):
-        if not found.name.endswith(".__main__"):
-            module = importlib.import_module(found.name)
-            if getattr(module, "datetime", None) is _REAL:
-                set_attribute(module, "datetime", MovedClock)
+    for module in import_every_module():
+        if getattr(module, "datetime", None) is _REAL:
+            set_attribute(module, "datetime", MovedClock)
 
 
 if __name__ == "__main__":

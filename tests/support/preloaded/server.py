@@ -10,7 +10,6 @@ import gc
 import importlib
 import marshal
 import os
-import pkgutil
 import runpy
 import select
 import shlex
@@ -20,8 +19,8 @@ import sys
 import types
 from pathlib import Path
 
-import iris_batch
 from iris_batch.process import programs
+from tests.support.package import import_every_module
 from tests.support.shortcuts import take_shortcuts
 
 # The program imports these only when it needs them. tqdm is left out, as it reads variables then.
@@ -47,10 +46,9 @@ getenv.restype = ctypes.c_void_p
 
 
 def import_everything():
-    names = [module.name for module in pkgutil.walk_packages(iris_batch.__path__, "iris_batch.")]
-    for name in (*names, *IMPORTED_LATE):
-        if not name.endswith(".__main__"):
-            importlib.import_module(name)
+    import_every_module()
+    for name in IMPORTED_LATE:
+        importlib.import_module(name)
 
 
 def start_watchdogs_late(script):
@@ -139,7 +137,7 @@ def run_for_client(connection):
 
 if __name__ == "__main__":
     start_watchdogs_late(Path(sys.argv[1]).with_name("late-watchdog"))
+    take_shortcuts()  # First, so that every module imports the quicker functions.
     import_everything()
-    take_shortcuts()
     gc.freeze()
     run_for_client(wait_for_client(sys.argv[1]))

@@ -8,8 +8,9 @@ install: .venv/.runtime
 demo: .venv/.test
 	@$(BIN)/python -m tools.demo
 
+# Without saved bytecode, each of the four workers would compile every test again.
 test: .venv/.test
-	$(BIN)/python -m pytest -q -n 4 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n 4 --dist worksteal
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

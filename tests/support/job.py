@@ -164,7 +164,7 @@ class Runner:
         job = job or self.new_job(**options)
         assert inputs.keys() <= ACTION["inputs"].keys()
         temp = Path(tempfile.mkdtemp(dir=job.variables["RUNNER_TEMP"]))
-        write_python(temp / "venv" / "bin", takes_signals=during is not None)
+        write_python(temp / "venv" / "bin")
         defaults = {name: each.get("default", "") for name, each in ACTION["inputs"].items()}
         outer_context = job.context
         job.context = {"github.token": JOB_TOKEN, "steps.install.outputs.temp": str(temp)}
@@ -177,8 +177,8 @@ class Runner:
     def worker(self, config="parallelism: 2", *, during=None, broken=None, **options):
         job = self.new_job(**options)
         job.context |= {"vars.IRIS_WORKER_CONFIG": config, "steps.token.outputs.token": TOKEN}
-        (job.workspace / "scripts").symlink_to(ROOT / "scripts")
-        python = write_python(job.variables["RUNNER_TEMP"] / "bin", takes_signals=bool(during))
+        check_out_scripts(job.workspace)
+        python = write_python(job.variables["RUNNER_TEMP"] / "bin")
         job.variables["PATH"] = f"{python.parent}:{harness.environment(None)['PATH']}"
         installing = (step("pip install ."), step("rev-parse HEAD"))
         self._steps(job, [each for each in STEPS if each not in installing], during, broken)
@@ -251,13 +251,28 @@ class Runner:
         return "success"
 
 
-def write_python(folder, *, takes_signals):
+def python_m(module):
+    if harness.preloaded:
+        return harness.preloaded.command(module)
+    return [sys.executable, "-m", module]
+
+
+def check_out_scripts(workspace):
+    """The script finds a `python` beside it, which has short waits and obeys MOVED_SECONDS."""
+    shutil.copytree(ROOT / "scripts", workspace / "scripts")
+    python = workspace / ".venv" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.write_text(
+        '#!/bin/sh\n[ "$1 $2" = "-m iris_batch" ] || exit 127\nshift 2\n'
+        'export MOVED_SECONDS="${MOVED_SECONDS:-0}"\n'
+        f'exec {shlex.join(python_m("tests.support.moved_clock"))} "$@"\n'
+    )
+    python.chmod(0o755)
+
+
+def write_python(folder):
     """Writes a `python` that can only be started as the steps do it, and has short waits."""
-    module = "tests.support.quick_action"
-    if harness.preloaded and not takes_signals:
-        command = harness.preloaded.command(module)
-    else:
-        command = [sys.executable, "-m", module]
+    command = python_m("tests.support.quick_action")
     folder.mkdir(parents=True)
     (folder / "python").write_text(
         '#!/bin/sh\n[ "$1 $2 $3" = "-P -m iris_batch.actions" ] || exit 127\n'

@@ -177,7 +177,7 @@ def test_only_the_inputs_choose_the_login_and_the_command_gets_none(acme, action
     app = acme.fill(1).fault = AppWithManyTokens(acme)
     env = {"GH_TOKEN": "not-this-one", "IRIS_WORKER_APP_KEY_FILE": "/none", "MINE": "kept"}
     env |= {"INPUT_PRIVATE_KEY": key(), "GITHUB_TOKEN": JOB_TOKEN, "COPY": JOB_TOKEN}
-    script = 'env > "$RESULT_DIR/r"; cat /proc/*/cmdline > "$START_DIR/arguments" 2>&1 || true'
+    script = 'env > "$RESULT_DIR/r"; cat /proc/{$$,$PPID}/cmdline > "$START_DIR/arguments" || true'
     night = action(AS_APP | {"run": script}, env=env)
     assert night.is_green and (len(app.minted), acme.tokens) == (2, set())
     (variables,) = caller.results().values()

@@ -20,10 +20,16 @@ done
 [ -n "$python" ] || fail "The action needs Python 3.11 or newer, and the PATH has none. Install one on the runner, or put actions/setup-python before this step."
 
 temp=$(mktemp -d "$RUNNER_TEMP/iris-batch.XXXXXX")
-"$python" -I -m venv "$temp/venv" ||
+# Putting pip into the venv would be half of this step's time, so the runner's own is used if it can be.
+if "$python" -I -c 'import pip, sys; sys.exit(int(pip.__version__.split(".")[0]) < 23)' 2> /dev/null; then
+  venv_flag=--without-pip python_with_pip=$python
+else
+  venv_flag=--clear python_with_pip=$temp/venv/bin/python
+fi
+"$python" -I -m venv "$venv_flag" "$temp/venv" ||
   fail "Python cannot make a virtual environment. Install its venv module, such as the package python3-venv."
 # These packages run beside the App's key, so each is locked by hash, and none is built.
-"$temp/venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile \
+"$python_with_pip" -I -m pip --python "$temp/venv/bin/python" install --quiet --disable-pip-version-check --no-compile \
   --require-hashes --only-binary :all: -r "$GITHUB_ACTION_PATH/requirements/worker.txt" ||
   fail "The action's packages could not be installed. Let the runner reach a package index, or name yours in PIP_INDEX_URL."
 for packages in "$temp"/venv/lib/python3*/site-packages; do

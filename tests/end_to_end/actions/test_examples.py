@@ -209,7 +209,7 @@ def test_the_caller_names_each_secret_and_each_required_input_of_the_worker():
     [
         ("exit 1", "Python 3.11 or newer"),
         ('[ "$2" = -c ]', "python3-venv"),
-        ('[ "$2" = -c ] || { mkdir -p "$4/bin"; ln -s /bin/false "$4/bin/python"; }', "index"),
+        ('[ "$4" != --python ]', "package index"),
     ],
 )
 def test_each_failure_of_the_install_has_its_own_remedy(acme, runner, tmp_path, python, named):

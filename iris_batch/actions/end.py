@@ -5,7 +5,7 @@ from iris_batch.actions import changes, ownership, runner, summary
 from iris_batch.actions.inputs import take_job_token
 from iris_batch.actions.ref import FolderRef
 from iris_batch.actions.ref_errors import FolderError
-from iris_batch.actions.state import BASELINE, Places, State
+from iris_batch.actions.state import BASELINE, CANCELLED, Places, State
 from iris_batch.baseline.record import HELD_BACK, MISSING
 from iris_batch.changes.comparison import compare_with_baseline
 from iris_batch.errors import UsageError
@@ -21,10 +21,7 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
     job_token = take_job_token()
     expected_steps = ["begin", "work"] if state.foreach_words else ["begin"]
     if state.ended_steps != expected_steps:
-        state.errors.append(
-            "the run was cancelled or killed, and what it has not done stays pending. If nobody "
-            "cancelled it, check the job's timeout-minutes and the runner's memory."
-        )
+        state.errors.append(CANCELLED)
     if not state.snapshot:
         return
     with interruption.raise_on_signal():

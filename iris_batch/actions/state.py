@@ -6,6 +6,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 BASELINE = "baseline.jsonl"
+CANCELLED = (
+    "the run was cancelled or killed, and what it has not done stays pending. If nobody cancelled "
+    "it, check the job's timeout-minutes and the runner's memory."
+)
 
 
 class Places:

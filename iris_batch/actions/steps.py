@@ -4,7 +4,7 @@ import importlib
 import os
 from collections.abc import Sequence
 
-from iris_batch.actions.state import Places, State
+from iris_batch.actions.state import CANCELLED, Places, State
 from iris_batch.errors import CutShort, explain, traceback_of
 from iris_batch.output import console
 from iris_batch.process.interruption import Interruption
@@ -23,7 +23,8 @@ def main(argv: Sequence[str], interruption: Interruption) -> int:
         except (Exception, CutShort) as error:
             console.show_traceback(traceback_of(error))
             console.error(explain(error))
-            state.errors.append(console.one_line(explain(error)))
+            cause = console.one_line(explain(error))
+            state.errors.append(f"{cause}: {CANCELLED}" if interruption.has_happened() else cause)
             status = 1
     # A reader knows the folder's files by their paths in the ref, and not by those on the runner.
     state.warnings += [text.replace(f"{places.folder}/", "") for text in messages.warnings]

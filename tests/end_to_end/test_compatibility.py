@@ -12,7 +12,7 @@ from iris_batch.filters import Filters
 from iris_batch.settings.load import load_settings
 from iris_batch.snapshot.file import read_snapshot
 from tests.support import patches
-from tests.support.harness import BASELINE_VALIDATOR, ROOT, VALIDATOR, iris
+from tests.support.harness import BASELINE_VALIDATOR, ROOT, VALIDATOR, iris, linux_only
 from tests.support.job import Runner
 from tests.support.quick import with_patch
 from tests.support.snapshots import write_snapshot
@@ -285,6 +285,7 @@ def test_the_baseline_the_snapshot_and_the_results_of_0_8_0_open_whole(offline, 
     }
 
 
+@linux_only
 def test_the_actions_ref_of_0_8_0_opens_whole_and_keeps_its_owner(acme, tmp_path):
     for name in ("api", "web"):
         acme.add(name, repos.create(tmp_path / name))

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.support.job import Runner
@@ -8,6 +10,8 @@ COMMAND = 'git log -1 --format=%s > "${RESULT_DIR:?}/r"'
 
 @pytest.fixture
 def runner(acme, tmp_path):
+    if sys.platform != "linux":
+        pytest.skip("the action and the worker run only on Linux")
     return Runner(acme, tmp_path)
 
 

@@ -31,8 +31,8 @@ def baseline_after(
         after: Known | None
         if change and change.kind != "unknown" and github_id in acknowledged:
             after = _after_acknowledgement(change, time)
-            if after and keeps_later_marks:
-                after = transitions.marked(after, mark_after_snapshot(known, new))
+            if after and keeps_later_marks and (mark := mark_after_snapshot(known, new)):
+                after = transitions.marked(after, mark)
         elif change:
             after = _after_change(change, new, time)
         elif github_id in new.entries:

@@ -126,9 +126,8 @@ def _compare_and_record(
         is_handled = change.kind != "unknown" and change.github_id not in forgotten
         return inputs.mode == "acknowledge" and is_handled
 
-    lock = updating_between_runs(BASELINE)
     with recording_snapshot(
-        lock, new, max_removals=inputs.max_removals, is_done=is_done
+        updating_between_runs(BASELINE), new, max_removals=inputs.max_removals, is_done=is_done
     ) as recording:
         comparison = recording.comparison
     if inputs.mode == "acknowledge":

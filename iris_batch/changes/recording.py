@@ -28,7 +28,7 @@ class Recording:
 
 @contextlib.contextmanager
 def recording_snapshot(
-    lock: AbstractContextManager[BaselineUpdate],
+    updating: AbstractContextManager[BaselineUpdate],
     new: Snapshot,
     *,
     max_removals: int | None,
@@ -36,12 +36,15 @@ def recording_snapshot(
     is_done: Callable[[Change], bool] = lambda _: False,
     keeps_later_marks: bool = True,
 ) -> Iterator[Recording]:
-    """Compares, holds back a mass removal, records, and warns. An error in the block undoes it.
+    """Compares, holds back a mass removal, records, and warns.
+
+    `updating` locks the baseline when it is entered here. The file is replaced only if the block
+    ends without an error.
 
     A change is recorded as pending, unless `is_done` is true for it or the user has named it.
     `find_named` returns the ids of those named, whose removal is never held back.
     """
-    with lock as update:
+    with updating as update:
         named = find_named(update.before)
         comparison = compare_as_for_recording(update.before, new, max_removals, named)
         acknowledged = named | {each.github_id for each in comparison.changes if is_done(each)}

@@ -26,9 +26,11 @@ def run(arguments: Namespace) -> int:
         github_ids, problems = select(words, entries | new.entries)
         return github_ids
 
-    lock = updating_between_runs(arguments.baseline)
     with recording_snapshot(
-        lock, new, max_removals=arguments.max_removals, find_named=find_named
+        updating_between_runs(arguments.baseline),
+        new,
+        max_removals=arguments.max_removals,
+        find_named=find_named,
     ) as recording:
         unknown = recording.comparison.of("unknown")
 

@@ -1,7 +1,7 @@
 """The folder of `--results`, with one NAME@ID for each repository. Only the main thread uses it.
 
-A result is replaced by two renames. In between, the earlier one has another name that also ends
-in @ID. So after a kill, `tidy` puts it back as it would follow a rename.
+A result is replaced in two moves. In between, the earlier one has a hidden name that also ends
+in @ID. `tidy` gives whatever ends in @ID the right name, so it also repairs a kill at that moment.
 """
 
 import contextlib
@@ -37,7 +37,7 @@ class Results(StorageFolder):
             for github_id, names in names_by_id.items():
                 if known := after.repositories.get(github_id):
                     self._keep_one(names, _entry_name(known.present_name, github_id), github_id)
-                elif _is_gone_without_a_job(github_id, comparison):
+                elif _is_dropped_as_gone(github_id, comparison):
                     for name in names:
                         self._move_aside(name, name)
         self.flush_to_disk()
@@ -112,6 +112,9 @@ def _entry_name(repository: str, github_id: str) -> str:
     return f"{name_word(repository)}@{github_id}"
 
 
-def _is_gone_without_a_job(github_id: str, comparison: Comparison) -> bool:
-    """A kill may have come after its first result was stored, and before its job was saved."""
+def _is_dropped_as_gone(github_id: str, comparison: Comparison) -> bool:
+    """A new repository that is gone gets no removal job, since the baseline knows of no result.
+
+    It can have one all the same, if a kill kept its first job from being saved.
+    """
     return github_id in comparison.old.repositories and github_id not in comparison.new.excluded_ids

@@ -12,10 +12,10 @@ from iris_batch.baseline.record import Baseline
 from iris_batch.baseline.replacement import explaining_errors
 from iris_batch.changes.comparison import Comparison
 from iris_batch.errors import failing_job_as
-from iris_batch.foreach.storage.folder import SET_ASIDE, STAGING_PREFIX, StorageFolder
+from iris_batch.foreach.storage.folder import SET_ASIDE, StorageFolder
 from iris_batch.foreach.storage.new_result import NOT_STORED
 from iris_batch.output import console
-from iris_batch.process.folders import flush_to_disk, remove_folder, unique_name
+from iris_batch.process.folders import flush_to_disk, make_movable, remove_folder, unique_name
 from iris_batch.views.todo import name_word
 
 _EARLIER_PREFIX = ".iris-batch-earlier-"
@@ -90,9 +90,11 @@ class Results(StorageFolder):
         except OSError:
             self._rename(self._path(waiting), earlier)
             raise
-        # It is deleted under another name, so that no half-deleted result is ever put back.
+        # It is deleted in the staging folder, so that no half-deleted result is ever put back, and
+        # so that the watchdog finishes the deletion after a kill.
         with contextlib.suppress(OSError):
-            to_delete = self._path(unique_name(STAGING_PREFIX))
+            to_delete = os.path.join(self.staging, unique_name(_EARLIER_PREFIX))
+            make_movable(self._path(waiting))
             os.rename(self._path(waiting), to_delete)
             remove_folder(to_delete)
 

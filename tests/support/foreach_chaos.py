@@ -97,9 +97,17 @@ class RandomNights:
             script = f"echo debugging > {result}"
             self.nightly.start(f"--try={github_id}", script=script).finish()
 
+    def expect_repeats_for_reused_names(self):
+        """The command for a removal or a rename may delete the result of the name's new owner."""
+        for change in self.nightly.pending().values():
+            new_owner = self.acme.repos.get(change["previous_repository"])
+            if new_owner and change["change"] in ("removed", "renamed"):
+                self.saved.pop(new_owner.id, None)
+
     def bad_night(self):
         self.change(0.4, BETWEEN_NIGHTS)
         self.nightly.snapshot()
+        self.expect_repeats_for_reused_names()
         self.change(0.1, DURING_A_RUN)
         ids = [repo.id for repo in self.acme.repos.values()]
         faults = random.Random(self.rng.random())
@@ -138,6 +146,7 @@ class RandomNights:
         self.acme.fault = self.app
         real_snapshot = self.acme.snapshot(env=self.app.variables)
         (self.nightly.folder / "new").write_text(real_snapshot.stdout)
+        self.expect_repeats_for_reused_names()
         self.acme.fault = fault
         result = self.run(["--config=config.yaml"])
         assert result.status == 0, result.stderr

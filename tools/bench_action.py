@@ -28,7 +28,7 @@ def one_night(temp, numbers):
     began = time.monotonic()
     ref = FolderRef(REF, "acme/caller", JOB_TOKEN, places)
     ref.create_empty_folder()
-    commit = ref.load() if ref.names_beside() else None
+    commit = ref.load() if ref.folder_names() else None
     places.baseline.write_text("pending")
     commit = ref.save(commit, "first")
     seconds = time.monotonic() - began

@@ -39,7 +39,7 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
     use_only_the_inputs_login()
     with interruption.raise_on_signal():
         caller = runner.find_caller()
-        inputs = _as_far_as_the_branch_allows(read_inputs(places), caller, state)
+        inputs = _restricted_by_branch(read_inputs(places), caller, state)
         requests = split_requests(inputs.requests)
         will_save = inputs.mode != "look" or bool(requests)
         ref = FolderRef(inputs.ref, caller.repository, job_token, places)
@@ -47,7 +47,7 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
         loaded = loading.load_folder(ref, places)
         last_message = ref.message_of(loaded) if loaded else ""
         if will_save:
-            ownership.refuse_if_anothers(
+            ownership.refuse_if_owned_by_another(
                 last_message, caller, ref.name, is_name_given=inputs.is_name_given
             )
 
@@ -64,8 +64,9 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
         changes.publish_changes(comparison, places.changes, state)
 
         if will_save and _has_something_to_save(new, places, is_first_run=loaded is None):
-            owner = ownership.owner_in(last_message)  # Requests alone do not change it.
-            if inputs.mode != "look":
+            if inputs.mode == "look":  # Requests alone do not change the owner.
+                owner = ownership.owner_in(last_message)
+            else:
                 owner = ownership.owner_for(caller)
             message = ownership.commit_message(_SUBJECTS[inputs.mode], caller, owner)
             state.saved_commit = ref.save(loaded, message)
@@ -85,7 +86,7 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
         runner.set_outputs({"has-jobs": "true"})
 
 
-def _as_far_as_the_branch_allows(inputs: Inputs, caller: Caller, state: State) -> Inputs:
+def _restricted_by_branch(inputs: Inputs, caller: Caller, state: State) -> Inputs:
     if not caller.is_on_default_branch:
         console.warn(
             f"this run only says what is pending, since {caller.git_ref} is not the default "

@@ -4,11 +4,7 @@ import os
 import shutil
 
 from iris_batch.actions import changes, runner
-from iris_batch.actions.inputs import (
-    Inputs,
-    parse,
-    workspace,
-)
+from iris_batch.actions.inputs import Inputs, parse, workspace
 from iris_batch.actions.ref import FolderRef
 from iris_batch.actions.state import BASELINE, Places
 from iris_batch.baseline.file import DamagedBaseline, read_baseline
@@ -40,7 +36,7 @@ def create_folders(ref: FolderRef, inputs: Inputs, places: Places) -> None:
 
 def load_folder(ref: FolderRef, places: Places) -> str | None:
     """Returns the commit, or None on a first run."""
-    names = ref.names_beside()
+    names = ref.folder_names()
     if ref.short_name in names:
         commit = ref.load()
         changes.read_saved_baseline(places, ref.name)

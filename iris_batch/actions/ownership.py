@@ -22,7 +22,9 @@ def owner_in(message: str) -> str | None:
     return _field("Owner", message)
 
 
-def refuse_if_anothers(message: str, caller: Caller, ref: str, *, is_name_given: bool) -> None:
+def refuse_if_owned_by_another(
+    message: str, caller: Caller, ref: str, *, is_name_given: bool
+) -> None:
     """`message` is that of the folder's last save."""
     name = ref.rpartition("/")[2]
     if _field("Run", message) == caller.run:

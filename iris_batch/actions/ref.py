@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from iris_batch import waits
 from iris_batch.actions import storable
-from iris_batch.actions.ref_errors import FolderError, explain_failure, is_passing
+from iris_batch.actions.ref_errors import FolderError, explain_failure, is_temporary
 from iris_batch.actions.state import BASELINE, Places
 from iris_batch.errors import UsageError
 from iris_batch.foreach.storage.folder import LOCK, STAGING_PREFIX
@@ -32,7 +32,7 @@ DEFAULT_NAME = "default"
 Result = TypeVar("Result")
 
 _USUAL_SECONDS = 1800  # For a load or a save, in case git hangs.
-_SHARE_FOR_LAST_LOOK = 0.1
+_SHARE_FOR_ARRIVAL_CHECK = 0.1  # Of a save's time, to find out whether a failed push has arrived.
 # These outrank any .gitattributes in the folder, so that every file comes back byte for byte.
 _ATTRIBUTES = "* -text -eol -ident -filter -working-tree-encoding\n"
 _CONFIG = """
@@ -86,8 +86,8 @@ class FolderRef:
         self._git = [f"--git-dir={places.git_dir}", f"--work-tree={places.folder}"]
         self._limit = Limit(0, threading.Event())
 
-    def names_beside(self) -> list[str]:
-        """Returns the names of the organization's folders. Only a git server's answer counts."""
+    def folder_names(self) -> list[str]:
+        """Returns the names of the organization's folders. A reply that is not git's raises."""
         with self._explaining("load"):
             return sorted(self._retrying(self._commits_by_name))
 
@@ -123,14 +123,14 @@ class FolderRef:
     def save(self, parent: str | None, message: str) -> str:
         """Saves the folder on top of the commit that it was loaded from, and returns the commit."""
         self._refuse_what_cannot_be_saved()
-        last_look = _SHARE_FOR_LAST_LOOK * self._seconds
-        with self._explaining("save", seconds_to_spare=last_look):
+        for_check = _SHARE_FOR_ARRIVAL_CHECK * self._seconds
+        with self._explaining("save", seconds_to_spare=for_check):
             commit = self._commit(parent, message)
             push = [*self._git, "push", "--quiet", "--no-verify"]
             try:
                 self._retrying(lambda remote: remote.run(push, f"{commit}:{self.name}"))
             except (ReadError, TimeIsUp):
-                if not self._has_arrived(commit, parent, min(last_look, self._settings.timeout)):
+                if not self._has_arrived(commit, parent, min(for_check, self._settings.timeout)):
                     raise
         return commit
 
@@ -195,7 +195,11 @@ class FolderRef:
                 patience_left = self._settings.patience - self._limit.seconds_used()
                 # A large folder may take longer than the patience, and still gets a second try.
                 is_out_of_patience = tries > 1 and wait > patience_left
-                if not is_passing(error) or is_out_of_patience or wait > self._limit.seconds_left():
+                if (
+                    not is_temporary(error)
+                    or is_out_of_patience
+                    or wait > self._limit.seconds_left()
+                ):
                     raise
                 console.say(f"trying {self.name} again, after: {error.failure.detail}")
                 self._limit.sleep(wait)

@@ -4,10 +4,7 @@ import os
 from dataclasses import replace
 
 from iris_batch.actions import changes
-from iris_batch.actions.inputs import (
-    Inputs,
-    with_names_of_inputs,
-)
+from iris_batch.actions.inputs import Inputs, with_names_of_inputs
 from iris_batch.actions.runner import Caller
 from iris_batch.actions.state import BASELINE, Places, State
 from iris_batch.baseline.update import updating

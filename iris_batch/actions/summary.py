@@ -23,8 +23,12 @@ def publish(state: State) -> None:
     blocks = [title, *state.notes]
     blocks += _list("Why this run is red", errors)
     blocks += _list("Warnings", warnings)
-    blocks += _table(f"Done: {len(state.done)}", ["Repository", "Change", "Took"], state.done)
-    blocks += _table(f"Failed: {len(state.failed)}", ["Repository", "Why"], state.failed)
+    if state.done:
+        blocks.append(f"## Done: {len(state.done)}")
+        blocks += _table(["Repository", "Change", "Took"], state.done)
+    if state.failed:
+        blocks.append(f"## Failed: {len(state.failed)}")
+        blocks += _table(["Repository", "Why"], state.failed)
     blocks += state.closing_report
     if pending and len(blocks) > 1:
         blocks.append("## What the run found at its start")
@@ -35,8 +39,8 @@ def what_is_left(comparison: Comparison) -> list[str]:
     if not comparison.changes:
         return ["## Left: 0", "Nothing is pending."]
     rows = [[change.name, change.kind] for change in comparison.changes]
-    title, *rest = _table(f"Left: {len(rows)}", ["Repository", "Change"], rows)
-    return [title, f"{wording.closing_line(comparison)}.", *rest]
+    sentence = f"{wording.closing_line(comparison)}."
+    return [f"## Left: {len(rows)}", sentence, *_table(["Repository", "Change"], rows)]
 
 
 def what_status_says(status: Status) -> list[str]:
@@ -45,7 +49,7 @@ def what_status_says(status: Status) -> list[str]:
         for row in status_table.rows_of(status)
     ]
     sentences = markdown(" ".join(status_table.sentences_of(status)), LENGTH_WITH_NAMES)
-    return ["## Status", sentences, *_table("", ["Repository", "Behind", "Why"], rows)[1:]]
+    return ["## Status", sentences, *_table(["Repository", "Behind", "Why"], rows)]
 
 
 def _list(title: str, texts: Sequence[str]) -> list[str]:
@@ -55,10 +59,10 @@ def _list(title: str, texts: Sequence[str]) -> list[str]:
     return [f"## {title}", "\n".join(items), *_count_of_the_rest(texts)]
 
 
-def _table(title: str, header: list[str], rows: list[list[str]]) -> list[str]:
+def _table(header: list[str], rows: list[list[str]]) -> list[str]:
     if not rows:
         return []
-    return [f"## {title}", table(header, rows[:_MOST_ROWS]), *_count_of_the_rest(rows)]
+    return [table(header, rows[:_MOST_ROWS]), *_count_of_the_rest(rows)]
 
 
 def _count_of_the_rest(items: Sequence[object]) -> list[str]:

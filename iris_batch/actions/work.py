@@ -56,7 +56,9 @@ def _prepare_environment() -> None:
 
 def _refuse_what_cannot_be_saved(folder: str, entries: Sequence[os.DirEntry[str]]) -> None:
     problem = storable.first_problem(folder, entries)
-    if problem := problem or storable.first_invalid_file(folder, entries):
+    if problem is None:
+        problem = storable.first_invalid_file(folder, entries)
+    if problem:
         raise JobFailed(NOT_STORED, problem)
 
 

@@ -35,7 +35,7 @@ def run(places: Places, state: State, interruption: Interruption) -> None:
         ref_name = name_of_ref(os.environ["IRIS_ORGANIZATION"].strip(), name, source)
         ref = FolderRef(ref_name, caller.repository, job_token, places, _SECONDS_FOR_EACH_STEP)
         ref.create_empty_folder()
-        names = ref.names_beside()
+        names = ref.folder_names()
         if name in names:
             ref.load(only_baseline=True)
             note = f"This is what is pending in the folder {ref.name}."

@@ -142,14 +142,14 @@ def usual_removals(baseline: Baseline) -> int:
 
 
 def hold_back_removals(
-    comparison: Comparison, max_removals: int, but: Container[str] = ()
+    comparison: Comparison, max_removals: int, named: Container[str] = ()
 ) -> Comparison:
     """If there are more removals than that, they become `unknown`, with a warning.
 
-    `but` has the ids of those that the user has named, and so knows to be gone.
+    Those whose ids are in `named` stay removed, since the user knows that they are gone.
     """
     removals = comparison.of("removed")
-    held_back = {change.github_id for change in removals if change.github_id not in but}
+    held_back = {change.github_id for change in removals if change.github_id not in named}
     if len(removals) <= max_removals or not held_back:
         return comparison
     changes = [

@@ -62,7 +62,7 @@ def compare_as_for_recording(
     comparison = compare_with_baseline(baseline, new)
     if max_removals is None:
         max_removals = usual_removals(comparison.old)
-    return hold_back_removals(comparison, max_removals, but=named)
+    return hold_back_removals(comparison, max_removals, named)
 
 
 def _warnings_of_exclusion(before: Baseline, after: Baseline) -> list[str]:

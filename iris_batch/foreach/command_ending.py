@@ -18,11 +18,11 @@ def raise_if_failed(ending: Exit) -> None:
         raise JobFailed(_describe(ending.status))
     if ending.left_programs is not None:
         names = list_of([clean(name) for name in ending.left_programs], _MOST_PROGRAMS)
+        they = f"They ({names})" if names else "They"
         raise JobFailed(
             "left processes running",
-            f"They{f' ({names})' if names else ''} were ended {waits.WAITS.after_command:g} s "
-            "after the command, so its result may be incomplete. Make the command wait for them, "
-            "or end them itself.",
+            f"{they} were ended {waits.WAITS.after_command:g} s after the command, so its result "
+            "may be incomplete. Make the command wait for them, or end them itself.",
         )
 
 

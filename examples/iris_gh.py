@@ -19,11 +19,12 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 GROUP_VARIABLE = "IRIS_SH_GROUP"  # It holds the id of Iris's process group.
 # These two files are in the job's folder.
 UNFINISHED = "unfinished"  # It holds gh's arguments, from the start of a read until it is answered.
@@ -91,24 +92,18 @@ class Gh(NamedTuple):
     def run(self, arguments: list[str], seconds: float) -> bytes:
         # The first folder holds the stand-ins, and the real gh must find the real git.
         real_path = self.environment["PATH"].partition(os.pathsep)[2]
-        with subprocess.Popen(
+        with running(
             [self.program, *arguments],
+            # Under Iris, gh stays in Iris's process group, so that it ends with Iris.
+            has_own_group=self.is_patient,
             cwd=self.folder,
             env={**self.environment, "PATH": real_path},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            # Under Iris, gh stays in Iris's process group, so that it ends with Iris.
-            process_group=0 if self.is_patient else None,
         ) as process:
             try:
                 output, errors = process.communicate(timeout=seconds)
             except subprocess.TimeoutExpired:
                 raise ReadError(f"no answer within {seconds:g} s") from None
-            finally:
-                if self.is_patient:
-                    kill_group(process.pid)
-                process.kill()
         if process.returncode != 0:
             raise ReadError(cause_of(process.returncode, errors))
         return output
@@ -184,6 +179,45 @@ def has_whole_page(reply: dict[str, Any]) -> bool:
         return None not in reply["data"]["repository"]["pullRequests"]["nodes"]
     except (KeyError, TypeError):
         return False
+
+
+@contextlib.contextmanager
+def running(
+    command: list[str], *, has_own_group: bool, **options: Any
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Starts the command, and kills it and any process group of its own after the block."""
+    with contextlib.ExitStack() as cleanup:
+        # A signal that ended this program before the kill is arranged would leave the command.
+        with signals_postponed():
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                process_group=0 if has_own_group else None,
+                **options,
+            )
+            cleanup.enter_context(process)
+            cleanup.callback(process.kill)
+            if has_own_group:
+                cleanup.callback(kill_group, process.pid)
+        yield process
+
+
+@contextlib.contextmanager
+def signals_postponed() -> Iterator[None]:
+    """Blocking them would not do, since a program that starts meanwhile would inherit that."""
+    received: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in ENDING_SIGNALS
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def kill_group(group: int) -> None:

@@ -84,7 +84,7 @@ class FailedRead(NamedTuple):
 
 
 def main() -> None:
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+    for number in iris_gh.ENDING_SIGNALS:
         signal.signal(number, exit_on_signal)
     clone = Path(sys.argv[1])
     try:
@@ -342,16 +342,13 @@ def run(job: Job, command: list[str], *, is_shown: bool = False) -> Result:
     """Runs the command in a process group of its own, of which nothing is left afterwards."""
     # The shell tells the stand-ins which group to stop, and then becomes the command.
     script = f'export {iris_gh.GROUP_VARIABLE}=$$; exec "$@"'
-    process = subprocess.Popen(
+    with iris_gh.running(
         ["/bin/sh", "-c", script, "sh", *command],
+        has_own_group=True,
         cwd=job.folder,
         env=job.environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        process_group=0,
-    )
-    try:
+    ) as process:
         lines = []
         for line in process.stdout or ():
             lines.append(line)
@@ -359,9 +356,6 @@ def run(job: Job, command: list[str], *, is_shown: bool = False) -> Result:
                 # A stopped Iris leaves half a line, which the error message must not continue.
                 show(line.removesuffix(b"\n") + b"\n")
         return Result(process.wait(), b"".join(lines))
-    finally:
-        iris_gh.kill_group(process.pid)
-        process.wait()
 
 
 def show(line: bytes) -> None:

@@ -1,9 +1,11 @@
 """examples/iris.sh lets Iris send whole results or none, and its recipe works as printed."""
 
 import json
+import os
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -567,6 +569,37 @@ def test_a_signal_to_the_script_alone_ends_iris_and_gh(nightly, start_by_hand, n
     run.process.send_signal(number)
     assert run.finish().status == 128 + number and sent(nightly.folder) == []
     assert set((nightly.folder / "work").rglob("*")) == before
+
+
+SIGNAL_DURING_A_START = """
+import os, signal, subprocess, sys
+import iris_gh, iris_job
+
+class SignalledPopen(subprocess.Popen):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        print(self.pid, flush=True)
+        signal.raise_signal(signal.SIGTERM)
+
+subprocess.Popen = SignalledPopen
+signal.signal(signal.SIGTERM, iris_job.exit_on_signal)
+environment = {"PATH": "unused:" + os.environ["PATH"]}
+"""
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "iris_job.run(iris_job.Job('.', '.', environment), ['sleep', '600'])",
+        "iris_gh.Gh('sleep', '.', environment, is_patient=True).run(['600'], 600)",
+    ],
+)
+def test_a_signal_while_a_program_is_being_started_ends_that_program(start):
+    command = [sys.executable, "-B", "-c", SIGNAL_DURING_A_START + start]
+    result = subprocess.run(command, cwd=IRIS_SH.parent, capture_output=True, timeout=60)
+    assert result.returncode == 128 + signal.SIGTERM, result.stderr
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(result.stdout), signal.SIGKILL)
 
 
 def test_the_failure_of_one_run_does_not_disturb_another_in_the_same_clone(nightly, start_by_hand):
